@@ -1,0 +1,58 @@
+"""Class names: looking one up, and telling when two spellings mean the same class."""
+
+import re
+from collections.abc import Sequence
+from numbers import Integral
+
+from boundarylens.errors import BoundaryLensError, unknown
+
+ClassRef = int | str
+
+
+def numbered(count: int) -> tuple[str, ...]:
+    return tuple(str(index) for index in range(count))
+
+
+def canonical(name: str) -> str:
+    """A name without the differences in case and spacing that people introduce.
+
+    >>> canonical(" Tabby_Cat")
+    'tabby cat'
+    """
+    return re.sub(r"[\s_]+", " ", name).strip().casefold()
+
+
+def name_index(names: Sequence[str]) -> dict[str, int]:
+    """Each spelling that points at exactly one class, synonyms ("tabby, tabby cat") included."""
+    spellings = (
+        lambda name: [canonical(part) for part in name.split(",")],
+        lambda name: [canonical(name)],
+        lambda name: [name],
+    )
+    index: dict[str, int] = {}
+    for spell in spellings:  # later, more exact spellings win
+        owners: dict[str, set[int]] = {}
+        for position, name in enumerate(names):
+            for spelling in spell(name):
+                owners.setdefault(spelling, set()).add(position)
+        index |= {spelling: min(found) for spelling, found in owners.items() if len(found) == 1}
+    return index
+
+
+def find_name(name: str, index: dict[str, int]) -> int | None:
+    return index.get(name, index.get(canonical(name)))
+
+
+def class_index(reference: ClassRef, names: Sequence[str]) -> int:
+    """An int is a model output index and a string is a name."""
+    if isinstance(reference, str):
+        found = find_name(reference, name_index(names))
+        if found is None:
+            raise unknown("class", reference, names)
+        return found
+    if not isinstance(reference, Integral) or not 0 <= reference < len(names):
+        raise BoundaryLensError(
+            f"class index {reference!r} is outside 0 to {len(names) - 1}; "
+            "pass a model output index as an int, or a name as a string"
+        )
+    return int(reference)

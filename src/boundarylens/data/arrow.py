@@ -1,0 +1,67 @@
+"""Parquet files and Hugging Face data sets, which are both Arrow tables."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from boundarylens.data.arrays import Array, LazyInputs, to_numpy
+from boundarylens.data.images import ImageInputs
+from boundarylens.data.samples import Dataset
+from boundarylens.data.tables import from_columns, label_column
+from boundarylens.errors import BoundaryLensError, explained
+from boundarylens.extras import require
+from boundarylens.limits import MAX_ARRAY_BYTES
+
+
+class Unlabelled(BoundaryLensError):
+    """A split whose labels are withheld, as in many benchmarks' test sets."""
+
+
+def read_parquet(files: Sequence[Path], **options: Any) -> Dataset:
+    parquet = require("pyarrow.parquet", extra="parquet", purpose="reading parquet")
+    with explained(f"cannot read {files[0]}", "check that it is a whole parquet file"):
+        footers = [parquet.read_metadata(file) for file in files]
+        size = sum(f.row_group(n).total_byte_size for f in footers for n in range(f.num_row_groups))
+        if size > MAX_ARRAY_BYTES:
+            raise BoundaryLensError(
+                f"{files[0]} and its shards are past the limit of {MAX_ARRAY_BYTES >> 30} GB; "
+                "pass fewer shards, or a datasets.Dataset, which stays on disk"
+            )
+        table = parquet.read_table([str(file) for file in files])
+    info = json.loads((table.schema.metadata or {}).get(b"huggingface", "{}")).get("info", {})
+    return _from_table(table, info.get("features", {}), **options)
+
+
+def from_hugging_face(dataset: Any, **options: Any) -> Dataset:
+    return _from_table(dataset.with_format("arrow")[:], dataset.features.to_dict(), **options)
+
+
+def _from_table(
+    table: Any,
+    features: dict[str, Any],
+    *,
+    label: str | None,
+    class_names: Sequence[str] | None,
+    layout: str | None,
+    image_size: int | None,
+) -> Dataset:
+    def column(name: str) -> Array | LazyInputs:
+        cells = table[name]
+        if str(cells.type).startswith("struct<bytes"):
+
+            def source(row: int) -> Path | bytes:
+                image = cells[row].as_py()
+                return image["bytes"] or Path(image["path"])
+
+            return ImageInputs(source, [f"in row {row}" for row in range(len(cells))], image_size)
+        nested = "list<" in str(cells.type) or "extension<" in str(cells.type)
+        return to_numpy(cells.to_pylist()) if nested else cells.to_numpy()
+
+    label = label_column(table.column_names, label)
+    labels = to_numpy(column(label))
+    described = features.get(label)
+    names = described.get("names") if isinstance(described, dict) else None
+    if names and (labels < 0).any():
+        raise Unlabelled(f"the column {label!r} marks samples as unlabelled (-1); drop them")
+    return from_columns(table.column_names, column, label, labels, class_names or names, layout)

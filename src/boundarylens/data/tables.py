@@ -1,0 +1,102 @@
+"""Columns as samples: which is the label, which says the split, and what the rest is."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from boundarylens.classes import canonical
+from boundarylens.data.arrays import Array, LazyInputs, to_numpy
+from boundarylens.data.delimited import read_delimited
+from boundarylens.data.samples import Dataset, Samples
+from boundarylens.errors import BoundaryLensError, listing, unknown
+
+TRAIN_NAMES = ("train", "training")
+TEST_NAMES = ("test", "testing", "val", "valid", "validation", "dev")
+_LABEL_NAMES = ("label", "labels", "class", "target", "fine label", "species", "category", "y")
+_BOOKKEEPING = re.compile(r"id|idx|index|unnamed: \d+|index level \d+")
+
+
+def label_column(names: Sequence[str], label: str | None) -> str:
+    spelled = {canonical(name): name for name in names}
+    if label is not None:
+        if label not in names and canonical(label) not in spelled:
+            raise unknown("label column", label, names)
+        return label if label in names else spelled[canonical(label)]
+    found = [spelled[name] for name in _LABEL_NAMES if name in spelled]
+    if len(found) == 1 or (found and canonical(found[0]) == "label"):
+        return found[0]
+    raise BoundaryLensError(
+        f"cannot tell which of the columns {listing(found or names)} holds the classes; "
+        "name it with --label (label=)"
+    )
+
+
+def from_columns(
+    names: Sequence[str],
+    column: Callable[[str], Array | LazyInputs],
+    label: str,
+    labels: Array,
+    class_names: Sequence[str] | None = None,
+    layout: str | None = None,
+) -> Dataset:
+    """Samples from a table whose columns `column` reads; a "split" column divides them."""
+    split = next((name for name in names if canonical(name) == "split" and name != label), None)
+    kept = [n for n in names if n not in (label, split) and not _BOOKKEEPING.fullmatch(canonical(n))]
+    if not kept:
+        raise BoundaryLensError(f"the table has no column of inputs beside {label!r}; add one")
+    values: list[Any] = [column(name) for name in kept]
+    # A column of images or of whole vectors is the input, whatever stands beside it.
+    whole = [each for each in values if len(each.shape) > 1]
+    if len(whole) > 1:
+        raise BoundaryLensError(f"several of the columns {listing(kept)} hold arrays; keep one")
+    if whole or (len(values) == 1 and values[0].dtype == object):
+        inputs, columns = (whole or values)[0], None if whole else kept
+    else:
+        inputs, columns = np.column_stack(values), kept
+    samples = Samples(inputs, labels, class_names, layout=layout, columns=columns)
+    if split is None:
+        return Dataset(samples)
+    parts = np.array([canonical(str(part)) for part in to_numpy(column(split))])
+    for part in set(parts) - {*TRAIN_NAMES, *TEST_NAMES}:
+        raise unknown("split", str(part), (*TRAIN_NAMES, *TEST_NAMES))
+    held_out = next((name for name in TEST_NAMES if name in parts), None)
+    masks = [mask for mask in (np.isin(parts, TRAIN_NAMES), parts == held_out) if mask.any()]
+    return Dataset(*(samples.subset(mask) for mask in masks))
+
+
+def read_table(path: Path, label: str | None, class_names: Sequence[str] | None) -> Dataset:
+    table = read_delimited(path)
+    label = label_column(list(table.columns), label)
+    cells = table.columns[label]
+    if "" in cells:
+        raise table.problem(
+            cells.index(""), label, "there is no label; fill it in, or delete notes and totals"
+        )
+    is_number = all(re.fullmatch(r"[-+\N{MINUS SIGN}]?\d+([.,]\d*)?", cell) for cell in cells)
+    labels = table.values(label) if is_number else _one_spelling(cells)
+    return from_columns(list(table.columns), table.values, label, labels, class_names)
+
+
+def _one_spelling(cells: list[str]) -> Array:
+    """ "Cat" and "cat " are one class, spelled as it is most often."""
+    usual: dict[str, str] = {}
+    for spelling, _ in Counter(cells).most_common():
+        usual.setdefault(canonical(spelling), spelling)
+    return np.array([usual[canonical(cell)] for cell in cells])
+
+
+def from_frame(frame: Any, label: str | None, class_names: Sequence[str] | None) -> Dataset:
+    """A pandas or polars data frame."""
+    keys = {str(key): key for key in frame.columns}
+
+    def column(name: str) -> Array:
+        values = np.asarray(frame[keys[name]])
+        nested = values.dtype == object and len(values) and np.ndim(values[0])
+        return to_numpy(list(values)) if nested else values
+
+    label = label_column(list(keys), label)
+    return from_columns(list(keys), column, label, column(label), class_names)

@@ -1,0 +1,122 @@
+"""torch Dataset and DataLoader objects as samples."""
+
+import random
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils import data as torch_data
+
+from boundarylens.data.arrays import Array, LazyInputs, channels_first, to_numpy
+from boundarylens.data.samples import Samples
+from boundarylens.data.tables import label_column
+from boundarylens.errors import BoundaryLensError, explained
+from boundarylens.limits import MAX_ARRAY_BYTES, MAX_STREAMED_SAMPLES
+from boundarylens.progress import progress_bar
+
+_INPUT_KEYS = ("pixel_values", "image", "img", "x", "input", "inputs", "input_ids", "text")
+
+
+@contextmanager
+def _own_randomness() -> Iterator[None]:
+    """Shuffling and augmentation must not draw on the generators of the user's training."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
+
+
+def _input_and_label(item: Any, label: str | None) -> tuple[Any, Any]:
+    if isinstance(item, Mapping):
+        label = label_column(list(item), label)
+        others = [key for key in (*_INPUT_KEYS, *item) if key in item and key != label]
+        return item[others[0]], item[label]
+    if isinstance(item, tuple | list) and len(item) >= 2:
+        return item[0], item[1]
+    raise BoundaryLensError(
+        f"the data set gives a {type(item).__name__}; it must give (input, label) or a dict"
+    )
+
+
+class DatasetInputs(LazyInputs):
+    def __init__(self, dataset: Any, label: str | None, layout: str | None) -> None:
+        self._dataset, self._label, self._layout = dataset, label, layout
+        first = self[np.array([0])]
+        self.shape, self.dtype = (len(dataset), *first.shape[1:]), first.dtype
+
+    def __getitem__(self, indices: Array) -> Array:
+        inputs = []
+        with _own_randomness():
+            for index in indices.tolist():
+                # A random transform then gives a sample the same way every time.
+                torch.default_generator.manual_seed(index)
+                with explained(f"the data set failed on sample {index}", "fix or drop it"):
+                    inputs.append(to_numpy(_input_and_label(self._dataset[index], self._label)[0]))
+        return channels_first(to_numpy(inputs), self._layout)[0]
+
+
+def from_torch(
+    source: Any, label: str | None, class_names: Sequence[str] | None, layout: str | None
+) -> Samples:
+    is_loader = isinstance(source, torch_data.DataLoader)
+    dataset = source.dataset if is_loader else source
+    named = dataset.dataset if isinstance(dataset, torch_data.Subset) else dataset
+    class_names = class_names or getattr(named, "classes", None)
+    with _own_randomness():
+        if is_loader and not _covers_dataset(source):
+            pairs = (_input_and_label(batch, label) for batch in source)
+            batches = pairs if source.batch_sampler is not None else (([x], [y]) for x, y in pairs)
+            return _gathered(batches, class_names, layout)
+        if isinstance(dataset, torch_data.IterableDataset):
+            pairs = (_input_and_label(item, label) for item in dataset)
+            return _gathered((([x], [y]) for x, y in pairs), class_names, layout)
+        if not len(dataset):
+            raise BoundaryLensError("the data set is empty; pass one with samples")
+        inputs: Any = DatasetInputs(dataset, label, layout)
+        if inputs.dtype.kind in "OU":
+            inputs = inputs[np.arange(len(inputs))]
+        return Samples(inputs, _labels(dataset, label), class_names, layout=layout)
+
+
+def _covers_dataset(loader: Any) -> bool:
+    """Whether the loader only batches its whole data set, which can then be read on demand."""
+    plain = (torch_data.SequentialSampler, torch_data.RandomSampler, torch_data.DistributedSampler)
+    own_batches = loader.batch_size is not None and loader.collate_fn is torch_data.default_collate
+    return own_batches and isinstance(loader.sampler, plain)
+
+
+def _labels(dataset: Any, label: str | None) -> Any:
+    targets = getattr(dataset, "targets", None)
+    untouched = getattr(dataset, "target_transform", True) is None
+    if targets is not None and untouched and len(targets) == len(dataset):
+        return targets  # torchvision lists them, so no image has to be decoded
+    labels = []
+    with progress_bar("Reading labels", len(dataset), "samples") as bar:
+        for index in range(len(dataset)):
+            labels.append(to_numpy(_input_and_label(dataset[index], label)[1]))
+            bar.update()
+    return labels
+
+
+def _gathered(
+    batches: Iterable[tuple[Any, Any]], class_names: Sequence[str] | None, layout: str | None
+) -> Samples:
+    inputs, labels, size, count = [], [], 0, 0
+    for batch, batch_labels in batches:
+        inputs.append(to_numpy(batch))
+        labels.append(to_numpy(batch_labels))
+        size, count = size + inputs[-1].nbytes, count + len(labels[-1])
+        if size > MAX_ARRAY_BYTES // 2 or count > MAX_STREAMED_SAMPLES:
+            raise BoundaryLensError(
+                f"the stream is past the limit of {MAX_STREAMED_SAMPLES:,} samples or "
+                f"{MAX_ARRAY_BYTES >> 31} GB; pass a part of it, or a data set that can be indexed"
+            )
+    with explained("cannot join the loader's batches", "it must give inputs of one shape"):
+        joined = np.concatenate(inputs), np.concatenate(labels)
+    return Samples(*joined, class_names, layout=layout)

@@ -1,0 +1,1 @@
+"""The embedding view (Yao, 2022): boundaries among the inputs of the final linear layer."""

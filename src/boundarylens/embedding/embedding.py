@@ -1,0 +1,197 @@
+"""What a model makes of labelled samples: features and logits."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from boundarylens.classes import ClassRef, class_index
+from boundarylens.classifier import Classifier, Head, LinearHead, reproduces
+from boundarylens.data.arrays import Array, check_finite, to_numpy
+from boundarylens.data.matching import match_classes
+from boundarylens.data.samples import Samples
+from boundarylens.embedding.moments import ClassMoments
+from boundarylens.errors import BoundaryLensError, explained, warn
+from boundarylens.intervals import proportion_interval
+from boundarylens.progress import progress_bar
+
+_CHUNK_VALUES = 1 << 22
+
+
+class Embedding:
+    """Features (N, width), logits (N, classes) and labels, from any framework.
+
+    `head` is the final layer: (weight, bias), a torch Linear, or a function of the features.
+    Only a head that is not linear has to be given. `features` may be None, which leaves the
+    views that need logits alone. `indices` numbers the samples in tables and reports.
+
+    >>> logits = np.array([[2.0, 0.0], [0.0, 1.0], [1.0, 0.0]])
+    >>> round(Embedding(logits, logits, ["a", "b", "b"]).accuracy, 2)
+    0.67
+    """
+
+    def __init__(
+        self,
+        features: Any,
+        logits: Any,
+        labels: Any,
+        class_names: Sequence[str] | None = None,
+        *,
+        head: Any = None,
+        indices: Any = None,
+        half_precision: bool = False,
+    ) -> None:
+        self.half_precision = half_precision or "float16" in str(getattr(features, "dtype", ""))
+        self.features = None if features is None else _rows(features, "features")
+        self.logits = _rows(logits, "logits")
+        if self.logits.shape[1] == 1:
+            self.logits = np.hstack([np.zeros_like(self.logits), self.logits])
+        if self.features is not None and len(self.features) != len(self.logits):
+            raise BoundaryLensError(
+                f"there are {len(self.features):,} rows of features but {len(self.logits):,} of "
+                "logits; give one of each for every sample"
+            )
+        labelled = Samples(self.logits[:, :1], labels, class_names)
+        matched = match_classes(labelled, self.logits.shape[1])
+        self.labels: Array = matched.labels
+        self.class_names: tuple[str, ...] = matched.class_names or ()
+        self.indices: Array = np.arange(len(self)) if indices is None else to_numpy(indices)
+        self.head = self._checked(_as_head(head))
+        self.files: Array | None = None
+        self.has_scores = True
+        self.no_features = "none were given"
+
+    def __len__(self) -> int:
+        return len(self.logits)
+
+    def __repr__(self) -> str:
+        width = "no" if self.features is None else self.features.shape[1]
+        return f"Embedding({len(self)} samples, {width} features, {len(self.class_names)} classes)"
+
+    def _checked(self, head: Head | None) -> Head | None:
+        if head is None or self.features is None:
+            return None
+        with explained("the head does not take these features", "pass the model's final layer"):
+            logits = to_numpy(head(self.features[:8]))
+        if not reproduces(logits, self.logits[:8], 5e-2):
+            raise BoundaryLensError(
+                "head(features) does not reproduce the logits; pass the layer that made them"
+            )
+        return head
+
+    @cached_property
+    def predictions(self) -> Array:
+        return self.logits.argmax(axis=1)
+
+    @property
+    def accuracy(self) -> float:
+        return float(np.mean(self.predictions == self.labels))
+
+    @cached_property
+    def counts(self) -> Array:
+        """The number of samples in each class."""
+        return np.bincount(self.labels, minlength=len(self.class_names))
+
+    @cached_property
+    def _members(self) -> list[Array]:
+        return np.split(np.argsort(self.labels, kind="stable"), np.cumsum(self.counts)[:-1])
+
+    def rows(self, classes: Sequence[int]) -> Array:
+        """The positions of these classes' samples, class by class."""
+        return np.concatenate([self._members[index] for index in classes])
+
+    def resolve(self, *references: ClassRef) -> tuple[int, ...]:
+        """Indices of different classes that each have samples."""
+        classes = tuple(class_index(reference, self.class_names) for reference in references)
+        for index in classes:
+            name = self.class_names[index]
+            if classes.count(index) > 1:
+                raise BoundaryLensError(f"the class {name!r} is named twice; name different ones")
+            if not self.counts[index]:
+                raise BoundaryLensError(f"the class {name!r} has no samples; name one that has")
+        return classes
+
+    def require_features(self) -> Array:
+        if self.features is None:
+            raise BoundaryLensError(
+                f"this view needs the model's embedding, but {self.no_features}; "
+                "planes, interference and the decision space work without one"
+            )
+        return self.features
+
+    @cached_property
+    def moments(self) -> ClassMoments:
+        return ClassMoments(self.require_features(), self._members)
+
+
+def _rows(values: Any, what: str) -> Array:
+    array = to_numpy(values)
+    if array.dtype.kind not in "fiub" or array.ndim == 0 or not array.size:
+        raise BoundaryLensError(f"the {what} must be numbers, with one row for each sample")
+    array = array.reshape(len(array), -1)
+    array = array if array.dtype in (np.float32, np.float64) else array.astype(np.float32)
+    check_finite(array, f"the {what}")
+    return array
+
+
+def _as_head(head: Any) -> Head | None:
+    if head is None or isinstance(head, LinearHead):
+        return head
+    if hasattr(head, "weight"):
+        head = head.weight, head.bias
+    if isinstance(head, tuple | list):
+        return LinearHead.of(to_numpy(head[0]), None if head[1] is None else to_numpy(head[1]))
+    return head if callable(head) else LinearHead.of(to_numpy(head))
+
+
+def embed(model: Classifier, samples: Samples) -> Embedding:
+    """Run the samples through the model, a chunk at a time."""
+    samples = model.match(samples)
+    count, names = len(samples), samples.class_names or ()
+    features: Array | None = None
+    with model.active(samples.take(range(min(8, count))), count):
+        batches = _CHUNK_VALUES // (model.batch_size * max(1, int(np.prod(samples.shape))))
+        step = model.batch_size * int(np.clip(batches, 1, 8))
+        logits = np.zeros((count, len(names)), np.float32)
+        with progress_bar(f"Embedding with {model.name}", count, "samples") as bar:
+            for start in range(0, count, step):
+                rows = np.arange(start, min(start + step, count))
+                part, scores = model.features(samples.take(rows))
+                if part is not None:
+                    if features is None:
+                        features = np.empty((count, part.shape[1]), part.dtype)
+                    features[rows] = part
+                if scores.ndim == 1:  # a model that gives labels may name a class not seen yet
+                    logits = np.pad(logits, ((0, 0), (0, max(0, scores.max() + 1 - len(names)))))
+                    names = (*names, *model.names()[len(names) : logits.shape[1]])
+                    logits[rows, scores] = 1
+                else:
+                    logits[rows] = scores
+                bar.update(len(rows))
+    embedding = Embedding(
+        features, logits, samples.labels, names, half_precision=model.half_precision
+    )
+    embedding.head, embedding.files = model.head, samples.files  # the model has checked its head
+    embedding.has_scores = model.output != "labels"
+    embedding.no_features = f"{model.name} has none: {model.no_embedding}"
+    return embedding
+
+
+def chance_warning(embedding: Embedding, model_name: str) -> str | None:
+    """A sentence if the accuracy is no better than guessing with the same class frequencies."""
+    count = len(embedding)
+    predicted = np.bincount(embedding.predictions, minlength=len(embedding.counts))
+    chance = float(predicted @ embedding.counts) / count**2
+    low, _ = proportion_interval(round(embedding.accuracy * count), count)
+    if low > 1.2 * chance or embedding.accuracy > (1 + chance) / 2:
+        return None
+    return (
+        f"{model_name} is right on {embedding.accuracy:.1%} of the samples, no better than chance; "
+        "its preprocessing (mean, std, size) or the class order is probably wrong"
+    )
+
+
+def warn_at_chance(embedding: Embedding, model_name: str) -> None:
+    if message := chance_warning(embedding, model_name):
+        warn(message)

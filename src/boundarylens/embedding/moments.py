@@ -1,0 +1,112 @@
+"""One mean and one Gram matrix a class, from which any pair's spectrum and PCA follow."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import linalg
+from scipy.sparse.linalg import eigsh
+
+from boundarylens.data.arrays import Array
+
+_KEPT_BYTES = 256 << 20
+_ROWS_AT_ONCE = 2048
+_DENSE_WIDTH = 128  # below this, a full eigendecomposition beats Lanczos iteration
+
+
+class ClassMoments:
+    """Computes each class's moments when first asked, and keeps the most recently used."""
+
+    def __init__(self, features: Array, members: Sequence[Array]) -> None:
+        self._features, self._members = features, members
+        self._kept: OrderedDict[int, tuple[Array, Array]] = OrderedDict()
+        self._means: dict[int, Array] = {}
+        self._room = max(2, _KEPT_BYTES // (8 * features.shape[1] ** 2))
+
+    def mean(self, index: int) -> Array:
+        if index not in self._means:
+            sums = (self._features[c].sum(axis=0, dtype=np.float64) for c in self._chunks(index))
+            self._means[index] = sum(sums) / len(self._members[index])
+        return self._means[index]
+
+    def _chunks(self, index: int) -> list[Array]:
+        rows = self._members[index]
+        return np.array_split(rows, -(-len(rows) // _ROWS_AT_ONCE))
+
+    def _of(self, index: int) -> tuple[Array, Array]:
+        """The mean, and the Gram matrix about it: centring first keeps small variances exact."""
+        if index not in self._kept:
+            mean = self.mean(index)
+            gram = np.zeros((len(mean), len(mean)))
+            for chunk in self._chunks(index):
+                centred = self._features[chunk] - mean
+                gram += centred.T @ centred
+            self._kept[index] = mean, gram
+            if len(self._kept) > self._room:
+                self._kept.popitem(last=False)
+        self._kept.move_to_end(index)
+        return self._kept[index]
+
+    def _few(self, classes: Sequence[int]) -> Array | None:
+        """The classes' features, if there are fewer of them than they are wide."""
+        rows = np.concatenate([self._members[index] for index in classes])
+        few = len(rows) < self._features.shape[1]
+        return self._features[rows].astype(np.float64) if few else None
+
+    def _joint(self, classes: Sequence[int]) -> tuple[int, Array, Array]:
+        counts = np.array([len(self._members[index]) for index in classes])
+        means, grams = zip(*(self._of(index) for index in classes))
+        mean = counts @ np.array(means) / counts.sum()
+        offsets = (np.array(means) - mean) * np.sqrt(counts)[:, None]
+        scatter = offsets.T @ offsets
+        for gram in grams:
+            scatter += gram
+        return int(counts.sum()), mean, scatter
+
+    def autocorrelation_eigenvalues(self, classes: Sequence[int]) -> Array:
+        """The eigenvalues of F'F, descending, one for each feature."""
+        if (few := self._few(classes)) is not None:
+            gram = few @ few.T  # the same non-zero eigenvalues, from a smaller matrix
+        else:
+            count, mean, gram = self._joint(classes)
+            gram += np.outer(count * mean, mean)
+        values = np.maximum(np.linalg.eigvalsh(gram)[::-1], 0)
+        return np.pad(values, (0, self._features.shape[1] - len(values)))
+
+    def principal_axes(
+        self, classes: Sequence[int], count: int, *, without: Array | None = None
+    ) -> tuple[Array, Array, Array]:
+        """The mean, `count` components as rows, and their variances (n - 1 in the denominator).
+
+        `without` is a unit direction to project out first. Components that the data does not
+        have are zero.
+        """
+        if (few := self._few(classes)) is not None:
+            size, mean = len(few), few.mean(axis=0)
+            centred = few - mean
+            if without is not None:
+                centred -= np.outer(centred @ without, without)
+            values, vectors = _leading(centred @ centred.T, count)
+            vectors = vectors @ centred
+            vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300)
+        else:
+            size, mean, scatter = self._joint(classes)
+            if without is not None:
+                scatter -= np.outer(scatter @ without, without)
+                scatter -= np.outer(without, without @ scatter)
+            values, vectors = _leading(scatter, count)
+        real = values > 1e-13 * values[0]
+        return mean, vectors * real[:, None], values * real / max(size - 1, 1)
+
+
+def _leading(matrix: Array, count: int) -> tuple[Array, Array]:
+    """The largest eigenvalues of a symmetric matrix, and their vectors as rows."""
+    size = len(matrix)
+    if size > _DENSE_WIDTH and matrix.any():
+        start = np.random.default_rng(0).standard_normal(size)
+        values, vectors = eigsh(matrix, count, which="LA", v0=start, tol=1e-10)
+    else:
+        values, vectors = linalg.eigh(matrix, subset_by_index=(max(0, size - count), size - 1))
+    absent = count - len(values)
+    values = np.pad(np.maximum(values[::-1], 0), (0, absent))
+    return values, np.pad(vectors.T[::-1], ((0, absent), (0, 0)))

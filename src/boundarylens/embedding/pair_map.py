@@ -1,0 +1,137 @@
+"""Two classes' boundary in the plane of their first two principal components (Yao, Fig. 1)."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+from scipy.spatial import cKDTree
+
+from boundarylens.classes import ClassRef
+from boundarylens.classifier import LinearHead
+from boundarylens.data.arrays import Array
+from boundarylens.embedding.embedding import Embedding
+from boundarylens.embedding.projection import principal_projection
+from boundarylens.limits import check_count, check_resolution
+from boundarylens.maps import BoundaryMap
+
+SUPPORT_NEIGHBOR = 10
+_MARGIN = 0.05
+_NEIGHBORS_AT_ONCE = 1 << 21
+
+Grid = tuple[Array, Array]
+
+
+def pair_map(
+    embedding: Embedding,
+    a: ClassRef,
+    b: ClassRef,
+    *,
+    neighbors: int = 10,
+    resolution: int = 200,
+    axes: Embedding | None = None,
+) -> BoundaryMap:
+    """At each cell: head(mean feature of the nearest samples), softmaxed over the two classes.
+
+    `axes` is the embedding whose principal components to use: pass the training embedding to
+    see test samples on the training axes.
+
+    >>> features = np.random.default_rng(0).normal(size=(200, 2)) + np.repeat([[-9], [9]], 100, 0)
+    >>> emb = Embedding(features, features @ [[-1, 1], [-1, 1]], np.repeat([0, 1], 100))
+    >>> pair_map(emb, 0, 1).labels[100, [0, -1]].tolist()
+    [0, 1]
+    """
+    check_resolution(resolution)
+    classes = embedding.resolve(a, b)
+    fitted = embedding if axes is None else axes
+    projection = principal_projection(fitted, fitted.resolve(*classes), 2)
+    points = projection.scores(embedding, embedding.rows(classes))
+    return neighbor_map(embedding, classes, points, covering_grid(points, resolution), neighbors)
+
+
+def covering_grid(points: Array, resolution: int) -> Grid:
+    low, high = points.min(axis=0), points.max(axis=0)
+    span = high - low
+    # An axis without spread, as for an embedding of width 1, still needs some height.
+    margin = _MARGIN * np.where(span > 1e-9 * span.max(), span, span.max() or 1.0)
+    x, y = np.linspace(low - margin, high + margin, resolution).T
+    return x, y
+
+
+def cells(grid: Grid) -> Array:
+    return np.stack(np.meshgrid(*grid), axis=-1).reshape(-1, 2)
+
+
+def logit_gap(embedding: Embedding, classes: tuple[int, ...], rows: Array) -> Array:
+    """Positive where the model prefers the second class to the first."""
+    logits = embedding.logits[rows[:, None], list(classes)].astype(np.float64)
+    return logits[:, 1] - logits[:, 0]
+
+
+def neighbor_map(
+    embedding: Embedding, classes: tuple[int, ...], points: Array, grid: Grid, neighbors: int = 10
+) -> BoundaryMap:
+    """The map of samples already projected to `points`."""
+    rows = embedding.rows(classes)
+    count = min(check_count("neighbors", neighbors, 1, 1000), len(rows))
+    gaps, tree, head = logit_gap(embedding, classes, rows), cKDTree(points), embedding.head
+
+    def mean_gap(nearest: Array) -> Array:
+        if head is None or isinstance(head, LinearHead):  # an affine head commutes with the mean
+            return gaps[nearest].mean(axis=1)
+        features = embedding.require_features()
+        logits = head(sum(features[rows[column]] for column in nearest.T) / count)
+        return np.asarray(logits[:, classes[1]] - logits[:, classes[0]])
+
+    def survey(places: Array) -> tuple[Array, Array]:
+        """The averaged gap at each place, and the distance to its nearest sample."""
+        parts = []
+        width = 1 if head is None or isinstance(head, LinearHead) else 64
+        step = max(1, _NEIGHBORS_AT_ONCE // (count * width))
+        for start in range(0, len(places), step):
+            distances, nearest = tree.query(places[start : start + step], count, workers=-1)
+            parts.append((mean_gap(nearest.reshape(-1, count)), distances.reshape(-1, count)[:, 0]))
+        return np.concatenate([p[0] for p in parts]), np.concatenate([p[1] for p in parts])
+
+    gap, distance = survey(cells(grid))
+    fidelity = float(np.mean((survey(points)[0] > 0) == (gaps > 0)))
+    supported = distance <= support_radius(tree, grid)
+    return two_class_map(embedding, classes, points, grid, gap, supported, fidelity, "pair")
+
+
+def support_radius(tree: cKDTree, grid: Grid) -> float:
+    """The 99th percentile of the samples' 10th-neighbour distances, or at least half a cell."""
+    reach = tree.query(tree.data, [min(SUPPORT_NEIGHBOR + 1, tree.n)], workers=-1)[0]
+    half_cell = np.hypot(grid[0][1] - grid[0][0], grid[1][1] - grid[1][0]) / 2
+    return float(max(np.percentile(reach, 99), half_cell))
+
+
+def two_class_map(
+    embedding: Embedding,
+    classes: tuple[int, ...],
+    points: Array,
+    grid: Grid,
+    gap: Array,
+    supported: Array,
+    fidelity: float,
+    kind: Any,
+) -> BoundaryMap:
+    rows, shape = embedding.rows(classes), (len(grid[1]), len(grid[0]))
+    recall = (np.mean(embedding.predictions[embedding.rows([c])] == c) for c in classes)
+    return BoundaryMap(
+        x=grid[0],
+        y=grid[1],
+        labels=np.where(gap > 0, classes[1], classes[0]).astype(np.int32).reshape(shape),
+        confidence=special.expit(np.abs(gap)).astype(np.float32).reshape(shape),
+        queries=0,
+        class_names=embedding.class_names,
+        kind=kind,
+        title=" / ".join(embedding.class_names[index] for index in classes),
+        points=points,
+        point_labels=embedding.labels[rows],
+        classes=classes,
+        point_rows=rows,
+        supported=supported.reshape(shape),
+        fidelity=fidelity,
+        accuracy=embedding.accuracy,
+        recall=tuple(map(float, recall)),
+    )

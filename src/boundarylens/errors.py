@@ -1,0 +1,56 @@
+"""The one exception and the one warning that the library raises on purpose."""
+
+import difflib
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+_LISTED = 12
+
+
+class BoundaryLensError(ValueError):
+    """A problem with what the user passed. The message names the cause and the way out."""
+
+
+class NotFinite(BoundaryLensError):
+    """A model's loss, weights or outputs are NaN or infinite."""
+
+
+class BoundaryLensWarning(UserWarning):
+    """A result was produced, but it probably does not mean what the user expects."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, BoundaryLensWarning, stacklevel=3)
+
+
+def listing(values: Iterable[object]) -> str:
+    """Join values for a message, cutting a long list short."""
+    texts = [str(value) for value in values]
+    more = f" and {len(texts) - _LISTED} more" if len(texts) > _LISTED else ""
+    return ", ".join(texts[:_LISTED]) + more
+
+
+def unknown(what: str, value: object, valid: Iterable[object]) -> BoundaryLensError:
+    """The error for a value outside a known set, with the nearest valid one."""
+    names = [str(name) for name in valid]
+    close = difflib.get_close_matches(str(value), names, n=1)
+    hint = f" (did you mean {close[0]!r}?)" if close else ""
+    return BoundaryLensError(f"unknown {what} {value!r}{hint}; choose from: {listing(names)}")
+
+
+def summary(error: BaseException) -> str:
+    """Another library's exception as part of one line."""
+    text = " ".join(str(error).split()) or type(error).__name__
+    return text if len(text) <= 240 else f"{text[:100]} ... {text[-135:]}"
+
+
+@contextmanager
+def explained(problem: str, remedy: str) -> Iterator[None]:
+    """Turn a failure in someone else's code or file into one line with a way out."""
+    try:
+        yield
+    except (BoundaryLensError, MemoryError):
+        raise
+    except Exception as error:
+        raise BoundaryLensError(f"{problem} ({summary(error)}); {remedy}") from error

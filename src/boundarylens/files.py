@@ -1,0 +1,81 @@
+"""Writing a file so that a failure leaves the earlier one whole."""
+
+import csv
+import json
+import os
+import uuid
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from boundarylens.errors import BoundaryLensError, explained, listing
+
+PathLike = str | os.PathLike[str]
+PARTIAL_SUFFIX = ".partial"
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Give a path beside `path` to write to, and rename it over `path` on success."""
+    target = Path(path).expanduser()
+    partial = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield partial
+            with partial.open("rb+") as written:
+                os.fsync(written.fileno())
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise BoundaryLensError(
+            f"cannot write {target} ({error.strerror or error}); "
+            "check the path, its permissions and the free space"
+        ) from error
+
+
+def write_bytes(path: PathLike, content: bytes) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(content)
+
+
+def write_json(path: PathLike, value: Any) -> None:
+    write_bytes(path, (json.dumps(value, indent=1, ensure_ascii=False) + "\n").encode())
+
+
+def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    # The byte-order mark makes spreadsheets read the file as UTF-8.
+    with replacing(path) as partial, partial.open("w", newline="", encoding="utf-8-sig") as file:
+        csv.writer(file).writerows([_inert(cell) for cell in row] for row in (header, *rows))
+
+
+def _inert(cell: object) -> object:
+    """Keep a spreadsheet from running a user's text as a formula."""
+    is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{cell}" if is_formula else cell
+
+
+def check_suffix(path: PathLike, allowed: Collection[str]) -> str:
+    """Return the lower-case suffix of an output path, which must be one of `allowed`."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in allowed:
+        raise BoundaryLensError(f"cannot write {path}: end its name with one of {listing(allowed)}")
+    return suffix
+
+
+def read_json(path: PathLike) -> Any:
+    with explained(f"cannot read {path}", "check that it exists and is whole"):
+        return json.loads(Path(path).expanduser().read_bytes())
+
+
+def check_format(record: Any, path: PathLike, name: str, version: int) -> None:
+    """Refuse a stored record of another kind, or from a later release."""
+    if not isinstance(record, dict) or record.get("format") != f"boundarylens-{name}":
+        raise BoundaryLensError(f"{path} is not a boundarylens {name}; check the path")
+    if not isinstance(record.get("version"), int) or record["version"] > version:
+        raise BoundaryLensError(
+            f"{path} has {name} format {record.get('version')}, newer than the format {version} "
+            "that this release reads; upgrade boundarylens"
+        )

@@ -1,0 +1,84 @@
+"""95 % intervals. Their coverage is checked by simulation in tests/test_intervals.py."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+Interval = tuple[float, float]
+
+Z = 1.959963984540054
+_UNSEEN = 3.7  # events that 2.5 % of samples miss altogether: -ln(0.025)
+_WELL_SEEN = 5.0  # whole units' worth of exceptions from which the sample speaks for itself
+
+
+def t_quantile(degrees: float) -> float:
+    return float(special.stdtrit(degrees, 0.975))
+
+
+def proportion_interval(hits: int, count: int) -> Interval:
+    """Wilson's interval for a share of independent samples."""
+    centre = (hits + Z**2 / 2) / (count + Z**2)
+    half = Z * np.sqrt(hits * (count - hits) / count + Z**2 / 4) / (count + Z**2)
+    return (0.0 if hits == 0 else centre - half), (1.0 if hits == count else centre + half)
+
+
+def mean_interval(values: ArrayLike, *, step: float = 1.0) -> Interval:
+    """Student's interval with Hall's (1992) correction for skew.
+
+    When every value is the same, it allows for as many unseen values one `step` away as a
+    sample of this size could have missed.
+    """
+    data = np.asarray(values, dtype=np.float64)
+    count, mean = len(data), float(data.mean())
+    if np.ptp(data) == 0:
+        return mean - step * _UNSEEN / count, mean + step * _UNSEEN / count
+    spread = data.std(ddof=1)
+    skew = np.mean(((data - mean) / spread) ** 3) / np.sqrt(count)
+    quantiles = np.array([1.0, -1.0]) * t_quantile(count - 1)
+    if abs(skew) > 1e-6:
+        quantiles = 3 / skew * (np.cbrt(1 + skew * (quantiles - skew / 6)) - 1)
+    low, high = mean - quantiles * spread / np.sqrt(count)
+    return float(low), float(high)
+
+
+def share_interval(values: ArrayLike) -> Interval:
+    """An interval for the mean of shares in [0, 1], such as agreement per triplet.
+
+    Each end is a quantile of the beta distribution that has the mean's first two moments.
+    When the exceptions seen add up to less than a few whole units, the sample says little
+    about rare large ones, so one unit at the far extreme is counted in, by degrees.
+    """
+    data = np.asarray(values, dtype=np.float64)
+    return 1 - _upper_end(1 - data), _upper_end(data)
+
+
+def _upper_end(data: np.ndarray) -> float:
+    count, total = len(data), float(data.sum())
+    if count < 2 or total >= count:
+        return 1.0
+    extra = max(0.0, 1 - total / _WELL_SEEN)
+    mean = (total + extra) / (count + extra)
+    squares = float(((data - mean) ** 2).sum()) + extra * (1 - mean) ** 2
+    widening = (t_quantile(count - 1) / Z) ** 2
+    variance = widening * squares / (count + extra) / (count - 1)
+    if np.ptp(data) == 0 and extra == 0:
+        return min(1.0, mean + (1 - mean) * _UNSEEN / count)
+    size = max(mean * (1 - mean) / variance - 1, 1.0)
+    return float(special.betaincinv(mean * size, (1 - mean) * size, 0.975))
+
+
+def median_interval(values: ArrayLike) -> Interval:
+    """Between order statistics, interpolated so that small samples are not over-covered."""
+    data = np.sort(np.asarray(values, dtype=np.float64))
+    count = len(data)
+    ranks = np.arange(count)
+    below = special.bdtr(ranks, count, 0.5)  # chance that the median lies under each value
+    rank = float(np.interp(0.025, below, ranks))
+    low, high = np.interp([rank, count - 1 - rank], ranks, data)
+    return float(low), float(high)
+
+
+def jackknife_variance(replicates: ArrayLike) -> float:
+    """The variance of a statistic, from its values with each unit left out in turn."""
+    values = np.asarray(replicates, dtype=np.float64)
+    return float((len(values) - 1) * values.var())

@@ -1,0 +1,109 @@
+"""A picture of decision regions as numbers: what both papers produce."""
+
+import json
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from scipy import special
+
+from boundarylens.data.arrays import Array
+from boundarylens.errors import explained
+from boundarylens.files import PathLike, check_format, check_suffix, replacing
+
+_FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Audit:
+    """A refined map's last check, on `points` drawn at random from those it had not queried.
+
+    `errors` of them had another class than the map gave. `rounds` counts the refinements; more
+    than one means that an earlier check failed.
+    """
+
+    points: int = 0
+    errors: int = 0
+    rounds: int = 1
+
+    @property
+    def bound(self) -> float:
+        """The share of wrong unqueried points that the check rules out, at 95 % confidence."""
+        if self.errors >= self.points:
+            return 1.0 if self.points else 0.0
+        return float(special.betaincinv(self.errors + 1, self.points - self.errors, 0.95))
+
+    def __add__(self, other: "Audit") -> "Audit":
+        rounds = max(self.rounds, other.rounds)
+        return Audit(self.points + other.points, self.errors + other.errors, rounds)
+
+    def __str__(self) -> str:
+        if not self.points:
+            return "every point was queried"
+        return (
+            f"{self.errors} of {self.points:,} audited points wrong, so under "
+            f"{100 * self.bound:.2g} % of the unqueried ones are"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class BoundaryMap:
+    """The predicted class over a grid, `labels[row of y, column of x]`, and what lies on it.
+
+    `points` are the samples of a pair map, or the three anchors of a plane. A field that does
+    not apply to the `kind` of map is None.
+    """
+
+    x: Array
+    y: Array
+    labels: Array
+    confidence: Array | None
+    queries: int
+    class_names: tuple[str, ...]
+    kind: Literal["plane", "disagreement", "pair", "exact"]
+    title: str
+    points: Array
+    point_labels: Array | None = None
+    # Planes
+    images: Array | None = None
+    mislabeled: Array | None = None
+    disputed: Array | None = None
+    audit: Audit | None = None
+    # Pairs
+    classes: tuple[int, ...] | None = None
+    point_rows: Array | None = None
+    supported: Array | None = None
+    fidelity: float | None = None
+    accuracy: float | None = None
+    recall: tuple[float, ...] | None = None
+
+    def __repr__(self) -> str:
+        return f"<BoundaryMap {self.title!r}: {self.kind}, {len(self.x)} x {len(self.y)}>"
+
+    def _repr_png_(self) -> bytes:
+        from boundarylens.plot.saving import map_png
+
+        return map_png(self)
+
+    def save(self, path: PathLike) -> None:
+        """Write the numbers as .npz. `plot.map` and `plot.save` make the picture."""
+        check_suffix(path, [".npz"])
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        arrays: Any = {k: v for k, v in values.items() if isinstance(v, np.ndarray)}
+        rest = {key: value for key, value in values.items() if key not in arrays}
+        rest |= {"format": "boundarylens-map", "version": _FORMAT_VERSION}
+        with replacing(path) as partial, partial.open("wb") as file:
+            np.savez_compressed(file, description=json.dumps(rest, default=asdict), **arrays)
+
+    @classmethod
+    def load(cls, path: PathLike) -> "BoundaryMap":
+        with explained(f"cannot read {path}", "pass a file that BoundaryMap.save wrote"):
+            with np.load(Path(path).expanduser()) as file:
+                values: dict[str, Any] = dict(file)
+            rest = json.loads(str(values.pop("description")))
+            check_format(rest, path, "map", _FORMAT_VERSION)
+            del rest["format"], rest["version"]
+            values |= {k: tuple(v) if isinstance(v, list) else v for k, v in rest.items()}
+            values["audit"] = values["audit"] and Audit(**values["audit"])
+            return cls(**values)

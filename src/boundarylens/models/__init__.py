@@ -1,0 +1,1 @@
+"""Adapters, and the one place that turns a source into a Classifier."""

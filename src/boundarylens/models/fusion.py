@@ -1,0 +1,140 @@
+"""A faster private copy of a torch module, for inference on the CPU.
+
+Batch norm is folded into the convolution before it, and each convolution takes over the
+residual sum and the ReLU after it as one oneDNN call on packed weights. The caller checks the
+copy against the original, so every step here may assume the usual and be wrong.
+"""
+
+import copy
+import operator
+from typing import Any
+
+import torch
+from torch import Tensor, fx, nn
+from torch.nn import functional as F
+
+_ADDITIONS = (operator.add, operator.iadd, torch.add)
+_RELUS = (F.relu, torch.relu, "relu", "relu_")
+_ONEDNN: Any = torch.ops.mkldnn
+_WIDE_LINEAR = 128 * 128
+
+
+class FusedConvolution(nn.Module):
+    def __init__(self, conv: nn.Conv2d, relu: bool) -> None:
+        super().__init__()
+        self.weight = conv.weight.detach().contiguous(memory_format=torch.channels_last)
+        self.bias = None if conv.bias is None else conv.bias.detach()
+        self.geometry = (list(conv.padding), list(conv.stride), list(conv.dilation), conv.groups)
+        self.relu = relu
+
+    def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
+        x = x.contiguous(memory_format=torch.channels_last)
+        if not self.weight.is_mkldnn:  # the packed layout depends on the input's size
+            size = [32, *x.shape[1:]]
+            self.weight = _ONEDNN._reorder_convolution_weight(self.weight, *self.geometry, size)
+        layer = (self.weight, self.bias, *self.geometry)
+        if residual is None:
+            return _ONEDNN._convolution_pointwise(x, *layer, "relu" if self.relu else "none", [], "")
+        residual = residual.contiguous(memory_format=torch.channels_last)
+        after = "relu" if self.relu else None
+        return _ONEDNN._convolution_pointwise.binary(x, residual, *layer, "add", 1.0, after, [], "")
+
+
+class PackedLinear(nn.Module):
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self.weight = _ONEDNN._reorder_linear_weight(linear.weight.detach(), 256)
+        self.bias = None if linear.bias is None else linear.bias.detach()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _ONEDNN._linear_pointwise(x, self.weight, self.bias, "none", [], "")
+
+
+def can_fuse(module: nn.Module) -> bool:
+    """Hooks would be lost with the layers that carry them, and the user may be counting on them."""
+    hooked = any(part._forward_hooks or part._forward_pre_hooks for part in module.modules())
+    is_script = isinstance(module, torch.jit.ScriptModule)
+    return torch.backends.mkldnn.is_available() and not hooked and not is_script
+
+
+def fused_copy(module: nn.Module, keep: str | None) -> nn.Module:
+    """The faster copy. The submodule named `keep` is left as it is, so that it can be tapped."""
+    # The copy shares the weights, which are only read: layers are replaced, never changed.
+    shared = {id(tensor): tensor for tensor in (*module.parameters(), *module.buffers())}
+    clone = copy.deepcopy(module, shared)
+
+    def replaceable(name: str) -> bool:
+        return keep is None or not f"{name}.".startswith(f"{keep}.")
+
+    if sum(type(part) is nn.Conv2d for part in clone.modules()) > 1:
+        traced = _traced(clone, keep)
+        if traced is not None:
+            clone = _fuse_graph(traced, keep)
+    for name, layer in list(clone.named_modules()):
+        if name and replaceable(name) and type(layer) is nn.Linear:
+            parent = clone.get_submodule(name.rpartition(".")[0])
+            # Torch's own attention layers read their projections' weights directly.
+            reads_weights = isinstance(parent, nn.TransformerEncoderLayer)
+            if layer.weight.numel() >= _WIDE_LINEAR and not reads_weights:
+                clone.set_submodule(name, PackedLinear(layer))
+    return clone
+
+
+class _Tracer(fx.Tracer):
+    def __init__(self, keep: str | None) -> None:
+        super().__init__()
+        self.keep = keep
+
+    def is_leaf_module(self, m: nn.Module, module_qualified_name: str) -> bool:
+        return module_qualified_name == self.keep or super().is_leaf_module(m, module_qualified_name)
+
+
+def _traced(module: nn.Module, keep: str | None) -> fx.GraphModule | None:
+    """The module as a graph; if its control flow forbids that, its parts are fused in place."""
+    try:
+        return fx.GraphModule(module, _Tracer(keep).trace(module))
+    except Exception:
+        for name, child in module.named_children():
+            inner = keep.removeprefix(f"{name}.") if keep else None
+            if name != keep and list(child.children()) and (traced := _traced(child, inner)):
+                module.add_module(name, _fuse_graph(traced, inner))
+        return None
+
+
+def _fuse_graph(module: fx.GraphModule, keep: str | None) -> fx.GraphModule:
+    graph = module.graph
+
+    def layer(node: fx.Node | None) -> Any:
+        is_layer = node is not None and node.op == "call_module" and node.target != keep
+        return module.get_submodule(str(node.target)) if node and is_layer else None
+
+    def only_user(node: fx.Node) -> fx.Node | None:
+        return next(iter(node.users)) if len(node.users) == 1 else None
+
+    for node in list(graph.nodes):
+        if type(layer(node)) in (nn.Identity, nn.Dropout):
+            node.replace_all_uses_with(node.all_input_nodes[0])
+            graph.erase_node(node)
+    for number, node in enumerate([n for n in graph.nodes if type(layer(n)) is nn.Conv2d]):
+        conv, chain, inputs = layer(node), [node], node.all_input_nodes
+        if isinstance(conv.padding, str) or conv.padding_mode != "zeros":
+            continue
+        after = only_user(node)
+        if after and type(norm := layer(after)) is nn.BatchNorm2d and norm.track_running_stats:
+            conv = nn.utils.fuse_conv_bn_eval(conv, norm)
+            chain.append(after)
+            after = only_user(after)
+        if after and after.target in _ADDITIONS and len(after.all_input_nodes) == 2:
+            inputs = [*inputs, *(n for n in after.all_input_nodes if n is not chain[-1])]
+            chain.append(after)
+            after = only_user(after)
+        relu = after is not None and (type(layer(after)) is nn.ReLU or after.target in _RELUS)
+        if after and relu:
+            chain.append(after)
+        module.add_submodule(f"fused_{number}", FusedConvolution(conv, relu))
+        with graph.inserting_after(chain[-1]):
+            chain[-1].replace_all_uses_with(graph.call_module(f"fused_{number}", tuple(inputs)))
+        for absorbed in reversed(chain):
+            graph.erase_node(absorbed)
+    module.recompile()
+    return module

@@ -1,0 +1,174 @@
+"""Finding a torch model's final linear layer, and listening to its input."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from boundarylens.classifier import Head, LinearHead, reproduces
+from boundarylens.data.arrays import Array, to_numpy
+from boundarylens.errors import BoundaryLensError, unknown
+from boundarylens.models.torch_state import device_of, dtype_of, evaluating
+
+_CANDIDATES = 4  # an auxiliary head or two may run after the real one
+
+# Ways in which a head that runs on every token or pixel is reduced to one row a sample.
+_POOLINGS: dict[str, Callable[[Tensor], Tensor]] = {
+    "flat": lambda x: x.reshape(len(x), -1),
+    "pixels": lambda x: x.flatten(2).mean(2),
+    "tokens": lambda x: x.flatten(1, -2).mean(1),
+    "first token": lambda x: x[:, 0],
+    "last token": lambda x: x[:, -1],
+}
+
+
+@dataclass(frozen=True)
+class Call:
+    """One run of a layer: where it is, what went in, and its weights if it is linear."""
+
+    site: str | tuple[int, ...]
+    inputs: Tensor
+    weight: Tensor | None
+    bias: Tensor | None
+
+
+@dataclass(frozen=True)
+class Tap:
+    """Where the embedding is read: a module's name, or the weight shape of a bare operation."""
+
+    site: str | tuple[int, ...]
+    pooling: str
+    head: Head
+
+    def listen(self, module: nn.Module) -> AbstractContextManager[list[Call]]:
+        return _module_calls(module, [self.site]) if isinstance(self.site, str) else _operations()
+
+    def features(self, calls: list[Call]) -> Tensor:
+        call = next(call for call in reversed(calls) if call.site == self.site)
+        return _POOLINGS[self.pooling](call.inputs)
+
+
+def _is_linear(layer: nn.Module) -> bool:
+    is_conv = isinstance(layer, nn.Conv1d | nn.Conv2d)
+    return isinstance(layer, nn.Linear) or (is_conv and set(layer.kernel_size) == {1})  # type: ignore[arg-type]
+
+
+@contextmanager
+def _module_calls(module: nn.Module, names: list[str]) -> Iterator[list[Call]]:
+    calls: list[Call] = []
+
+    def listener(name: str) -> Callable[..., None]:
+        def hook(layer: Any, args: Any, kwargs: Any) -> None:
+            inputs = (*args, *kwargs.values())[0]
+            weights = (layer.weight, layer.bias) if _is_linear(layer) else (None, None)
+            calls.append(Call(name, inputs, *weights))
+            del calls[:-_CANDIDATES]
+
+        return hook
+
+    handles = [
+        module.get_submodule(name).register_forward_pre_hook(listener(name), with_kwargs=True)
+        for name in names
+    ]
+    try:
+        yield calls
+    finally:
+        for handle in handles:
+            handle.remove()
+
+
+class _LinearOperations(TorchDispatchMode):
+    """Sees the linear layers that hooks cannot: in TorchScript, exports and F.linear."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.calls: list[Call] = []
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        aten, found = torch.ops.aten, None
+        if func is aten.addmm.default:
+            found = args[1], args[2].T, args[0]
+        elif func is aten.mm.default:
+            found = args[0], args[1].T, None
+        elif func in (aten.convolution.default, aten._convolution.default):
+            found = args[:3] if args[1][0, 0].numel() == 1 else None
+        if found:
+            self.calls.append(Call(tuple(found[1].shape), *found))
+            del self.calls[:-_CANDIDATES]
+        return func(*args, **(kwargs or {}))
+
+
+@contextmanager
+def _operations() -> Iterator[list[Call]]:
+    with _LinearOperations() as mode:
+        yield mode.calls
+
+
+def _module_head(layer: nn.Module, shape: torch.Size) -> Head:
+    """A head of any form, as a function of flat features."""
+
+    def head(features: Array) -> Array:
+        batch = torch.tensor(features).to(device_of(layer), dtype_of(layer))
+        with evaluating(layer, batch.device):
+            logits = to_numpy(layer(batch.reshape(-1, *shape))).reshape(len(features), -1)
+        return np.hstack([np.zeros_like(logits), logits]) if logits.shape[1] == 1 else logits
+
+    return head
+
+
+def _verified(module: nn.Module, calls: list[Call], scores: Array) -> Tap | None:
+    """The latest call whose layer, given its pooled input, reproduces the model's scores."""
+    tolerance = 1e-3 if torch.finfo(dtype_of(module)).bits > 16 else 5e-2
+    for call in reversed(calls):
+        if call.weight is None:
+            head = _module_head(module.get_submodule(str(call.site)), call.inputs.shape[1:])
+            poolings = ["flat"]
+        else:
+            bias = None if call.bias is None else to_numpy(call.bias)
+            head = LinearHead.of(to_numpy(call.weight.flatten(1)), bias)
+            poolings = list(_POOLINGS) if call.inputs.ndim > 2 else ["flat"]
+        for pooling in poolings:
+            features = to_numpy(_POOLINGS[pooling](call.inputs))
+            fits = call.weight is None or features.shape[1:] == call.weight.shape[1:2]
+            if fits and reproduces(head(features), scores, tolerance):
+                return Tap(call.site, pooling, head)
+    return None
+
+
+def head_name(module: nn.Module, head: str | nn.Module) -> str:
+    """The name, within `module`, of a head given by name or as the layer itself."""
+    layers = dict(module.named_modules())
+    if isinstance(head, str):
+        for name in (head, head.removeprefix("_orig_mod.").removeprefix("module.")):
+            if name in layers:
+                return name
+        raise unknown("head", head, [name for name in reversed(layers) if name])
+    for name, layer in layers.items():
+        if layer is head:
+            return name
+    raise BoundaryLensError("head= is not a part of the model; pass one of its layers, or a name")
+
+
+def find_head(module: nn.Module, run: Callable[[], Array], name: str | None) -> Tap | None:
+    """Locate the head; `run` sends one batch through `module` and returns its scores."""
+    hookable = not isinstance(module, torch.jit.ScriptModule | torch.fx.GraphModule)
+    linear = [key for key, layer in module.named_modules() if _is_linear(layer)]
+    named = name is not None and hookable
+    with _module_calls(module, [str(name)] if named else linear) as calls:
+        scores = run()
+    tap = _verified(module, calls, scores)
+    if tap is None and named:
+        raise BoundaryLensError(
+            f"head={name!r} does not reproduce the model's logits; "
+            "name the layer whose output the model returns"
+        )
+    if tap is None:
+        with _operations() as calls:
+            scores = run()
+        tap = _verified(module, calls, scores)
+    return tap

@@ -1,0 +1,136 @@
+"""The one place that turns a source into a Classifier."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from boundarylens import zoo
+from boundarylens.classifier import Classifier
+from boundarylens.errors import BoundaryLensError, explained
+from boundarylens.extras import require
+from boundarylens.models.estimators import EstimatorClassifier
+from boundarylens.models.factories import call_factory
+from boundarylens.models.functions import FunctionClassifier
+from boundarylens.models.onnx_graph import OnnxClassifier
+from boundarylens.models.options import PICKLE_RISK, ModelOptions, parse_model
+from boundarylens.models.preprocessing import Channels
+from boundarylens.runs.run import split_reference
+
+_PICKLES = (".joblib", ".pkl", ".pickle", ".sav")
+
+
+def load_model(
+    source: Any,
+    *,
+    weights: Any = None,
+    mean: Channels = None,
+    std: Channels = None,
+    transform: Callable[[Any], Any] | None = None,
+    head: Any = None,
+    output: str | None = None,
+    device: str = "auto",
+    dtype: str | None = None,
+    width: float | None = None,
+    name: str | None = None,
+    class_names: Sequence[str] | None = None,
+    allow_pickle: bool = False,
+) -> Classifier:
+    """A Classifier from a torch module, an estimator, a function, a run or a MODEL string.
+
+    Each batch goes through `transform`, then (x - `mean`) / `std`. `weights` is a file, a state
+    dict or a run; the module that was passed is never changed. `head` names the final layer
+    where it cannot be found. `output` is "logits", "probabilities" or "labels", and is otherwise
+    read from a first batch. `dtype` runs a copy in "bfloat16", "float16" or "float32".
+    `allow_pickle` permits files whose loading can run code.
+    """
+    options = ModelOptions(
+        weights=weights,
+        mean=mean,
+        std=std,
+        transform=transform,
+        head=head,
+        output=output,
+        device=str(device),
+        dtype=dtype,
+        width=width,
+        name=name,
+        class_names=class_names,
+        allow_pickle=allow_pickle,
+    )
+    if isinstance(source, str | os.PathLike):
+        return _from_text(*parse_model(os.fspath(source), options))
+    return _from_object(source, options)
+
+
+def _torch_sources() -> Any:
+    """Imported on demand, so that other frameworks' models do not wait for torch."""
+    from boundarylens.models import torch_sources
+
+    return torch_sources
+
+
+def _from_object(source: Any, options: ModelOptions) -> Classifier:
+    if isinstance(source, Classifier):
+        loaded = "weights", "mean", "std", "transform", "head", "output", "dtype", "class_names"
+        options.refuse("a model that is already loaded", *loaded)
+        return source
+    torch = sys.modules.get("torch")
+    if torch and isinstance(source, torch.nn.Module):
+        options.refuse("a module", "width")
+        return _torch_sources().from_module(source, options)
+    if hasattr(source, "predict") and (hasattr(source, "get_params") or hasattr(source, "classes_")):
+        return EstimatorClassifier(source, options)
+    if callable(source) and not isinstance(source, type):
+        return FunctionClassifier(source, options)
+    what = "a class" if isinstance(source, type) else f"a {type(source).__name__}"
+    raise BoundaryLensError(
+        f"cannot use {what} as a model; "
+        "pass a torch module, a fitted estimator, a function of a batch, or a path"
+    )
+
+
+def _from_text(text: str, options: ModelOptions) -> Classifier:
+    path = Path(text).expanduser()
+    if split_reference(text) and not (text in zoo.NAMES and options.weights):
+        return _torch_sources().from_run(text, options)
+    if text in zoo.NAMES:
+        return _torch_sources().from_zoo(text, options)
+    if text.startswith(("timm:", "hf:")):
+        return _torch_sources().from_hub(text, options)
+    if path.is_file():
+        return _from_file(path, options)
+    if text.rpartition(":")[2].isidentifier() and ":" in text:
+        with _torch_sources().building():
+            built = call_factory(text)
+        from_a_run = isinstance(options.weights, str | os.PathLike) and split_reference(
+            os.fspath(options.weights)
+        )
+        name = None if from_a_run else Path(text).name
+        return _from_object(built, options.with_defaults(name=name))
+    if path.is_dir():
+        raise BoundaryLensError(
+            f"the folder {text} is not a run; use hf:{text} for a Hugging Face model, "
+            "or `boundarylens import` for a folder of checkpoints"
+        )
+    raise BoundaryLensError(
+        f"there is no model {text!r}; pass an existing file or run, file.py:factory, timm:name, "
+        f"hf:org/name, or a zoo name ({', '.join(zoo.NAMES)})"
+    )
+
+
+def _from_file(path: Path, options: ModelOptions) -> Classifier:
+    suffix = path.suffix.lower()
+    if suffix == ".onnx":
+        return OnnxClassifier(path, options)
+    if suffix == ".py":
+        raise BoundaryLensError(f"name the function that builds the model, as in {path}:build")
+    if suffix not in _PICKLES:
+        return _torch_sources().from_file(path, options)
+    if not options.allow_pickle:
+        raise BoundaryLensError(f"{path} is a pickle, and {PICKLE_RISK}")
+    joblib = require("joblib", extra="sklearn", purpose="a pickled estimator")
+    with explained(f"cannot read {path}", "check that it is whole, and its library installed"):
+        content = joblib.load(path)
+    return _from_object(content, options.with_defaults(name=path.name))

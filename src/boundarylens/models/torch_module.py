@@ -1,0 +1,198 @@
+"""A torch module as a Classifier."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from boundarylens.classifier import Classifier, blend_batches
+from boundarylens.data.arrays import Array, to_numpy
+from boundarylens.data.labels import Names
+from boundarylens.errors import BoundaryLensError
+from boundarylens.models import torch_state as state
+from boundarylens.models.fusion import can_fuse, fused_copy
+from boundarylens.models.heads import Tap, find_head, head_name
+from boundarylens.models.outputs import class_scores
+from boundarylens.models.preprocessing import Preprocessing
+from boundarylens.models.workload import Workload, measure_workload
+
+_WORTH_FUSING = 1e10  # multiplications: about as long as the set-up takes, several times over
+
+
+class TorchClassifier(Classifier):
+    """Runs the user's module itself, or a private copy where it must be moved or sped up.
+
+    `device=None` leaves the module where it is. `fixed_batch` is the only batch size that an
+    exported graph accepts.
+    """
+
+    def __init__(
+        self,
+        module: nn.Module,
+        name: str,
+        preprocessing: Preprocessing,
+        *,
+        head: str | nn.Module | None = None,
+        output: str | None = None,
+        device: str | None = "auto",
+        class_names: Names | None = None,
+        fixed_batch: int | None = None,
+    ) -> None:
+        super().__init__(name, output=output, class_names=class_names)
+        self.module = self._placed = self._running = state.unwrapped(module)
+        self.preprocessing, self._fixed_batch = preprocessing, fixed_batch
+        self.head_name = None if head is None else head_name(self.module, head)
+        own = state.device_of(self.module)
+        stays = device is None or (device == "auto" and (own.type != "cpu" or self._cpu_only()))
+        self._device = own if stays else state.choose_device(str(device))
+        self.device = str(self._device)
+        self._dtype = state.dtype_of(self.module)
+        self.half_precision = torch.finfo(self._dtype).bits <= 16
+        self._tap: Tap | None = None
+        self._workload: Workload | None = None
+        self._stamp: list[float] | None = None
+        self._fused: nn.Module | None = None
+        self._may_fuse, self._queries = True, 0
+
+    def _cpu_only(self) -> bool:
+        return any("quantized" in type(part).__module__ for part in self.module.modules())
+
+    @contextmanager
+    def _activate(self, example: Array, queries: int) -> Iterator[None]:
+        if (stamp := state.weights_stamp(self.module)) != self._stamp:  # it has trained since
+            moved = state.device_of(self.module) != self._device
+            self._placed = state.private_copy(self.module).to(self._device) if moved else self.module
+            self._stamp, self._fused, self._probed, self._queries = stamp, None, None, 0
+        with ExitStack() as stack:
+            stack.enter_context(state.evaluating(self._placed, self._device))
+            self._running = self._placed
+            self._ensure_probed(example)
+            self._queries += queries
+            if queries > len(example):
+                self._running = self._fastest(example)
+            yield
+
+    def _fastest(self, example: Array) -> nn.Module:
+        """The fused copy if the work repays it and it gives the original's outputs."""
+        assert self._workload is not None
+        site = self._tap.site if self._tap else None
+        suitable = self._device.type == "cpu" and self._dtype == torch.float32
+        repays = self._queries * self._workload.multiplications >= _WORTH_FUSING
+        if not (self._may_fuse and suitable and repays and can_fuse(self._placed)):
+            return self._placed
+        inputs = self._prepared(example[:4])
+        expected = self._call(self._placed, inputs).float()
+        try:
+            if self._fused is None:
+                self._fused = fused_copy(self._placed, site if isinstance(site, str) else None)
+            error = (self._call(self._fused, inputs) - expected).abs().max()
+            self._may_fuse = bool(error <= 1e-4 * expected.abs().max())
+        except Exception:  # any layer or trace that fusion does not understand
+            self._may_fuse = False
+        self._may_fuse &= not isinstance(site, tuple)  # a bare operation's tap would go deaf
+        return self._fused if self._may_fuse and self._fused else self._placed
+
+    def _probe(self, batch: Array) -> None:
+        if batch.dtype.kind in "iu" and batch.ndim == 2:
+            lookups = (nn.Embedding, nn.EmbeddingBag)
+            self.takes_tokens = any(isinstance(part, lookups) for part in self.module.modules())
+        batch = batch[: self._fixed_batch]
+
+        def run() -> Array:
+            return self._as_scores(self._forward(batch), len(batch))
+
+        self._fused = None
+        self._workload = measure_workload(self._placed, run, len(batch), 4 * np.size(batch[0]))
+        self.batch_size = self._fixed_batch or self._workload.batch_size(self._device)
+        if self.output == "labels":
+            self.no_embedding = "it returns labels only"
+            return
+        self._tap = find_head(self._placed, run, self.head_name)
+        self.head = self._tap.head if self._tap else None
+        self.no_embedding = None
+        if self._tap is None:
+            self.no_embedding = "none of its linear layers reproduces its logits (try head=)"
+
+    def _prepared(self, batch: Array | Tensor) -> Any:
+        """Inputs in data space as the module takes them."""
+        if not isinstance(batch, Tensor):
+            if batch.dtype == object:
+                return self._encoded(batch)
+            batch = torch.tensor(batch)
+        if self.takes_tokens:
+            return self.preprocessing(batch.to(self._device, torch.long))
+        precise = torch.promote_types(self._dtype, torch.float32)
+        return self.preprocessing(batch.to(self._device, precise))
+
+    def _encoded(self, texts: Array) -> Any:
+        if self.preprocessing.transform is None:
+            raise BoundaryLensError(
+                f"the data holds text, which {self.name} cannot read; "
+                "pass a transform that turns a list of inputs into tensors"
+            )
+        self.takes_tokens = True
+        return self.preprocessing.transform(texts.tolist())
+
+    def _call(self, module: nn.Module, inputs: Any) -> Tensor:
+        def placed(value: Any) -> Any:
+            if not isinstance(value, Tensor):
+                return value
+            return value.to(self._device, self._dtype if value.is_floating_point() else None)
+
+        if hasattr(inputs, "keys"):
+            return class_scores(module(**{key: placed(inputs[key]) for key in inputs}))
+        count, inputs = len(inputs), placed(inputs)
+        if self._fixed_batch:
+            inputs = inputs[torch.arange(self._fixed_batch).clamp(max=count - 1)]
+            return class_scores(module(inputs))[:count]
+        output = class_scores(module(inputs))
+        # A bare squeeze() in the model drops the batch axis of a batch of one.
+        squeezed = count == 1 and output.ndim == 1 and len(output) > 1
+        return output[None] if squeezed or output.ndim == 0 else output
+
+    def _halving(self, work: Callable[[Any], list[Tensor]], batch: Any) -> list[Tensor]:
+        """Run `work` on a batch, in halves if the device runs out of memory."""
+        try:
+            return work(batch)
+        except torch.OutOfMemoryError:
+            if len(batch) == 1:
+                raise
+        self.batch_size = half = min(self.batch_size, (len(batch) + 1) // 2)
+        parts = [self._halving(work, batch[n : n + half]) for n in range(0, len(batch), half)]
+        return [torch.cat(each) for each in zip(*parts)]
+
+    def tensor_output(self, batch: Array | Tensor) -> Tensor:
+        """The module's output, left on its device. Call it inside `active`."""
+        return self._halving(lambda x: [self._call(self._running, self._prepared(x))], batch)[0]
+
+    def _forward(self, batch: Array) -> Array:
+        return to_numpy(self.tensor_output(batch))
+
+    def _features(self, batch: Array) -> tuple[Array, Array]:
+        def work(part: Array) -> list[Tensor]:
+            assert self._tap is not None
+            with self._tap.listen(self._running) as calls:
+                output = self._call(self._running, self._prepared(part))
+            return [self._tap.features(calls)[: len(part)].float(), output]
+
+        features, output = self._halving(work, batch)
+        return to_numpy(features), to_numpy(output)
+
+    def _forward_blends(self, anchors: Array, groups: Array, weights: Array) -> Array:
+        precise = torch.promote_types(self._dtype, torch.float32)
+        corners = torch.tensor(anchors).flatten(0, 1).to(self._device, precise)
+        affine = self.preprocessing.is_affine
+        corners = self.preprocessing(corners) if affine else corners
+        flat = corners.flatten(1)
+
+        def work(points: Tensor) -> list[Tensor]:
+            return [self._call(self._running, points if affine else self.preprocessing(points))]
+
+        outputs = []
+        for rows, mixture in blend_batches(groups, weights, self.batch_size):
+            blend = torch.from_numpy(mixture).to(precise).to(self._device, non_blocking=True)
+            outputs += self._halving(work, (blend @ flat[rows]).view(-1, *corners.shape[1:]))
+        return to_numpy(torch.cat(outputs))

@@ -1,0 +1,94 @@
+"""Borrowing a torch module and giving it back as it was."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import chain
+
+import torch
+from torch import nn
+
+from boundarylens.errors import BoundaryLensError, explained
+
+
+def unwrapped(module: nn.Module) -> nn.Module:
+    """The module inside torch.compile, DataParallel and DistributedDataParallel."""
+    while True:
+        if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
+            module = module.module
+        elif isinstance(inner := getattr(module, "_orig_mod", None), nn.Module):
+            module = inner
+        else:
+            return module
+
+
+def tensors(module: nn.Module) -> Iterator[torch.Tensor]:
+    return chain(module.parameters(), module.buffers())
+
+
+def device_of(module: nn.Module) -> torch.device:
+    return next((tensor.device for tensor in tensors(module)), torch.device("cpu"))
+
+
+def dtype_of(module: nn.Module) -> torch.dtype:
+    return next((t.dtype for t in tensors(module) if t.is_floating_point()), torch.float32)
+
+
+def choose_device(name: str) -> torch.device:
+    """ "auto" is CUDA, then MPS, then the CPU."""
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+    if name == "auto":
+        name = next((kind for kind, there in present.items() if there), "cpu")
+    with explained(f"unknown device {name!r}", "use auto, cpu, cuda, cuda:N or mps"):
+        device = torch.device(name)
+    if not present.get(device.type, True):
+        raise BoundaryLensError(f"this machine has no {device.type} device; use 'auto' or 'cpu'")
+    if device.type == "cuda" and device.index is None:
+        return torch.device("cuda", torch.cuda.current_device())
+    return torch.device("mps", 0) if device.type == "mps" else device
+
+
+def private_copy(module: nn.Module) -> nn.Module:
+    with explained("cannot copy the model", "load its weights and move it to the device yourself"):
+        return copy.deepcopy(module)
+
+
+def weights_stamp(module: nn.Module) -> list[float]:
+    """Numbers that change when the weights do, also through `.data`."""
+    sums = [t.detach().float().sum().cpu() for t in tensors(module) if t.is_floating_point()]
+    return [float(total) for total in sums]
+
+
+@contextmanager
+def own_random_state(device: torch.device) -> Iterator[None]:
+    """Restore torch's generators afterwards."""
+    on_gpu = device.type == "cuda"
+    with torch.random.fork_rng(devices=[device] if on_gpu else [], device_type="cuda"):
+        yield
+
+
+def seed_torch(seed: int, device: torch.device) -> None:
+    """Seed only the generators that `own_random_state` restores."""
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        torch.cuda.default_generators[device.index].manual_seed(seed)
+
+
+@contextmanager
+def evaluating(module: nn.Module, device: torch.device) -> Iterator[None]:
+    """Eval mode at full precision, without gradients; every mode is restored afterwards."""
+    # The flags are set directly because train() may be overridden, or forbidden by torch.export.
+    training = [part for part in module.modules() if getattr(part, "training", False)]
+    with ExitStack() as stack:
+        # Not inference_mode: a tensor that the model caches there would break its training.
+        stack.enter_context(torch.no_grad())
+        stack.enter_context(torch.autocast(device.type, enabled=False))
+        stack.enter_context(own_random_state(device))
+        if device.type == "cuda":
+            convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
+            stack.callback(setattr, convolutions, "fp32_precision", convolutions.fp32_precision)
+            convolutions.fp32_precision = "ieee"
+        for part in training:
+            stack.callback(setattr, part, "training", True)
+            part.training = False
+        yield

@@ -1,0 +1,50 @@
+"""How much work one input is, and so how many go in a batch."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import nn
+
+_CACHE_BYTES = 2 << 20  # a layer's output should stay in the cores' own caches
+_GPU_BYTES = 256 << 20
+
+
+@dataclass(frozen=True)
+class Workload:
+    multiplications: float
+    widest_bytes: float
+    weight_bytes: float
+
+    def batch_size(self, device: torch.device) -> int:
+        """A rule rather than a timing, so that results do not depend on the machine's load."""
+        if device.type != "cpu":
+            return int(min(8192, max(16, _GPU_BYTES // self.widest_bytes)))
+        # Large weights are read once a batch, which a larger batch repays.
+        budget = max(_CACHE_BYTES, min(self.weight_bytes / 4, 12 << 20))
+        return int(min(1024, max(4, budget // self.widest_bytes)))
+
+
+def measure_workload(
+    module: nn.Module, run: Callable[[], Any], count: int, input_bytes: float
+) -> Workload:
+    """Watch the layers while `run` sends `count` inputs through `module`."""
+    seen: list[tuple[int, int]] = []
+
+    def hook(layer: Any, inputs: Any, output: Any) -> None:
+        seen.append((output.numel(), layer.weight[0].numel()))
+
+    layers = [part for part in module.modules() if isinstance(part, nn.Linear | nn.Conv2d)]
+    handles = [layer.register_forward_hook(hook) for layer in layers]
+    try:
+        run()
+    finally:
+        for handle in handles:
+            handle.remove()
+    widest = max((4 * size / count for size, _ in seen), default=8 * input_bytes)
+    return Workload(
+        multiplications=sum(size * fan_in for size, fan_in in seen) / count,
+        widest_bytes=max(widest, input_bytes),
+        weight_bytes=4 * sum(weight.numel() for weight in module.parameters()),
+    )

@@ -1,0 +1,178 @@
+"""Reproducibility among many models, from a few grid points on many triplets."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, combinations_with_replacement, product
+from typing import Any
+
+import numpy as np
+
+from boundarylens.classes import ClassRef
+from boundarylens.classifier import Classifier, predictions
+from boundarylens.data.arrays import Array
+from boundarylens.data.samples import Samples
+from boundarylens.errors import BoundaryLensError, explained, unknown
+from boundarylens.files import PathLike, check_format, read_json, write_json
+from boundarylens.intervals import share_interval
+from boundarylens.limits import check_count
+from boundarylens.planes.alignment import SharedClasses
+from boundarylens.planes.plane import Planes, blend_weights
+from boundarylens.planes.sampling import TripletStream
+from boundarylens.progress import progress_bar
+from boundarylens.scores import Protocol, Score
+
+RESOLUTION = 50
+POINTS = 4  # one in each quarter of the grid
+FINEST_PRECISION = 0.0005
+_FIRST_ROUND = 256
+_FORMAT_VERSION = 1
+
+Cell = tuple[int, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Agreement between each two of `names`, with 95 % intervals.
+
+    For a group of runs it is the mean over pairs of different runs. `queries` has one count
+    for each model, and `values` each cell's agreement on every triplet.
+    """
+
+    names: tuple[str, ...]
+    values: Mapping[Cell, Array]
+    queries: tuple[int, ...]
+    protocol: Protocol
+
+    def _table(self, number: Callable[[Array], float]) -> Array:
+        table = np.ones((len(self.names),) * 2)  # a lone model agrees with itself
+        for (row, column), values in self.values.items():
+            table[row, column] = table[column, row] = number(values)
+        return table
+
+    @property
+    def matrix(self) -> Array:
+        return self._table(np.mean)
+
+    @property
+    def low(self) -> Array:
+        return self._table(lambda values: share_interval(values)[0])
+
+    @property
+    def high(self) -> Array:
+        return self._table(lambda values: share_interval(values)[1])
+
+    def score(self, a: ClassRef, b: ClassRef) -> Score:
+        """One cell, by position or by name. Two cells' scores subtract as a paired difference."""
+        row, column = sorted(map(self._position, (a, b)))
+        if (row, column) not in self.values:
+            raise BoundaryLensError(f"{self.names[row]} is one model; name two different ones")
+        values, names = self.values[row, column], (self.names[row], self.names[column])
+        interval = share_interval(values)
+        return Score(float(values.mean()), *interval, values, 2 * self.queries[0], self.protocol, names)
+
+    def _position(self, reference: ClassRef) -> int:
+        if not isinstance(reference, str):
+            return check_count("a model's position", reference, 0, len(self.names) - 1)
+        if reference not in self.names:
+            raise unknown("model", reference, self.names)
+        return self.names.index(reference)
+
+    def __repr__(self) -> str:
+        scores = (self.score(*cell) for cell in self.values)
+        lines = [f"{' / '.join(s.models)}: {s.value:.4f} ({s.low:.4f} to {s.high:.4f})" for s in scores]
+        footer = f"{self.protocol}, {self.queries[0]:,} queries a model; 95 % intervals"
+        return "\n".join([*lines, footer])
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "format": "boundarylens-comparison",
+            "version": _FORMAT_VERSION,
+            "names": self.names,
+            **{key: getattr(self, key).tolist() for key in ("matrix", "low", "high")},
+            "queries": self.queries,
+            "protocol": self.protocol.to_dict(),
+            "cells": [{"cell": c, "values": v.tolist()} for c, v in self.values.items()],
+        }
+
+    def save(self, path: PathLike) -> None:
+        """Write the matrix, its values and its protocol as JSON."""
+        write_json(path, self.to_dict())
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Comparison":
+        record = read_json(path)
+        check_format(record, path, "comparison", _FORMAT_VERSION)
+        with explained(f"{path} is damaged", "run the comparison again"):
+            values = {tuple(each["cell"]): np.array(each["values"]) for each in record["cells"]}
+            protocol = Protocol.from_dict(record["protocol"])
+            return cls(tuple(record["names"]), values, tuple(record["queries"]), protocol)
+
+
+def sampled_places(count: int, rng: np.random.Generator) -> Array:
+    """(count, 4, 2) fractions of the grid. Every grid point is equally likely to be drawn."""
+    half = RESOLUTION // 2
+    quarters = half * np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
+    return (quarters + (rng.random((count, POINTS, 2)) * half).astype(int)) / (RESOLUTION - 1)
+
+
+def sampled_labels(model: Classifier, planes: Planes, places: Array) -> Array:
+    """The model's class at each place, shaped (planes, points)."""
+    found = []
+    for rows, anchors in planes.chunks():
+        weights = blend_weights(planes.shapes[rows, None], planes.padding, *places[rows].transpose(2, 0, 1))
+        groups = np.repeat(np.arange(len(anchors)), POINTS)
+        found.append(predictions(model.blend_scores(anchors, groups, weights.reshape(-1, 3))))
+    return np.concatenate(found).reshape(-1, POINTS)
+
+
+def group_agreement(first: Sequence[Array], second: Sequence[Array] | None = None) -> Array:
+    """On each triplet, the mean agreement over pairs between two groups, or within one."""
+    pairs = combinations(first, 2) if second is None else product(first, second)
+    return np.mean([(a == b).mean(axis=1) for a, b in pairs], axis=0)
+
+
+def until_precise(draw: Callable[[int], Array], precision: float) -> Array:
+    """Draw rows of shares until each column's interval has at most that half-width."""
+    values = draw(_FIRST_ROUND)
+    while (widest := max(np.ptp(share_interval(column)) / 2 for column in values.T)) > precision:
+        short = len(values) * ((widest / precision) ** 2 - 1)
+        values = np.vstack([values, draw(int(np.clip(short, len(values) / 32, len(values))))])
+    return values
+
+
+def compare(
+    groups: Mapping[str, Sequence[Classifier]], samples: Samples, precision: float, kind: str, seed: int
+) -> Comparison:
+    if not FINEST_PRECISION <= precision <= 0.5:
+        raise BoundaryLensError(f"precision must be from {FINEST_PRECISION} to 0.5, not {precision}")
+    models = [model for group in groups.values() for model in group]
+    if len(models) < 2 or not all(groups.values()):
+        raise BoundaryLensError("a comparison needs at least two models, and no empty group")
+    stream = TripletStream(samples, kind, seed)
+    shared = SharedClasses(models, samples)
+    members = np.split(np.arange(len(models)), np.cumsum([len(g) for g in groups.values()])[:-1])
+    cells = [
+        (row, column)
+        for row, column in combinations_with_replacement(range(len(groups)), 2)
+        if row != column or len(members[row]) > 1
+    ]
+    rng, drawn = np.random.default_rng([seed, 1]), []
+
+    def draw(count: int) -> Array:
+        planes, places = stream.draw(count), sampled_places(count, rng)
+        drawn.append(planes)
+        labels = []
+        for number, model in enumerate(models):
+            labels.append(shared.translate(number, sampled_labels(model, planes, places)))
+            bar.update(count * POINTS)
+        by_group = [[labels[number] for number in group] for group in members]
+        return np.column_stack(
+            [group_agreement(by_group[r], None if r == c else by_group[c]) for r, c in cells]
+        )
+
+    with progress_bar("Comparing", None, "queries") as bar:
+        values = until_precise(draw, precision)
+    protocol = drawn[0].protocol("reproducibility", resolution=RESOLUTION, points=POINTS)
+    protocol = replace(protocol, triplets=np.concatenate([planes.triplets for planes in drawn]))
+    queries = (POINTS * len(values),) * len(models)
+    return Comparison(tuple(groups), dict(zip(cells, values.T)), queries, protocol)

@@ -1,0 +1,65 @@
+"""Evaluating planes' grids, with batches filled from many planes at once."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from boundarylens.classifier import Classifier
+from boundarylens.data.arrays import Array
+from boundarylens.limits import check_resolution
+from boundarylens.planes.plane import Plane, Planes, blend_weights
+from boundarylens.planes.refinement import Grid, evaluate_grid
+from boundarylens.progress import progress_bar
+
+_POINTS_AT_ONCE = 1 << 17
+
+
+def _in_step(
+    model: Classifier, anchors: Array, shapes: Array, padding: float, resolution: int, exact: bool, seeds: Sequence[int]
+) -> list[Grid]:
+    """Run one refinement a plane, answering all their requests together."""
+    running = [evaluate_grid(resolution, exact=exact, seed=seed) for seed in seeds]
+    requests = {plane: next(each) for plane, each in enumerate(running)}
+    grids: dict[int, Grid] = {}
+    total = len(running) * resolution**2 if exact else None
+    with progress_bar(f"Querying {model.name}", total, "points") as bar:
+        while requests:
+            counts = [len(points) for points in requests.values()]
+            groups = np.repeat(list(requests), counts)
+            up, across = np.divmod(np.concatenate(list(requests.values())), resolution)
+            fractions = across / (resolution - 1), up / (resolution - 1)
+            weights = blend_weights(shapes[groups], padding, *fractions)
+            scores = model.blend_scores(anchors, groups, weights)
+            bar.update(len(groups))
+            for plane, answer in zip(list(requests), np.split(scores, np.cumsum(counts)[:-1])):
+                try:
+                    requests[plane] = running[plane].send(answer)
+                except StopIteration as finished:
+                    grids[plane] = finished.value
+                    del requests[plane]
+    return [grids[plane] for plane in range(len(running))]
+
+
+def _expected_queries(resolution: int, exact: bool) -> int:
+    return resolution**2 if exact else min(resolution**2, 200 + 4 * resolution)
+
+
+def grid_of(model: Classifier, plane: Plane, resolution: int, exact: bool) -> Grid:
+    check_resolution(resolution)
+    with model.active(plane.anchors, _expected_queries(resolution, exact)):
+        layout = plane.anchors[None], plane.shape[None], plane.padding
+        return _in_step(model, *layout, resolution, exact, [0])[0]
+
+
+def grids_of(model: Classifier, planes: Planes, resolution: int, exact: bool) -> Iterator[Grid]:
+    """Each plane's grid, in order. The model is given back between chunks."""
+    check_resolution(resolution)
+    most = max(1, _POINTS_AT_ONCE // resolution**2 * 10 // max(10, (model.class_count or 0) // 4))
+    remaining = len(planes)
+    for rows, anchors in planes.chunks(most):
+        with model.active(anchors[0], remaining * _expected_queries(resolution, exact)):
+            seeds = range(len(planes))[rows]
+            layout = anchors, planes.shapes[rows], planes.padding
+            grids = _in_step(model, *layout, resolution, exact, seeds)
+        remaining -= len(grids)
+        yield from grids

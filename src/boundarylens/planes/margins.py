@@ -1,0 +1,145 @@
+"""How far samples are from the nearest change of class along a ray."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from boundarylens.classifier import Classifier, predictions
+from boundarylens.data.arrays import Array
+from boundarylens.data.samples import Samples
+from boundarylens.errors import BoundaryLensError, unknown
+from boundarylens.intervals import median_interval
+from boundarylens.limits import MAX_DIRECTIONS, check_count, check_seed
+from boundarylens.planes.plane import blendable, chunk_size, require_numbers
+from boundarylens.progress import progress_bar
+from boundarylens.scores import Protocol, Score
+
+TOWARD = ("samples", "random")
+_STEPS = 32
+_BISECTIONS = {"scores": 6, "labels": 12}  # scores allow a last linear step, labels do not
+_SAMPLES_AT_ONCE = 128
+
+
+def crossings(model: Classifier, origins: Array, ends: Array) -> tuple[Array, int]:
+    """Where, as a share of the way, the class first changes from each origin to each of its ends.
+
+    `ends` is shaped (origins, rays, *input). A ray that crosses nothing gets infinity. Also
+    returns the number of queries.
+    """
+    count, rays = ends.shape[:2]
+    anchors = np.concatenate([origins[:, None], ends], axis=1)
+    queries = 0
+
+    def ask(chosen: Array, way: Array) -> Array:
+        nonlocal queries
+        queries += len(chosen)
+        weights = np.zeros((len(chosen), 1 + rays))
+        weights[:, 0] = 1 - way
+        weights[np.arange(len(chosen)), 1 + chosen % rays] = way
+        return model.blend_scores(anchors, chosen // rays, weights)
+
+    inside = np.repeat(ask(np.arange(count) * rays, np.zeros(count)), rays, axis=0)
+    own, outside = predictions(inside).copy(), inside.copy()
+    near, far = np.zeros(count * rays), np.full(count * rays, np.inf)
+
+    def narrow(chosen: Array, way: Array) -> None:
+        scores = ask(chosen, way)
+        same = predictions(scores) == own[chosen]
+        near[chosen[same]], inside[chosen[same]] = way[same], scores[same]
+        far[chosen[~same]], outside[chosen[~same]] = way[~same], scores[~same]
+
+    for step in range(1, _STEPS + 1):
+        if len(marching := np.flatnonzero(np.isinf(far))):
+            narrow(marching, np.full(len(marching), step / _STEPS))
+    crossed = np.flatnonzero(np.isfinite(far))
+    for _ in range(_BISECTIONS["labels" if inside.ndim == 1 else "scores"] if len(crossed) else 0):
+        narrow(crossed, (near[crossed] + far[crossed]) / 2)
+    share = np.full(len(crossed), 0.5)
+    if inside.ndim == 2:
+        rival = predictions(outside[crossed])
+        before, after = (s[crossed, own[crossed]] - s[crossed, rival] for s in (inside, outside))
+        np.divide(before, before - after, out=share, where=before > after)
+    far[crossed] = near[crossed] + share * (far[crossed] - near[crossed])
+    return far.reshape(count, rays), queries
+
+
+def unit_directions(
+    samples: Samples, rows: Array, count: int, toward: str, rng: np.random.Generator
+) -> Array:
+    """`count` unit vectors for each of `rows`. Toward a duplicate, a random one stands in."""
+    vectors = np.zeros((len(rows), count, *samples.shape))
+    if toward == "samples":
+        others = (rows[:, None] + rng.integers(1, len(samples), (len(rows), count))) % len(samples)
+        vectors += blendable(samples, others) - blendable(samples, rows)[:, None]
+    flat = vectors.reshape(len(rows) * count, -1)
+    empty = ~flat.any(axis=1)
+    flat[empty] = rng.standard_normal((empty.sum(), flat.shape[1]))
+    flat /= np.linalg.norm(flat, axis=1, keepdims=True)
+    return vectors
+
+
+def typical_distance(samples: Samples) -> float:
+    """The median distance between two different samples, from 256 fixed pairs."""
+    pairs = np.random.default_rng(0).integers(len(samples), size=(256, 2))
+    distances = np.array([np.linalg.norm(np.subtract(*blendable(samples, pair))) for pair in pairs])
+    return float(f"{np.median(distances[distances > 0]):.3g}") if distances.any() else 1.0
+
+
+def margin(
+    model: Classifier,
+    samples: Samples,
+    *,
+    directions: int,
+    seed: int,
+    count: int,
+    toward: str,
+    max_distance: float | None,
+) -> Score:
+    require_numbers(samples)
+    if toward not in TOWARD:
+        raise unknown("value of toward", toward, TOWARD)
+    check_count("directions", directions, 1, MAX_DIRECTIONS)
+    check_count("count", count, 1, 10**9)
+    if toward == "samples" and len(samples) < 2:
+        raise BoundaryLensError("there is no other sample to aim at; pass toward='random'")
+    reach = 2 * typical_distance(samples) if max_distance is None else float(max_distance)
+    if not 0 < reach < np.inf:
+        raise BoundaryLensError(f"max_distance must be a number above zero, not {max_distance}")
+    model.match(samples)
+    rng = np.random.default_rng(check_seed(seed))
+    rows = np.sort(rng.permutation(len(samples))[:count])
+    step = min(_SAMPLES_AT_ONCE, chunk_size(samples, 1 + directions))
+    found, queries = [], 0
+    with (
+        model.active(blendable(samples, rows[:8]), 10 * directions * len(rows)),
+        progress_bar(f"Margins of {model.name}", len(rows), "samples") as bar,
+    ):
+        for part in np.split(rows, range(step, len(rows), step)):
+            origins = blendable(samples, part)
+            ends = origins[:, None] + reach * unit_directions(samples, part, directions, toward, rng)
+            shares, asked = crossings(model, origins, ends.astype(origins.dtype))
+            found.append(shares)
+            queries += asked
+            bar.update(len(part))
+    shares = np.concatenate(found)
+    protocol = Protocol(
+        "margin", samples.fingerprint(), seed, directions=directions, toward=toward, max_distance=reach
+    )
+
+    def score(chosen: Array) -> Score:
+        values = reach * np.minimum(shares[chosen], 1).mean(axis=1)
+        return Score(
+            float(np.median(values)),
+            *median_interval(values),
+            values=values,
+            queries=queries,
+            protocol=replace(protocol, samples=rows[chosen]),
+            models=(model.name,),
+            outputs=(str(model.output),),
+            capped=float(np.isinf(shares[chosen]).mean()),
+        )
+
+    wrong = samples.mislabeled[rows]
+    groups = {} if samples.clean_labels is None else {"correct": ~wrong, "mislabeled": wrong}
+    parts = {name: score(chosen) for name, chosen in groups.items() if chosen.any()}
+    return replace(score(np.ones(len(rows), bool)), parts=parts)

@@ -1,0 +1,75 @@
+"""Scores over whole grids: fragmentation and reproducibility."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy import ndimage
+
+from boundarylens.classifier import Classifier
+from boundarylens.data.arrays import Array
+from boundarylens.intervals import Interval, mean_interval, share_interval
+from boundarylens.maps import Audit
+from boundarylens.planes.alignment import SharedClasses
+from boundarylens.planes.grids import grids_of
+from boundarylens.planes.plane import Planes
+from boundarylens.progress import progress_bar
+from boundarylens.scores import Score
+
+_EIGHT_NEIGHBORS = np.ones((3, 3), bool)
+
+
+def count_regions(labels: Array) -> int:
+    """The connected single-class regions of a label grid; diagonal neighbours are connected.
+
+    >>> count_regions(np.array([[0, 1, 0], [1, 1, 1], [0, 2, 1]]))
+    5
+    """
+    return sum(ndimage.label(labels == label, _EIGHT_NEIGHBORS)[1] for label in np.unique(labels))
+
+
+def region_interval(counts: Array) -> Interval:
+    low, high = mean_interval(counts)
+    return max(1.0, low), high
+
+
+def fragmentation(model: Classifier, planes: Planes, resolution: int, exact: bool) -> Score:
+    return _score("fragmentation", [model], planes, resolution, exact, count_regions, region_interval)
+
+
+def reproducibility(
+    a: Classifier, b: Classifier, planes: Planes, resolution: int, exact: bool
+) -> Score:
+    def agreement(first: Array, second: Array) -> float:
+        return float(np.mean(first == second))
+
+    return _score("reproducibility", [a, b], planes, resolution, exact, agreement, share_interval)
+
+
+def _score(
+    measure: str,
+    models: Sequence[Classifier],
+    planes: Planes,
+    resolution: int,
+    exact: bool,
+    of_grids: Callable[..., float],
+    interval: Callable[[Array], Interval],
+) -> Score:
+    """The mean over planes of `of_grids`, which takes one label grid for each model."""
+    shared = SharedClasses(models, planes.samples)
+    values, queries, audit = [], 0, Audit()
+    with progress_bar(measure.capitalize(), len(planes), "planes") as bar:
+        for grids in zip(*(grids_of(model, planes, resolution, exact) for model in models)):
+            values.append(of_grids(*(shared.translate(n, g.labels) for n, g in enumerate(grids))))
+            for grid in grids:
+                queries, audit = queries + grid.queries, audit + grid.audit
+            bar.update()
+    return Score(
+        float(np.mean(values)),
+        *interval(np.array(values)),
+        values=np.array(values),
+        queries=queries,
+        protocol=planes.protocol(measure, resolution=int(resolution), exact=bool(exact)),
+        models=tuple(model.name for model in models),
+        outputs=tuple(str(model.output) for model in models),
+        audit=None if exact else audit,
+    )

@@ -1,0 +1,189 @@
+"""Planes through three inputs, in data space."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, overload
+
+import numpy as np
+
+from boundarylens.data.arrays import Array, in_data_space, to_numpy
+from boundarylens.data.samples import Samples
+from boundarylens.errors import BoundaryLensError
+from boundarylens.limits import MAX_TRIPLETS, check_count
+from boundarylens.scores import Protocol
+
+CONTROLS = ("shuffled", "noise")
+_FLAT = 1e-5  # a triangle lower than this share of its size is float32 rounding, not a plane
+_ANCHOR_VALUES = 1 << 22
+
+
+def require_numbers(samples: Samples) -> None:
+    if samples.kind in ("text", "records"):
+        raise BoundaryLensError(
+            "the inputs hold text, and nothing lies between two texts or their token ids, so no "
+            "plane or ray passes through them; use the embedding view (pair maps) instead"
+        )
+
+
+def blendable(samples: Samples, indices: Array) -> Array:
+    """The inputs at `indices`, which may have any shape, as floats."""
+    inputs = samples.take(np.ravel(indices))
+    inputs = inputs.astype(np.result_type(inputs.dtype, np.float32), copy=False)
+    return inputs.reshape(*np.shape(indices), *samples.shape)
+
+
+def chunk_size(samples: Samples, anchors: int = 3) -> int:
+    """How many groups of anchors to hold in memory at once."""
+    return max(1, _ANCHOR_VALUES // (anchors * math.prod(samples.shape)))
+
+
+def triangles(anchors: Array) -> Array:
+    """For each triplet (a, b, c), which puts its anchors at (0, 0), (a, 0) and (b, c).
+
+    Where they span no plane, c is zero.
+    """
+    flat = anchors.reshape(len(anchors), 3, -1)
+    second, third = (np.subtract(flat[:, n], flat[:, 0], dtype=np.float64) for n in (1, 2))
+    a = np.linalg.norm(second, axis=1)
+    u = second / np.maximum(a, 1e-300)[:, None]
+    b = np.einsum("ij,ij->i", third, u)
+    rest = third - b[:, None] * u
+    # Judged feature by feature, so that one in large units cannot hide the others.
+    scale = np.maximum(np.abs(flat).max(axis=1), 1e-30)
+    spans = (a > 0) & ((np.abs(rest) / scale).max(axis=1) > _FLAT)
+    return np.column_stack([a, b, np.where(spans, np.linalg.norm(rest, axis=1), 0)])
+
+
+def blend_weights(shapes: Array, padding: float, across: Array, up: Array) -> Array:
+    """The three anchors' weights at places given as fractions of the padded bounding box.
+
+    `shapes` is one row of `triangles`, or one for each place.
+    """
+    a, b = shapes[..., 0], shapes[..., 1]
+    left, right = np.minimum(0, b), np.maximum(a, b)
+    u = left + (right - left) * (across * (1 + 2 * padding) - padding)
+    third = up * (1 + 2 * padding) - padding
+    second = (u - third * b) / a
+    return np.stack([1 - second - third, second, third], axis=-1)
+
+
+def _checked_padding(padding: float) -> float:
+    if not 0 <= padding <= 100:
+        raise BoundaryLensError(f"padding must be from 0 to 100, not {padding!r}")
+    return float(padding)
+
+
+class Plane:
+    """The plane through three inputs: u points along x2 - x1, and v toward x3 at a right angle.
+
+    The grid covers the anchors' bounding box, padded on each side by `padding` of its length.
+
+    >>> Plane([0, 0], [2, 0], [1, 3]).coordinates.tolist()
+    [[0.0, 0.0], [2.0, 0.0], [1.0, 3.0]]
+    """
+
+    def __init__(
+        self, x1: Any, x2: Any, x3: Any, *, padding: float = 0.1, layout: str | None = None
+    ) -> None:
+        three = [to_numpy(anchor) for anchor in (x1, x2, x3)]
+        if len({anchor.dtype for anchor in three}) > 1:
+            three = [in_data_space(anchor, anchor.ndim in (2, 3)) for anchor in three]
+        self.samples = Samples(three, np.zeros(3, int), layout=layout)
+        require_numbers(self.samples)
+        self.labeled = False
+        self.indices: Array | None = None
+        self.anchors = blendable(self.samples, np.arange(3))
+        self.padding = _checked_padding(padding)
+        self.shape = triangles(self.anchors[None])[0]
+        if not self.shape[2]:
+            raise BoundaryLensError(
+                "the three anchors are collinear or not all different, so they span no plane; "
+                "choose another triplet"
+            )
+
+    @property
+    def coordinates(self) -> Array:
+        """The anchors' (u, v)."""
+        a, b, c = self.shape
+        return np.array([[0, 0], [a, 0], [b, c]])
+
+    def axes(self, resolution: int) -> tuple[Array, Array]:
+        """The grid's u and v, both ascending, end points included."""
+        low, high = self.coordinates.min(axis=0), self.coordinates.max(axis=0)
+        margin = self.padding * (high - low)
+        u, v = np.linspace(low - margin, high + margin, resolution).T
+        return u, v
+
+    def point(self, u: float, v: float) -> Array:
+        """The input at (u, v), not clipped to valid pixels."""
+        second, third = np.linalg.solve(self.coordinates[1:].T, [u, v])
+        blend = np.tensordot([1 - second - third, second, third], self.anchors, 1)
+        return blend.astype(self.anchors.dtype)
+
+
+class Planes(Sequence[Plane]):
+    """The planes through `triplets`, an (n, 3) array of indices into `samples`."""
+
+    def __init__(self, samples: Samples, triplets: Any, *, padding: float = 0.1) -> None:
+        require_numbers(samples)
+        self.samples, self.padding = samples, _checked_padding(padding)
+        self.triplets = to_numpy(triplets)
+        self.kind: str = "given"
+        self.seed: int | None = None
+        if self.triplets.shape[1:] != (3,) or self.triplets.dtype.kind not in "iu":
+            raise BoundaryLensError(
+                f"triplets must be whole numbers shaped (n, 3), not {self.triplets.dtype} "
+                f"{self.triplets.shape}"
+            )
+        check_count("the number of triplets", len(self.triplets), 1, MAX_TRIPLETS)
+        for index in (self.triplets.min(), self.triplets.max()):
+            check_count("a triplet's index", int(index), 0, len(samples) - 1)
+        self.shapes = np.concatenate([triangles(anchors) for _, anchors in self.chunks()])
+        for flat in self.triplets[self.shapes[:, 2] == 0]:
+            raise BoundaryLensError(
+                f"the samples {flat.tolist()} are collinear or not all different, so they "
+                "span no plane; choose another triplet"
+            )
+
+    @classmethod
+    def drawn(
+        cls, samples: Samples, triplets: Array, shapes: Array, padding: float, kind: str, seed: Any
+    ) -> "Planes":
+        """Planes whose triangles are already known to be sound."""
+        planes = cls.__new__(cls)
+        planes.samples, planes.triplets, planes.shapes = samples, triplets, shapes
+        planes.padding, planes.kind, planes.seed = _checked_padding(padding), kind, seed
+        return planes
+
+    def chunks(self, most: int = MAX_TRIPLETS) -> Iterator[tuple[slice, Array]]:
+        """The anchors, shaped (planes, 3, *input), for as many planes at a time as fit."""
+        step = min(most, chunk_size(self.samples))
+        for start in range(0, len(self), step):
+            rows = slice(start, start + step)
+            yield rows, blendable(self.samples, self.triplets[rows])
+
+    def protocol(self, measure: str, **settings: Any) -> Protocol:
+        fingerprint = self.samples.fingerprint()
+        return Protocol(
+            measure, fingerprint, self.seed, self.kind, self.triplets, self.padding, **settings
+        )
+
+    def __len__(self) -> int:
+        return len(self.triplets)
+
+    def __repr__(self) -> str:
+        return f"<Planes: {len(self)} triplets, {self.kind}>"
+
+    @overload
+    def __getitem__(self, index: int) -> Plane: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Planes": ...
+    def __getitem__(self, index: int | slice) -> "Plane | Planes":
+        triplets = self.triplets[index]
+        if isinstance(index, slice):
+            shapes = self.shapes[index]
+            return Planes.drawn(self.samples, triplets, shapes, self.padding, self.kind, self.seed)
+        plane = Plane(*blendable(self.samples, triplets), padding=self.padding, layout="raw")
+        plane.samples, plane.indices = self.samples.subset(triplets), triplets
+        plane.labeled = self.kind not in CONTROLS
+        return plane

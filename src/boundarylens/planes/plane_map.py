@@ -1,0 +1,61 @@
+"""The decision regions on one plane, for one model or several."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from boundarylens.classifier import Classifier
+from boundarylens.errors import BoundaryLensError
+from boundarylens.maps import BoundaryMap
+from boundarylens.planes.alignment import SharedClasses
+from boundarylens.planes.grids import grid_of
+from boundarylens.planes.plane import Plane
+
+
+def plane_maps(
+    models: Sequence[Classifier], plane: Plane, resolution: int, exact: bool
+) -> list[BoundaryMap]:
+    """One map a model, with the classes numbered alike."""
+    shared = SharedClasses(models, plane.samples, plane.labeled)
+    grids = [grid_of(model, plane, resolution, exact) for model in models]
+    labels = [shared.translate(number, grid.labels) for number, grid in enumerate(grids)]
+    x, y = plane.axes(resolution)
+    return [
+        BoundaryMap(
+            x=x,
+            y=y,
+            labels=own,
+            confidence=grid.confidence,
+            queries=grid.queries,
+            class_names=tuple(shared.names),
+            kind="plane",
+            title=model.name,
+            points=plane.coordinates,
+            point_labels=shared.samples.labels if plane.labeled else None,
+            images=plane.anchors if plane.samples.kind == "image" else None,
+            mislabeled=plane.samples.mislabeled,
+            audit=grid.audit,
+        )
+        for model, grid, own in zip(models, grids, labels)
+    ]
+
+
+def disagreement(a: BoundaryMap, b: BoundaryMap) -> BoundaryMap:
+    """The first map, with `disputed` set wherever the second predicts another class."""
+    if not (a.kind == b.kind == "plane" and np.array_equal(a.x, b.x) and np.array_equal(a.y, b.y)):
+        raise BoundaryLensError(
+            "these are not maps of one plane at one resolution; make both with the same settings"
+        )
+    theirs = b.labels
+    if a.class_names != b.class_names and sorted(a.class_names) == sorted(b.class_names):
+        theirs = np.array([a.class_names.index(name) for name in b.class_names])[theirs]
+    return replace(
+        a,
+        kind="disagreement",
+        title=f"{a.title} / {b.title}",
+        disputed=a.labels != theirs,
+        confidence=None,
+        queries=a.queries + b.queries,
+        audit=a.audit + b.audit if a.audit and b.audit else None,
+    )

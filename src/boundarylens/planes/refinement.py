@@ -1,0 +1,256 @@
+"""A plane's grid from few queries: interpolate the logits, and ask only where that may err.
+
+The functions here are generators. They yield the flat grid positions that they need and are
+sent those points' scores, so that a driver can fill one batch from many planes.
+"""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from scipy import ndimage, special
+
+from boundarylens.classifier import predictions
+from boundarylens.data.arrays import Array
+from boundarylens.maps import Audit
+from boundarylens.planes.lattices import interpolate, lattice, lattice_sizes, spread
+
+T = TypeVar("T")
+Asking = Generator[Array, Array, T]
+
+SMALL_GRID = 100
+SAFETY = {"small": 3.0, "large": 3.0}
+LEAST_SHRINK = 0.3  # of the error, from one halving of the step to the next
+_RIVALS = 3  # the classes whose interpolation error matters at a point
+_FEW_CLASSES = 16
+_REQUEST = 8192
+_KEPT_VALUES = 1 << 26
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    labels: Array
+    confidence: Array | None
+    queries: int
+    audit: Audit
+
+
+class _Answers:
+    """Every point asked so far. Scores are kept only while refinement can still use them."""
+
+    def __init__(self, resolution: int) -> None:
+        self.resolution = resolution
+        self.labels = np.full(resolution**2, -1, np.int32)
+        self.confidence = np.zeros(resolution**2, np.float32)
+        self.count, self.width = 0, 0
+        self._slots = np.zeros(resolution**2, np.int32)
+        self._scores: list[Array] = []
+
+    @property
+    def too_many(self) -> bool:
+        return self.count * self.width > _KEPT_VALUES
+
+    def ask(self, points: Array, *, keep: bool = True) -> Asking[None]:
+        new = points[self.labels[points] < 0]
+        for start in range(0, len(new), _REQUEST):
+            part = new[start : start + _REQUEST]
+            scores = yield part
+            self.labels[part] = predictions(scores)
+            if scores.ndim == 2:
+                self.width = scores.shape[1]
+                self.confidence[part] = special.softmax(scores, axis=1).max(axis=1)
+                if keep and not self.too_many:
+                    self._slots[part] = self.count + np.arange(len(part))
+                    self._scores.append(scores)
+            self.count += len(part)
+        if keep and self.too_many:
+            raise _GiveUp
+
+    def scores(self, points: Array | None = None) -> Array:
+        self._scores = [np.concatenate(self._scores)] if self._scores[1:] else self._scores
+        return self._scores[0] if points is None else self._scores[0][self._slots[points]]
+
+    def nodes(self, size: int) -> Array:
+        """The flat positions of the lattice of `size`."""
+        line = lattice(self.resolution, size)
+        return line[:, None] * self.resolution + line
+
+    def finish(self, labels: Array, confidence: Array | None, audit: Audit) -> Grid:
+        shape, asked = (self.resolution,) * 2, self.labels >= 0
+        labels = np.where(asked, self.labels, labels.ravel()).reshape(shape)
+        if confidence is not None:
+            confidence = np.where(asked, self.confidence, confidence.ravel()).reshape(shape)
+        return Grid(labels.astype(np.int32), confidence, self.count, audit)
+
+
+class _GiveUp(Exception):
+    """Refinement would have to keep more scores than is worth it."""
+
+
+def evaluate_grid(resolution: int, *, exact: bool, seed: int = 0) -> Asking[Grid]:
+    """The class at every grid point.
+
+    Each failed audit halves the starting step and doubles the safety factor, and the last
+    resort is to ask for every point.
+    """
+    answers, rng = _Answers(resolution), np.random.default_rng(seed)
+    small = resolution <= SMALL_GRID
+    sizes = lattice_sizes(resolution, 13 if small else 17)
+    safety, rounds = SAFETY["small" if small else "large"], 1
+    try:
+        while not exact and len(sizes) > 1:
+            yield from answers.ask(answers.nodes(sizes[0]).ravel())
+            if answers.width:
+                estimate: _Logits | _Labels = _Logits(answers, safety)
+            else:  # labels say nothing of what is near, so they start one step finer
+                estimate, sizes = _Labels(answers, rounds), sizes[1:] if rounds == 1 else sizes
+            yield from estimate.refine(sizes)
+            unasked = np.flatnonzero(answers.labels < 0)
+            points = rng.choice(unasked, min(len(unasked), estimate.audit_size), replace=False)
+            yield from answers.ask(points)
+            errors = int(np.sum(answers.labels[points] != estimate.labels.ravel()[points]))
+            if not errors and estimate.holds_at(points):
+                audit = Audit(len(points), errors, rounds)
+                return answers.finish(estimate.labels, estimate.confidence(), audit)
+            sizes, safety, rounds = sizes[1:], 2 * safety, rounds + 1
+    except _GiveUp:
+        pass
+    yield from answers.ask(np.arange(resolution**2), keep=False)
+    confidence = answers.confidence if answers.width else None
+    return answers.finish(answers.labels, confidence, Audit(rounds=rounds))
+
+
+def _top_two(layers: Array) -> tuple[Array, Array]:
+    """The leading channel at each node, and its lead."""
+    best, second = layers[0].copy(), np.full(layers.shape[1:], -np.inf, np.float32)
+    leader = np.zeros(layers.shape[1:], np.int32)
+    for channel, layer in enumerate(layers[1:], 1):
+        leader[layer > best] = channel
+        np.maximum(second, np.minimum(best, layer), out=second)
+        np.maximum(best, layer, out=best)
+    return leader, best - second
+
+
+def _miss(truth: Array, guess: Array) -> Array:
+    """How far the gaps among the leading classes are off; both are shaped (channels, points)."""
+    leaders = np.argsort(-truth, axis=0)[:_RIVALS]
+    return np.ptp(np.take_along_axis(truth - guess, leaders, axis=0), axis=0)
+
+
+class _Logits:
+    """Asks where the interpolated lead is under `safety` times the error seen nearby."""
+
+    labels: Array
+
+    def __init__(self, answers: _Answers, safety: float) -> None:
+        self._answers, self._safety = answers, safety
+        self.audit_size = 20 + answers.resolution // 5
+        # With many classes, only those near the top somewhere get a channel. One more channel
+        # stands for the rest: it completes the softmax, and a small lead over it is suspect too.
+        scores = answers.scores()
+        self._classes = np.arange(answers.width)
+        if answers.width > _FEW_CLASSES:
+            leaders = np.argpartition(-scores, _RIVALS, axis=1)[:, :_RIVALS]
+            self._classes = np.unique(leaders)
+
+    def _channels(self, points: Array) -> Array:
+        scores = self._answers.scores(points)
+        return scores[:, self._classes].T
+
+    def refine(self, sizes: list[int]) -> Asking[None]:
+        answers, resolution = self._answers, self._answers.resolution
+        nodes = answers.nodes(sizes[0])
+        layers = self._channels(nodes.ravel()).reshape(-1, *nodes.shape)
+        # The first error is that of predicting this lattice from every other node of it.
+        guess = interpolate(layers[:, ::2, ::2], resolution, sizes[0])
+        missed = _miss(*(each.reshape(len(layers), -1) for each in (layers, guess)))
+        error = self._first_error = ndimage.maximum_filter(missed.reshape(nodes.shape), 3)
+        shrink = 0.5
+        for size in sizes[1:]:
+            inherited = spread(error, resolution, size, np.maximum)
+            nodes, coarse = answers.nodes(size), nodes
+            fresh = ~np.isin(nodes[0], coarse[0])
+            fresh = fresh[:, None] | fresh
+            layers = interpolate(layers, resolution, size)
+            leader, lead = _top_two(layers)
+            seen = np.zeros(nodes.shape, np.float32)
+            done = ~fresh
+            error = shrink * inherited
+            wanted = (lead < self._safety * error) | (answers.labels[nodes] >= 0)
+            while (wanted := wanted & ~done).any():
+                yield from answers.ask(nodes[wanted])
+                truth = self._channels(nodes[wanted])
+                seen[wanted] = _miss(truth, layers[:, wanted])
+                layers[:, wanted] = truth
+                done |= wanted
+                error = np.maximum(error, ndimage.maximum_filter(seen, 3))
+                wanted = lead < self._safety * error
+            # Rough models, such as forests, gain little from a finer step; expect as little.
+            measured = done & fresh
+            if inherited[measured].sum() > 0:
+                nearby = ndimage.maximum_filter(seen, 3)[measured].sum()
+                shrink = float(np.clip(nearby / inherited[measured].sum(), LEAST_SHRINK, 1))
+                error = np.maximum(shrink * inherited * KEEP, ndimage.maximum_filter(seen, 3))
+        self._layers, self._lead, self.labels = layers, lead, self._classes[leader]
+
+    def holds_at(self, points: Array) -> bool:
+        """Whether the audited logits are near the interpolation, and no class was overlooked."""
+        answers = self._answers
+        if not np.isin(answers.labels[answers.labels >= 0], self._classes).all():
+            return False
+        missed = _miss(self._channels(points), self._layers.reshape(len(self._layers), -1)[:, points])
+        expected = spread(self._first_error, answers.resolution, answers.resolution, np.maximum)
+        bound = np.maximum(self._safety * expected.ravel()[points], 0.25 * self._lead.ravel()[points])
+        return bool((missed <= bound).all())
+
+    def confidence(self) -> Array:
+        top = self._layers.max(axis=0)
+        total = sum(np.exp(layer - top) for layer in self._layers)
+        return 1 / (total + self._rest())
+
+    def _rest(self) -> Array | float:
+        """The softmax mass of the classes without a channel, relative to the leader's."""
+        answers = self._answers
+        if len(self._classes) == answers.width:
+            return 0.0
+        nodes = answers.nodes(len(self._first_error))
+        scores = answers.scores(nodes.ravel())
+        rest = special.logsumexp(np.delete(scores, self._classes, axis=1), axis=1)
+        layer = interpolate(rest.reshape(1, *nodes.shape), answers.resolution, answers.resolution)
+        return np.exp(layer[0] - self._layers.max(axis=0))
+
+
+KEEP = 1.0
+
+
+class _Labels:
+    """Asks for every node within `reach` nodes of a change of class, until none is left."""
+
+    labels: Array
+
+    def __init__(self, answers: _Answers, rounds: int) -> None:
+        self._answers, self._reach = answers, 1 + rounds
+        self.audit_size = 100 + answers.resolution
+
+    def refine(self, sizes: list[int]) -> Asking[None]:
+        answers, window = self._answers, 2 * self._reach + 1
+        yield from answers.ask(answers.nodes(sizes[0]).ravel())
+        labels = answers.labels[answers.nodes(sizes[0])]
+        for size in sizes[1:]:
+            nodes = answers.nodes(size)
+            labels = spread(labels, answers.resolution, size, np.maximum)
+            while True:
+                asked = answers.labels[nodes] >= 0
+                labels = np.where(asked, answers.labels[nodes], labels)
+                mixed = ndimage.maximum_filter(labels, window) != ndimage.minimum_filter(labels, window)
+                if not (mixed & ~asked).any():
+                    break
+                yield from answers.ask(nodes[mixed])
+        self.labels = labels
+
+    def holds_at(self, points: Array) -> bool:
+        return True  # labels leave nothing to check beyond themselves
+
+    def confidence(self) -> None:
+        return None

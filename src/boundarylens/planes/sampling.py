@@ -1,0 +1,137 @@
+"""Drawing triplets of each kind."""
+
+import copy
+from collections.abc import Callable
+
+import numpy as np
+
+from boundarylens.data.arrays import Array, LazyInputs
+from boundarylens.data.samples import Samples
+from boundarylens.errors import BoundaryLensError, unknown
+from boundarylens.limits import MAX_TRIPLETS, check_count, check_seed
+from boundarylens.planes.plane import (
+    CONTROLS,
+    Planes,
+    blendable,
+    chunk_size,
+    require_numbers,
+    triangles,
+)
+
+KINDS = ("any", "distinct", "same", "correct", "mislabeled", *CONTROLS)
+_CANDIDATES = 1024
+_PATIENCE = 1000  # flat triplets in a row
+
+
+class OffManifold(LazyInputs):
+    """Each sample with its pixels shuffled, or replaced by uniform noise over the data's range."""
+
+    def __init__(self, samples: Samples, kind: str, seed: int) -> None:
+        self._samples, self._kind, self._seed = samples, kind, seed
+        self.shape, self.dtype = samples.inputs.shape, np.dtype(np.float32)
+        spread = blendable(samples, np.linspace(0, len(samples) - 1, min(len(samples), 256)))
+        self._range = spread.min(axis=0), spread.max(axis=0)
+        if samples.kind == "image":
+            self._range = min(0, spread.min()), max(1, spread.max())
+
+    def __getitem__(self, indices: Array) -> Array:
+        return np.stack([self._one(index) for index in indices.tolist()]).astype(np.float32)
+
+    def _one(self, index: int) -> Array:
+        rng, shape = np.random.default_rng([self._seed, index]), self.shape[1:]
+        if self._kind == "noise":
+            return rng.uniform(*self._range, shape)
+        # A pixel's channels move together.
+        channels = shape[0] if self._samples.kind == "image" else 1
+        pixels = self._samples.take([index]).reshape(channels, -1)
+        return rng.permutation(pixels, axis=1).reshape(shape)
+
+
+def _picker(samples: Samples, kind: str) -> Callable[[Array], Array]:
+    """A function from uniform numbers, shaped (n, 3), to candidate triplets."""
+    labels, wrong = samples.labels, samples.mislabeled
+    pool = np.flatnonzero(~wrong) if kind == "correct" else np.arange(len(samples))
+    if len(pool) < 3:
+        raise BoundaryLensError(f"a plane needs three samples, but there are {len(pool)}; add some")
+    if kind == "distinct" and len(np.unique(labels)) < 3:
+        raise BoundaryLensError(
+            "the data has fewer than three classes, so no triplet has distinct ones; use kind 'any'"
+        )
+    if kind not in ("same", "mislabeled"):
+        return lambda uniform: pool[(uniform * len(pool)).astype(int)]
+
+    # One sample leads, and two correctly labelled ones of its (true) class join it.
+    true = labels if kind == "same" or samples.clean_labels is None else samples.clean_labels
+    followers = pool if kind == "same" else np.flatnonzero(~wrong)
+    followers = followers[np.argsort(true[followers], kind="stable")]
+    first, end = (np.searchsorted(true[followers], true, side) for side in ("left", "right"))
+    leaders = np.flatnonzero(end - first >= 3 if kind == "same" else wrong & (end - first >= 2))
+    if not len(leaders):
+        raise BoundaryLensError(
+            "no class has three samples; use kind 'any'"
+            if kind == "same"
+            else "no sample is known to be mislabeled; give Samples their clean_labels, "
+            "or use the training split of a run with label noise"
+        )
+
+    def pick(uniform: Array) -> Array:
+        leader = leaders[(uniform[:, 2] * len(leaders)).astype(int)]
+        places = first[leader, None] + (uniform[:, :2] * (end - first)[leader, None]).astype(int)
+        return np.column_stack([followers[places], leader])
+
+    return pick
+
+
+class TripletStream:
+    """An endless, seeded sequence of triplets, however it is cut into draws."""
+
+    def __init__(self, samples: Samples, kind: str, seed: int, padding: float = 0.1) -> None:
+        kind = "mislabeled" if kind == "mislabelled" else kind
+        if kind not in KINDS:
+            raise unknown("kind", kind, KINDS)
+        require_numbers(samples)
+        self._kind, self._seed, self._padding = kind, check_seed(seed), padding
+        self._pick, self._rng = _picker(samples, kind), np.random.default_rng(seed)
+        self._waiting = np.empty((0, 3), dtype=np.int64)
+        self.samples = copy.copy(samples)
+        if kind in CONTROLS:
+            self.samples.inputs, self.samples.files = OffManifold(samples, kind, seed), None
+
+    def _candidates(self, count: int) -> Array:
+        while not len(self._waiting):
+            triplets = self._pick(self._rng.random((_CANDIDATES, 3)))
+            keys = self.samples.labels[triplets] if self._kind == "distinct" else triplets
+            self._waiting = triplets[(keys != np.roll(keys, 1, axis=1)).all(axis=1)]
+        taken, self._waiting = self._waiting[:count], self._waiting[count:]
+        return taken
+
+    def draw(self, count: int) -> Planes:
+        triplets, shapes, failures = [], [], 0
+        while count:
+            candidates = self._candidates(min(count, chunk_size(self.samples)))
+            found = triangles(blendable(self.samples, candidates))
+            sound = found[:, 2] > 0
+            triplets.append(candidates[sound])
+            shapes.append(found[sound])
+            count -= int(sound.sum())
+            failures = 0 if sound.any() else failures + len(candidates)
+            if failures >= _PATIENCE:
+                raise BoundaryLensError(
+                    "the samples are all equal or on one line, so they span no plane; "
+                    "planes need inputs that vary in at least two dimensions"
+                )
+        drawn = np.concatenate(triplets), np.concatenate(shapes)
+        return Planes.drawn(self.samples, *drawn, self._padding, self._kind, self._seed)
+
+
+def sample_planes(
+    samples: Samples, count: int, *, kind: str = "any", seed: int = 0, padding: float = 0.1
+) -> Planes:
+    """Planes through random triplets. A larger count extends a smaller one's sequence.
+
+    `kind` is "any"; "distinct" (three classes); "same" (one class); "correct" (no label noise);
+    "mislabeled" (three of one true class, the third mislabeled); or one of the off-manifold
+    controls, "shuffled" pixels and uniform "noise".
+    """
+    check_count("count", count, 1, MAX_TRIPLETS)
+    return TripletStream(samples, kind, seed, padding).draw(count)

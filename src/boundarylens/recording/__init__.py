@@ -1,0 +1,1 @@
+"""Recording a training run: which samples and checkpoints to keep, and keeping them."""

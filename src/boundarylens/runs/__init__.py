@@ -1,0 +1,1 @@
+"""The store of a training run. docs/formats.md describes it."""

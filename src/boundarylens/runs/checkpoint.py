@@ -1,0 +1,35 @@
+"""One recorded moment of a run, and the names of its files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+FORMAT_VERSION = 1
+MANIFEST = "run.json"
+SAMPLES = "samples.safetensors"
+TEXTS = "texts.json"
+CHECKPOINTS = "checkpoints"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """`train_accuracy` is measured in eval mode on the recorded samples, without augmentation.
+
+    `reported_accuracy` is the running figure that the training loop gave, if it gave one.
+    """
+
+    number: int
+    epoch: float
+    train_accuracy: float
+    test_accuracy: float | None = None
+    reported_accuracy: float | None = None
+    milestone: bool = False
+    half_precision: bool = False
+
+    def file(self, run: Path, part: str) -> Path:
+        """The "record", "features" or "weights" file of this checkpoint."""
+        suffix = "json" if part == "record" else f"{part}.safetensors"
+        return run / CHECKPOINTS / f"{self.number:06d}.{suffix}"
+
+    @property
+    def label(self) -> str:
+        return f"epoch {self.epoch:g}, {100 * self.train_accuracy:.4g} % train"

@@ -1,0 +1,195 @@
+"""Reading a run, also while it is being written."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load
+
+from boundarylens.classifier import LinearHead
+from boundarylens.data.arrays import Array
+from boundarylens.data.samples import Dataset, Samples
+from boundarylens.embedding.embedding import Embedding
+from boundarylens.errors import BoundaryLensError, explained, listing, unknown
+from boundarylens.files import PathLike, check_format, read_json
+from boundarylens.runs import checkpoint as layout
+from boundarylens.runs.checkpoint import Checkpoint
+
+Selector = Checkpoint | float | str | None
+_FIELDS = {field.name for field in fields(Checkpoint)}
+
+
+def is_run(path: PathLike) -> bool:
+    return (Path(path).expanduser() / layout.MANIFEST).is_file()
+
+
+def split_reference(text: str) -> tuple[str, str | None] | None:
+    """The folder and selector of "RUN" or "RUN@40", or None if that names no run."""
+    if is_run(text):
+        return text, None
+    folder, at, selector = text.rpartition("@")
+    return (folder, selector) if at and is_run(folder) else None
+
+
+class Run:
+    """A recorded training run: checkpoints, with features and logits of fixed samples."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path).expanduser()
+        if not is_run(self.path):
+            raise BoundaryLensError(
+                f"{self.path} is not a run: it has no {layout.MANIFEST}; "
+                "make one with Recorder, `boundarylens train` or `boundarylens import`"
+            )
+        self.manifest: dict[str, Any] = read_json(self.path / layout.MANIFEST)
+        check_format(self.manifest, self.path, "run", layout.FORMAT_VERSION)
+        self.class_names: tuple[str, ...] = tuple(self.manifest["class_names"])
+        self.notes: dict[str, Any] = self.manifest["notes"]
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r})"
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    @property
+    def name(self) -> str:
+        return self.path.resolve().name
+
+    @property
+    def checkpoints(self) -> list[Checkpoint]:
+        """What is on disk now, in order of epoch."""
+        found = []
+        for file in sorted((self.path / layout.CHECKPOINTS).glob("[0-9]*.json")):
+            with self._reading(file), suppress(FileNotFoundError):  # thinned out just now
+                record = json.loads(file.read_bytes())
+                found.append(Checkpoint(**{k: v for k, v in record.items() if k in _FIELDS}))
+        return sorted(found, key=lambda checkpoint: checkpoint.epoch)
+
+    def checkpoint(self, at: Selector = None) -> Checkpoint:
+        """The last checkpoint, the one at an epoch, or the first to reach "99.5%" on training."""
+        if isinstance(at, Checkpoint):
+            return at
+        kept = self.checkpoints
+        if not kept:
+            raise BoundaryLensError(f"{self.path} has no checkpoint yet; let it record one")
+        if at is None:
+            return kept[-1]
+        text = str(at).strip()
+        with explained(f"cannot read the checkpoint @{text}", "write it as @40 or @99.5%"):
+            value = float(text.removesuffix("%"))
+        if text.endswith("%"):
+            for checkpoint in kept:
+                if 100 * checkpoint.train_accuracy >= value - 1e-9:
+                    return checkpoint
+            best = max(checkpoint.train_accuracy for checkpoint in kept)
+            raise BoundaryLensError(
+                f"{self.path} never reached {text} training accuracy; "
+                f"ask for {int(1e4 * best) / 100:g}% or less"
+            )
+        for checkpoint in kept:
+            if np.isclose(checkpoint.epoch, value, rtol=1e-5, atol=0):
+                return checkpoint
+        nearest = sorted(kept, key=lambda checkpoint: abs(checkpoint.epoch - value))[:6]
+        epochs = listing(f"{epoch:g}" for epoch in sorted(each.epoch for each in nearest))
+        raise BoundaryLensError(f"{self.path} kept no epoch {text}; the nearest are {epochs}")
+
+    def has_weights(self, at: Selector = None) -> bool:
+        return self.checkpoint(at).file(self.path, "weights").is_file()
+
+    def weights_file(self, at: Selector = None) -> Path:
+        checkpoint = self.checkpoint(at)
+        if not self.has_weights(checkpoint):
+            epochs = [f"{each.epoch:g}" for each in self.checkpoints if self.has_weights(each)]
+            raise BoundaryLensError(
+                f"{self.path} kept no weights for epoch {checkpoint.epoch:g}; "
+                + (f"use epoch {listing(epochs)}" if epochs else "record with a larger budget")
+            )
+        return checkpoint.file(self.path, "weights")
+
+    @property
+    def splits(self) -> list[str]:
+        return [split for split in ("train", "test") if f"{split}.labels" in self._samples]
+
+    def indices(self, split: str = "train") -> Array:
+        """Where each recorded sample stands in the data that the recorder was given."""
+        return self._samples[f"{split}.indices"]
+
+    def embedding(self, at: Selector = None, split: str = "train") -> Embedding:
+        """The recorded samples' features and logits at one checkpoint."""
+        if split not in self.splits:
+            raise unknown("split", split, self.splits)
+        checkpoint = self.checkpoint(at)
+        stored = self._tensors(checkpoint.file(self.path, "features"))
+        has_head = "head.weight" in stored
+        return Embedding(
+            stored.get(f"{split}.features"),
+            stored[f"{split}.logits"],
+            self._samples[f"{split}.labels"],
+            self.class_names,
+            head=LinearHead(stored["head.weight"], stored["head.bias"]) if has_head else None,
+            indices=self.indices(split),
+            half_precision=checkpoint.half_precision,
+        )
+
+    def embeddings(
+        self, split: str = "train", until: Selector = None
+    ) -> Iterator[tuple[Checkpoint, Embedding]]:
+        """Each checkpoint with its embedding, one at a time."""
+        last = self.checkpoint(until)
+        for checkpoint in self.checkpoints:
+            if checkpoint.epoch > last.epoch:
+                return
+            try:
+                embedding = self.embedding(checkpoint, split)
+            except BoundaryLensError:
+                if checkpoint.file(self.path, "record").exists():
+                    raise
+                continue  # the writer has thinned it out since it was listed
+            yield checkpoint, embedding
+
+    @cached_property
+    def data(self) -> Dataset | None:
+        """The recorded samples, or as many of the first of them as the budget had room for."""
+        texts = read_json(self.path / layout.TEXTS) if self.manifest["inputs"] == "texts" else {}
+        splits = []
+        for split in self.splits:
+            stored = self._samples
+            inputs = np.array(texts[split], object) if texts else stored.get(f"{split}.inputs")
+            if inputs is None:
+                return None
+            count, clean = len(inputs), stored.get(f"{split}.clean_labels")
+            splits.append(
+                Samples(
+                    inputs,
+                    stored[f"{split}.labels"][:count],
+                    self.class_names,
+                    layout="NCHW" if self.manifest["inputs"] == "images" else "raw",
+                    clean_labels=None if clean is None else clean[:count],
+                    columns=self.manifest["columns"],
+                )
+            )
+        return Dataset(*splits)
+
+    def disk_bytes(self) -> int:
+        total = 0
+        for file in self.path.rglob("*"):
+            with suppress(FileNotFoundError):
+                total += file.stat().st_size if file.is_file() else 0
+        return total
+
+    @cached_property
+    def _samples(self) -> dict[str, Array]:
+        return self._tensors(self.path / layout.SAMPLES)
+
+    def _tensors(self, file: Path) -> dict[str, Array]:
+        with self._reading(file):
+            return load(file.read_bytes())
+
+    def _reading(self, file: Path) -> Any:
+        return explained(f"cannot read {file}", "copy the run's folder again, whole")

@@ -1,0 +1,99 @@
+"""Writing a run so that a kill or a full disk at any moment loses nothing recorded.
+
+A checkpoint exists once its JSON record does: that is written last and deleted first.
+"""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+from safetensors.numpy import save
+
+from boundarylens.data.arrays import Array
+from boundarylens.errors import BoundaryLensError, explained
+from boundarylens.files import PARTIAL_SUFFIX, write_bytes, write_json
+from boundarylens.runs import checkpoint as layout
+from boundarylens.runs.checkpoint import Checkpoint
+from boundarylens.runs.run import Run, is_run
+
+_LOCK = "writer.lock"
+
+
+def _serialised(arrays: Mapping[str, Array]) -> bytes:
+    return save({key: np.ascontiguousarray(array) for key, array in arrays.items()})
+
+
+class RunWriter:
+    """The only writer of a run. The system frees its lock when the process ends, however."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        if is_run(path):
+            Run(path)  # refuses a newer format before anything is touched
+        with explained(f"cannot write a run in {path}", "choose a folder that you can write to"):
+            path.mkdir(parents=True, exist_ok=True)
+            self._check_not_foreign()
+            self._lock = FileLock(path / _LOCK, thread_local=False)
+            try:
+                self._lock.acquire(timeout=0.5)
+            except Timeout:
+                raise BoundaryLensError(
+                    f"another recorder or trainer is writing to {path}; "
+                    "stop or close() it, or choose another folder"
+                ) from None
+        self._sweep()
+
+    def close(self) -> None:
+        self._lock.release()
+
+    def _check_not_foreign(self) -> None:
+        """The sweep deletes stray files from checkpoints/, so that folder must be ours."""
+        if not is_run(self.path) and any((self.path / layout.CHECKPOINTS).glob("*")):
+            raise BoundaryLensError(
+                f"{self.path} already has a {layout.CHECKPOINTS} folder that is not a run's; "
+                "record into a new folder"
+            )
+
+    def _sweep(self) -> None:
+        """Remove what a killed writer left half done."""
+        folder = self.path / layout.CHECKPOINTS
+        for file in (*self.path.glob(f".*{PARTIAL_SUFFIX}"), *folder.glob(f".*{PARTIAL_SUFFIX}")):
+            file.unlink()
+        for part in ("features", "weights"):
+            for file in folder.glob(f"{'[0-9]' * 6}.{part}.safetensors"):
+                if not (folder / f"{file.name[:6]}.json").exists():
+                    file.unlink()
+
+    def create(
+        self, manifest: dict[str, Any], samples: Mapping[str, Array], texts: dict[str, Any]
+    ) -> None:
+        write_bytes(self.path / layout.SAMPLES, _serialised(samples))
+        if texts:
+            write_json(self.path / layout.TEXTS, texts)
+        header = {"format": "boundarylens-run", "version": layout.FORMAT_VERSION}
+        write_json(self.path / layout.MANIFEST, header | manifest)
+
+    def add(
+        self, checkpoint: Checkpoint, features: Mapping[str, Array], weights: bytes | None
+    ) -> None:
+        try:
+            write_bytes(checkpoint.file(self.path, "features"), _serialised(features))
+            if weights is not None:
+                write_bytes(checkpoint.file(self.path, "weights"), weights)
+            write_json(checkpoint.file(self.path, "record"), asdict(checkpoint))
+        except BoundaryLensError:
+            self.remove(checkpoint)
+            raise
+
+    def size(self, checkpoint: Checkpoint, part: str) -> int:
+        file = checkpoint.file(self.path, part)
+        return file.stat().st_size if file.exists() else 0
+
+    def remove(
+        self, checkpoint: Checkpoint, parts: tuple[str, ...] = ("record", "features", "weights")
+    ) -> None:
+        for part in parts:
+            checkpoint.file(self.path, part).unlink(missing_ok=True)

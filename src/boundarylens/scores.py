@@ -1,0 +1,183 @@
+"""A measured number with its interval and the protocol behind it."""
+
+import html
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
+
+import numpy as np
+
+from boundarylens.data.arrays import Array
+from boundarylens.errors import BoundaryLensError, explained, listing
+from boundarylens.files import PathLike, check_format, read_json, write_json
+from boundarylens.intervals import mean_interval, median_interval
+from boundarylens.maps import Audit
+
+_FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Protocol:
+    """How a score was measured. Only scores of equal protocols can be compared.
+
+    `data` is a digest of the samples. Fields that do not apply to the measure are None.
+    """
+
+    measure: str
+    data: str
+    seed: int | None = None
+    # Planes
+    kind: str | None = None
+    triplets: Array | None = None
+    padding: float | None = None
+    resolution: int | None = None
+    exact: bool | None = None
+    points: int | None = None  # on each plane, where the grid is sampled
+    # Rays
+    samples: Array | None = None
+    directions: int | None = None
+    toward: str | None = None
+    max_distance: float | None = None
+
+    def differences(self, other: "Protocol") -> list[str]:
+        names = (each.name for each in fields(self))
+        return [n for n in names if not np.array_equal(getattr(self, n), getattr(other, n))]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Protocol) and not self.differences(other)
+
+    def __str__(self) -> str:
+        seed = "" if self.seed is None else f", seed {self.seed}"
+        if self.triplets is None:
+            return (
+                f"{np.size(self.samples):,} samples{seed}, {self.directions} directions toward "
+                f"{self.toward}, up to {self.max_distance:.3g}"
+            )
+        grid = f"{self.resolution} x {self.resolution}"
+        how = f"{grid}, {'exact' if self.exact else 'refined'}"
+        how = f"{self.points} points each of {grid}" if self.points else how
+        return f"{len(self.triplets):,} triplets ({self.kind}{seed}), {how}"
+
+    def to_dict(self) -> dict[str, Any]:
+        values = {key: value for key, value in asdict(self).items() if value is not None}
+        return {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in values.items()}
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> "Protocol":
+        arrays = {k: np.array(v) for k, v in values.items() if isinstance(v, list)}
+        return cls(**{**values, **arrays})
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """A value with its 95 % interval; `values` has one entry for each triplet or sample.
+
+    `a - b` is the paired difference, with an interval of its own. `outputs` says what kind of
+    output each model gave. Margins also have `capped`, the share of rays that crossed nothing,
+    and `parts`, the score for "correct" and "mislabeled" samples apart.
+    """
+
+    value: float
+    low: float
+    high: float
+    values: Array
+    queries: int
+    protocol: Protocol
+    models: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+    audit: Audit | None = None
+    capped: float | None = None
+    parts: Mapping[str, "Score"] = field(default_factory=dict)
+
+    def __float__(self) -> float:
+        return self.value
+
+    def _check_comparable(self, other: "Score") -> None:
+        if differences := self.protocol.differences(other.protocol):
+            raise BoundaryLensError(
+                f"these scores come from different protocols (they differ in "
+                f"{listing(differences)}); measure both in the same way, on the same planes"
+            )
+
+    def __sub__(self, other: "Score") -> "Score":
+        if not isinstance(other, Score):
+            return NotImplemented
+        self._check_comparable(other)
+        paired = self.values - other.values
+        is_median = self.protocol.triplets is None
+        value = float(np.median(paired) if is_median else paired.mean())
+        low, high = median_interval(paired) if is_median else mean_interval(paired)
+        measure = f"{self.protocol.measure} difference"
+        protocol = Protocol.from_dict(self.protocol.to_dict() | {"measure": measure})
+        named = self.models + other.models, self.outputs + other.outputs
+        return Score(value, low, high, paired, self.queries + other.queries, protocol, *named)
+
+    def _other_value(self, other: "Score | float") -> float:
+        if isinstance(other, Score):
+            self._check_comparable(other)
+        return float(other)
+
+    def __lt__(self, other: "Score | float") -> bool:
+        return self.value < self._other_value(other)
+
+    def __le__(self, other: "Score | float") -> bool:
+        return self.value <= self._other_value(other)
+
+    def __gt__(self, other: "Score | float") -> bool:
+        return self.value > self._other_value(other)
+
+    def __ge__(self, other: "Score | float") -> bool:
+        return self.value >= self._other_value(other)
+
+    def _facts(self) -> dict[str, str]:
+        facts = {
+            self.protocol.measure: f"{self.value:.4g} (95 %: {self.low:.4g} to {self.high:.4g})",
+            "protocol": f"{self.protocol}, {self.queries:,} queries",
+        }
+        if self.audit and self.audit.points:
+            facts["audit"] = str(self.audit)
+        if self.capped is not None:
+            facts["rays that crossed nothing"] = f"{100 * self.capped:.3g} %"
+        for name, part in self.parts.items():
+            facts[name] = part._facts()[part.protocol.measure]
+        return facts
+
+    def __repr__(self) -> str:
+        return "; ".join(f"{name}: {fact}" for name, fact in self._facts().items())
+
+    def _repr_html_(self) -> str:
+        facts = {"models": ", ".join(self.models)} | self._facts()
+        cells = (map(html.escape, row) for row in facts.items())
+        return f"<table>{''.join(f'<tr><th>{k}</th><td>{v}</td></tr>' for k, v in cells)}</table>"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)} | {
+            "values": self.values.tolist(),
+            "protocol": self.protocol.to_dict(),
+            "audit": self.audit and asdict(self.audit),
+            "parts": {name: part.to_dict() for name, part in self.parts.items()},
+        }
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> "Score":
+        rebuilt = {
+            "values": np.array(values["values"]),
+            "protocol": Protocol.from_dict(values["protocol"]),
+            "models": tuple(values["models"]),
+            "outputs": tuple(values["outputs"]),
+            "audit": values["audit"] and Audit(**values["audit"]),
+            "parts": {name: cls.from_dict(part) for name, part in values["parts"].items()},
+        }
+        return cls(**{each.name: values[each.name] for each in fields(cls)} | rebuilt)
+
+    def save(self, path: PathLike) -> None:
+        """Write the score, its values and its protocol as JSON."""
+        header = {"format": "boundarylens-score", "version": _FORMAT_VERSION}
+        write_json(path, header | self.to_dict())
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Score":
+        record = read_json(path)
+        check_format(record, path, "score", _FORMAT_VERSION)
+        with explained(f"{path} is damaged", "measure the score again"):
+            return cls.from_dict(record)

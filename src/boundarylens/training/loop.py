@@ -1,0 +1,121 @@
+"""Training a recipe into a run, from the start or from where it stopped."""
+
+from pathlib import Path
+from typing import Any
+
+from boundarylens.data.load import load_data
+from boundarylens.data.samples import Samples, stratified_order
+from boundarylens.embedding.embedding import embed
+from boundarylens.errors import BoundaryLensError, NotFinite, listing
+from boundarylens.files import PathLike, read_json, write_json
+from boundarylens.progress import progress_bar
+from boundarylens.recording.recorder import Recorder
+from boundarylens.runs.run import Run, is_run
+from boundarylens.training.batches import channel_statistics, training_data
+from boundarylens.training.learner import Learner
+from boundarylens.training.recipe import Recipe
+
+RESUME_FILE = "resume.safetensors"
+SEARCH_FILE = "lr_search.json"
+_HELD_OUT = 0.1
+
+
+def train(recipe: Recipe | PathLike, out: PathLike, *, data: Any = None) -> Run:
+    """Train into the folder `out`. Called again, it resumes, or returns the finished run.
+
+    `data` replaces the recipe's, for samples that have no path.
+    """
+    recipe = recipe if isinstance(recipe, Recipe) else Recipe.load(recipe)
+    folder = Path(out).expanduser()
+    if is_run(folder) and _is_finished(Run(folder), recipe):
+        return Run(folder)
+    prepared = training_data(load_data(recipe.data if data is None else data), recipe)
+    mean, std = channel_statistics(prepared.train)
+    filled = recipe.replace(mean=recipe.mean or mean, std=recipe.std or std)
+    learner = Learner(filled, prepared.train)
+    with Recorder(
+        folder,
+        prepared,
+        mean=filled.mean,
+        std=filled.std,
+        budget=recipe.budget,
+        train_samples=recipe.record_train,
+        test_samples=recipe.record_test,
+        notes={"recipe": recipe.model_dump(mode="json")},
+        resume=True,
+    ) as recorder:
+        recorder.check_accuracy = False  # the preprocessing is the loop's own
+        recorder.record(learner.network, 0)
+        if recipe.lr_search:
+            rate = _search(filled, prepared.train, folder / SEARCH_FILE)
+            filled = filled.replace(lr=rate, lr_search=(), search_epochs=None)
+            learner = Learner(filled, prepared.train)
+        try:
+            _finish(learner, recorder, folder / RESUME_FILE)
+        except NotFinite as error:
+            raise NotFinite(
+                f"{error}; the checkpoints up to epoch {recorder.run.checkpoint().epoch:g} are "
+                f"kept in {folder}; try a lower lr in a new folder"
+            ) from None
+    return Run(folder)
+
+
+def stored_recipe(run: Run) -> Recipe:
+    if "recipe" not in run.notes:
+        raise BoundaryLensError(f"{run.path} was recorded from another loop; use a new folder")
+    return Recipe(**run.notes["recipe"])
+
+
+def _is_finished(run: Run, recipe: Recipe) -> bool:
+    """Also refuses a run of another recipe. Its data may have moved: the recorder checks that."""
+    stored, wanted = stored_recipe(run).model_dump(), recipe.model_dump()
+    finished = bool(run.checkpoints) and run.checkpoint().epoch >= stored["epochs"]
+    free = ("device",) if finished else ("device", "data")
+    changed = [key for key in wanted if key not in free and wanted[key] != stored[key]]
+    if changed:
+        differences = listing(f"{key} = {stored[key]!r}" for key in changed)
+        raise BoundaryLensError(
+            f"{run.path} holds a run of another recipe ({differences}); use a new folder"
+        )
+    return finished
+
+
+def _finish(learner: Learner, recorder: Recorder, resume_file: Path) -> None:
+    recipe, steps = learner.recipe, learner.batches.steps
+    if resume_file.exists():
+        learner.restore(resume_file)
+    with progress_bar(f"Training {recipe.model}", (recipe.epochs - learner.epoch) * steps, "steps") as bar:
+        while learner.epoch < recipe.epochs:
+            running = learner.train_epoch(bar.update)
+            bar.set_postfix_str(f"epoch {learner.epoch}, {running:.1%} train", refresh=False)
+            if learner.epoch % recipe.record_every and learner.epoch < recipe.epochs:
+                continue
+            # Recorded first: a kill in between repeats the epoch, which gives the same weights.
+            recorder.record(learner.network, learner.epoch, accuracy=running)
+            if learner.epoch < recipe.epochs:
+                learner.save(resume_file)
+    resume_file.unlink(missing_ok=True)
+
+
+def _search(recipe: Recipe, samples: Samples, file: Path) -> float:
+    """The rate with the best accuracy on held-out training samples. Finished trials are kept."""
+    order = stratified_order(samples.labels, recipe.sample_seed)
+    count = max(1, round(_HELD_OUT * len(samples)))
+    held_out, rest = samples.subset(order[:count]), samples.subset(order[count:])
+    trials: list[dict[str, Any]] = read_json(file) if file.exists() else []
+    epochs = recipe.search_epochs or recipe.epochs
+    for rate in recipe.lr_search[len(trials) :]:
+        learner = Learner(recipe.replace(lr=rate, lr_search=(), search_epochs=None, epochs=epochs), rest)
+        try:
+            with progress_bar(f"Trying lr {rate:g}", epochs * learner.batches.steps, "steps") as bar:
+                for _ in range(epochs):
+                    learner.train_epoch(bar.update)
+            accuracy = embed(learner.classifier(), held_out).accuracy
+        except NotFinite:
+            accuracy = None
+        trials.append({"lr": rate, "held_out_accuracy": accuracy})
+        write_json(file, trials)
+    usable = [trial for trial in trials if trial["held_out_accuracy"] is not None]
+    if not usable:
+        raise NotFinite("the loss became NaN at every rate of lr_search; try lower ones")
+    return float(max(usable, key=lambda trial: trial["held_out_accuracy"])["lr"])
