@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -182,6 +183,10 @@ class Classifier(ABC):
         self._data_names = samples.class_names
 
     _data_names: Names | None = None
+
+    def with_weights(self, file: Path) -> "Classifier":
+        """The same architecture and preprocessing with other weights."""
+        raise BoundaryLensError(f"{self.name} is not a torch module, so it takes no weights")
 
     def names(self) -> Names:
         return self.class_names or numbered(self.class_count or 0)

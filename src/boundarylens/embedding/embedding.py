@@ -121,6 +121,23 @@ class Embedding:
         return self.features
 
     @cached_property
+    def head_weight(self) -> Array | None:
+        """A linear head's weight: the known one, or the one that least squares finds exact."""
+        if self.head is not None or self.features is None or not self.has_scores:
+            return self.head.weight if isinstance(self.head, LinearHead) else None
+        width = self.features.shape[1]
+        if len(self) < width + 8:  # so few samples would fit any logits
+            return None
+        rows = np.linspace(0, len(self) - 1, min(len(self), 4 * width + 1000)).astype(int)
+        features, logits = (each[rows].astype(np.float64) for each in (self.features, self.logits))
+        features -= features.mean(axis=0)
+        logits -= logits.mean(axis=1, keepdims=True)  # log-probabilities differ by such a shift
+        logits -= logits.mean(axis=0)
+        weight = np.linalg.lstsq(features, logits, rcond=1e-6)[0]
+        exact = np.std(features @ weight - logits) <= 1e-2 * np.std(logits)
+        return weight.T if exact else None
+
+    @cached_property
     def moments(self) -> ClassMoments:
         return ClassMoments(self.require_features(), self._members)
 

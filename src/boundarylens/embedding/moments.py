@@ -63,15 +63,21 @@ class ClassMoments:
             scatter += gram
         return int(counts.sum()), mean, scatter
 
-    def autocorrelation_eigenvalues(self, classes: Sequence[int]) -> Array:
-        """The eigenvalues of F'F, descending, one for each feature."""
+    def eigenvalues(self, classes: Sequence[int]) -> tuple[Array, Array]:
+        """Those of F'F and those of the covariance, descending, one for each feature."""
         if (few := self._few(classes)) is not None:
-            gram = few @ few.T  # the same non-zero eigenvalues, from a smaller matrix
+            count, centred = len(few), few - few.mean(axis=0)
+            # FF' has the same non-zero eigenvalues, and is the smaller matrix.
+            whole, about_mean = (np.linalg.eigvalsh(f @ f.T) for f in (few, centred))
         else:
-            count, mean, gram = self._joint(classes)
-            gram += np.outer(count * mean, mean)
-        values = np.maximum(np.linalg.eigvalsh(gram)[::-1], 0)
-        return np.pad(values, (0, self._features.shape[1] - len(values)))
+            count, mean, scatter = self._joint(classes)
+            diagonal, beside = _tridiagonal_from(mean, scatter)
+            about_mean = linalg.eigvalsh_tridiagonal(diagonal, beside, lapack_driver="sterf")
+            diagonal[0] += count * mean @ mean
+            whole = linalg.eigvalsh_tridiagonal(diagonal, beside, lapack_driver="sterf")
+        absent = (0, self._features.shape[1] - len(whole))
+        whole, about_mean = (np.pad(np.maximum(v[::-1], 0), absent) for v in (whole, about_mean))
+        return whole, about_mean / max(count - 1, 1)
 
     def principal_axes(
         self, classes: Sequence[int], count: int, *, without: Array | None = None
@@ -97,6 +103,24 @@ class ClassMoments:
             values, vectors = _leading(scatter, count)
         real = values > 1e-13 * values[0]
         return mean, vectors * real[:, None], values * real / max(size - 1, 1)
+
+
+def _tridiagonal_from(direction: Array, matrix: Array) -> tuple[Array, Array]:
+    """A symmetric matrix as a tridiagonal one, in a basis that starts with `direction`.
+
+    F'F is the scatter plus n mean mean'. In this basis that adds to one entry, so a single
+    reduction, which is most of the cost, serves both spectra.
+    """
+    if len(matrix) == 1:
+        return matrix[0].copy(), np.empty(0)
+    mirror = direction.copy()
+    mirror[0] += np.copysign(np.linalg.norm(direction), direction[0])
+    mirror /= max(float(np.linalg.norm(mirror)), 1e-300)
+    image = matrix @ mirror
+    image -= (mirror @ image) * mirror
+    reflected = linalg.blas.dsyr2(-2.0, mirror, image, a=matrix.T, lower=1, overwrite_a=1)
+    reduced = linalg.lapack.dsytrd(reflected, lower=1, lwork=32 * len(matrix), overwrite_a=1)
+    return reduced[1], reduced[2]
 
 
 def _leading(matrix: Array, count: int) -> tuple[Array, Array]:

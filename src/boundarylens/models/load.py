@@ -16,7 +16,7 @@ from boundarylens.models.functions import FunctionClassifier
 from boundarylens.models.onnx_graph import OnnxClassifier
 from boundarylens.models.options import PICKLE_RISK, ModelOptions, parse_model
 from boundarylens.models.preprocessing import Channels
-from boundarylens.runs.run import split_reference
+from boundarylens.runs.run import names_run
 
 _PICKLES = (".joblib", ".pkl", ".pickle", ".sav")
 
@@ -93,7 +93,7 @@ def _from_object(source: Any, options: ModelOptions) -> Classifier:
 
 def _from_text(text: str, options: ModelOptions) -> Classifier:
     path = Path(text).expanduser()
-    if split_reference(text) and not (text in zoo.NAMES and options.weights):
+    if names_run(text) and not (text in zoo.NAMES and options.weights):
         return _torch_sources().from_run(text, options)
     if text in zoo.NAMES:
         return _torch_sources().from_zoo(text, options)
@@ -104,10 +104,7 @@ def _from_text(text: str, options: ModelOptions) -> Classifier:
     if text.rpartition(":")[2].isidentifier() and ":" in text:
         with _torch_sources().building():
             built = call_factory(text)
-        from_a_run = isinstance(options.weights, str | os.PathLike) and split_reference(
-            os.fspath(options.weights)
-        )
-        name = None if from_a_run else Path(text).name
+        name = None if names_run(options.weights) else Path(text).name
         return _from_object(built, options.with_defaults(name=name))
     if path.is_dir():
         raise BoundaryLensError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from boundarylens.models.fusion import can_fuse, fused_copy
 from boundarylens.models.heads import Tap, find_head, head_name
 from boundarylens.models.outputs import class_scores
 from boundarylens.models.preprocessing import Preprocessing
+from boundarylens.models.weights import find_state, load_state, read_checkpoint
 from boundarylens.models.workload import Workload, measure_workload
 
 _WORTH_FUSING = 1e10  # multiplications: about as long as the set-up takes, several times over
@@ -56,6 +58,14 @@ class TorchClassifier(Classifier):
         self._stamp: list[float] | None = None
         self._fused: nn.Module | None = None
         self._may_fuse, self._queries = True, 0
+
+    def with_weights(self, file: Path) -> "TorchClassifier":
+        module = state.private_copy(self.module)
+        load_state(module, find_state(read_checkpoint(file, allow_pickle=False), file), file)
+        options: Any = {"head": self.head_name, "output": self.output, "device": self.device}
+        return TorchClassifier(
+            module, self.name, self.preprocessing, class_names=self.class_names, **options
+        )
 
     def _cpu_only(self) -> bool:
         return any("quantized" in type(part).__module__ for part in self.module.modules())

@@ -1,6 +1,5 @@
 """Every way to arrive at a torch module: the zoo, runs, the hubs, and files."""
 
-import logging
 import math
 import os
 import warnings
@@ -10,18 +9,18 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import torch
 from torch import nn
 
+from boundarylens.environment import environment
 from boundarylens.errors import BoundaryLensError, explained, unknown, warn
 from boundarylens.models import hubs
 from boundarylens.models.options import PICKLE_RISK, ModelOptions
 from boundarylens.models.torch_module import TorchClassifier
 from boundarylens.models.torch_state import own_random_state, private_copy, seed_torch, unwrapped
 from boundarylens.models.weights import State, find_state, load_state, read_checkpoint
-from boundarylens.runs.run import Run, split_reference
+from boundarylens.runs.run import Run, names_run, open_reference
 from boundarylens.zoo import Architecture
 from boundarylens.zoo.patches import PATCH
 
@@ -37,11 +36,7 @@ def building() -> Iterator[None]:
 
 
 def _run_of(weights: Any) -> tuple[Run, Any] | None:
-    is_path = isinstance(weights, str | os.PathLike)
-    if not is_path or (reference := split_reference(os.fspath(weights))) is None:
-        return None
-    run = Run(reference[0])
-    return run, run.checkpoint(reference[1])
+    return open_reference(weights) if names_run(weights) else None
 
 
 def _state(options: ModelOptions) -> State:
@@ -104,7 +99,7 @@ def _with_run_defaults(options: ModelOptions, run: Run, checkpoint: Any) -> Mode
 
 def from_run(reference: str, options: ModelOptions) -> TorchClassifier:
     options.refuse("a run", "weights", "width")
-    run = Run((split_reference(reference) or [reference])[0])
+    run = open_reference(reference)[0]
     if run.manifest["architecture"] is None:
         raise BoundaryLensError(
             f"{run.path} holds the weights of your own architecture, but not its code; name it: "
@@ -205,11 +200,9 @@ def _from_export(path: Path, options: ModelOptions) -> TorchClassifier:
     if holds_code and not options.allow_pickle:
         raise BoundaryLensError(f"{path} holds Python objects or compiled code, and {PICKLE_RISK}")
     forced = {} if options.allow_pickle else {"TORCH_FORCE_WEIGHTS_ONLY_LOAD": "1"}
-    logger = logging.getLogger("torch.export")
-    with mock.patch.dict(os.environ, forced), mock.patch.object(logger, "disabled", True):
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            program = torch.export.load(path)
+    with environment(forced), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        program = torch.export.load(path)
     first = program.graph_signature.user_inputs[0]
     batch = next(node for node in program.graph.nodes if node.name == first).meta["val"].shape[0]
     fixed = batch if isinstance(batch, int) else None

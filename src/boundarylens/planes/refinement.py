@@ -19,9 +19,10 @@ from boundarylens.planes.lattices import interpolate, lattice, lattice_sizes, sp
 T = TypeVar("T")
 Asking = Generator[Array, Array, T]
 
-SMALL_GRID = 100
-SAFETY = {"small": 3.0, "large": 3.0}
-LEAST_SHRINK = 0.3  # of the error, from one halving of the step to the next
+_SMALL_GRID = 100
+_SAFETY = 2.0
+_LAST_STEP = 0.4  # of the safety factor
+_LEAST_SHRINK = 0.3  # of the error, from one halving of the step to the next
 _RIVALS = 3  # the classes whose interpolation error matters at a point
 _FEW_CLASSES = 16
 _REQUEST = 8192
@@ -95,9 +96,8 @@ def evaluate_grid(resolution: int, *, exact: bool, seed: int = 0) -> Asking[Grid
     resort is to ask for every point.
     """
     answers, rng = _Answers(resolution), np.random.default_rng(seed)
-    small = resolution <= SMALL_GRID
-    sizes = lattice_sizes(resolution, 13 if small else 17)
-    safety, rounds = SAFETY["small" if small else "large"], 1
+    sizes = lattice_sizes(resolution, 13 if resolution <= _SMALL_GRID else 17)
+    safety, rounds = _SAFETY, 1
     try:
         while not exact and len(sizes) > 1:
             yield from answers.ask(answers.nodes(sizes[0]).ravel())
@@ -146,8 +146,7 @@ class _Logits:
     def __init__(self, answers: _Answers, safety: float) -> None:
         self._answers, self._safety = answers, safety
         self.audit_size = 20 + answers.resolution // 5
-        # With many classes, only those near the top somewhere get a channel. One more channel
-        # stands for the rest: it completes the softmax, and a small lead over it is suspect too.
+        # With many classes, only those near the top somewhere get a channel.
         scores = answers.scores()
         self._classes = np.arange(answers.width)
         if answers.width > _FEW_CLASSES:
@@ -177,7 +176,9 @@ class _Logits:
             seen = np.zeros(nodes.shape, np.float32)
             done = ~fresh
             error = shrink * inherited
-            wanted = (lead < self._safety * error) | (answers.labels[nodes] >= 0)
+            # On a large grid's last step a mistake costs one pixel of a boundary, not a region.
+            safety = self._safety * (_LAST_STEP if size == resolution > _SMALL_GRID else 1)
+            wanted = (lead < safety * error) | (answers.labels[nodes] >= 0)
             while (wanted := wanted & ~done).any():
                 yield from answers.ask(nodes[wanted])
                 truth = self._channels(nodes[wanted])
@@ -185,13 +186,13 @@ class _Logits:
                 layers[:, wanted] = truth
                 done |= wanted
                 error = np.maximum(error, ndimage.maximum_filter(seen, 3))
-                wanted = lead < self._safety * error
+                wanted = lead < safety * error
             # Rough models, such as forests, gain little from a finer step; expect as little.
             measured = done & fresh
             if inherited[measured].sum() > 0:
                 nearby = ndimage.maximum_filter(seen, 3)[measured].sum()
-                shrink = float(np.clip(nearby / inherited[measured].sum(), LEAST_SHRINK, 1))
-                error = np.maximum(shrink * inherited * KEEP, ndimage.maximum_filter(seen, 3))
+                shrink = float(np.clip(nearby / inherited[measured].sum(), _LEAST_SHRINK, 1))
+                error = np.maximum(shrink * inherited, ndimage.maximum_filter(seen, 3))
         self._layers, self._lead, self.labels = layers, lead, self._classes[leader]
 
     def holds_at(self, points: Array) -> bool:
@@ -219,9 +220,6 @@ class _Logits:
         rest = special.logsumexp(np.delete(scores, self._classes, axis=1), axis=1)
         layer = interpolate(rest.reshape(1, *nodes.shape), answers.resolution, answers.resolution)
         return np.exp(layer[0] - self._layers.max(axis=0))
-
-
-KEEP = 1.0
 
 
 class _Labels:

@@ -1,7 +1,8 @@
 """Reading a run, also while it is being written."""
 
 import json
-from collections.abc import Iterator
+import os
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import fields
 from functools import cached_property
@@ -22,6 +23,10 @@ from boundarylens.runs.checkpoint import Checkpoint
 
 Selector = Checkpoint | float | str | None
 _FIELDS = {field.name for field in fields(Checkpoint)}
+
+
+def names_run(source: object) -> bool:
+    return isinstance(source, str | os.PathLike) and bool(split_reference(os.fspath(source)))
 
 
 def is_run(path: PathLike) -> bool:
@@ -137,21 +142,21 @@ class Run:
             half_precision=checkpoint.half_precision,
         )
 
-    def embeddings(
-        self, split: str = "train", until: Selector = None
-    ) -> Iterator[tuple[Checkpoint, Embedding]]:
-        """Each checkpoint with its embedding, one at a time."""
+    def history(
+        self, until: Selector = None, splits: Collection[str] | None = None
+    ) -> Iterator[tuple[Checkpoint, dict[str, Embedding]]]:
+        """Each checkpoint with its embeddings by split, one checkpoint in memory at a time."""
         last = self.checkpoint(until)
         for checkpoint in self.checkpoints:
             if checkpoint.epoch > last.epoch:
                 return
             try:
-                embedding = self.embedding(checkpoint, split)
+                found = {each: self.embedding(checkpoint, each) for each in splits or self.splits}
             except BoundaryLensError:
                 if checkpoint.file(self.path, "record").exists():
                     raise
                 continue  # the writer has thinned it out since it was listed
-            yield checkpoint, embedding
+            yield checkpoint, found
 
     @cached_property
     def data(self) -> Dataset | None:
@@ -193,3 +198,11 @@ class Run:
 
     def _reading(self, file: Path) -> Any:
         return explained(f"cannot read {file}", "copy the run's folder again, whole")
+
+
+def open_reference(reference: PathLike) -> tuple[Run, Checkpoint]:
+    """The run and the checkpoint that "RUN", "RUN@40" or "RUN@99.5%" names."""
+    text = os.fspath(reference)
+    folder, selector = split_reference(text) or (text, None)
+    run = Run(folder)
+    return run, run.checkpoint(selector)

@@ -45,7 +45,7 @@ def build_network(recipe: Recipe, shape: tuple[int, ...], classes: int) -> nn.Mo
 class Learner:
     """The recipe must have its mean and std filled in."""
 
-    def __init__(self, recipe: Recipe, samples: Samples) -> None:
+    def __init__(self, recipe: Recipe, samples: Samples, teacher: Any = None) -> None:
         self.recipe, self.epoch = recipe, 0
         self.device = choose_device(recipe.device)
         self.preprocessing = Preprocessing(recipe.mean, recipe.std)
@@ -55,13 +55,13 @@ class Learner:
         self.batches = Batches(samples, recipe, self.device)
         self._example = samples.take(range(min(8, len(samples))))
         self._channels_last = samples.kind == "image" and ":" not in recipe.model
-        self._teacher = self._load_teacher(samples) if recipe.teacher else None
+        self._teacher = None if teacher is None else self._load_teacher(teacher, samples)
         self._bfloat16 = (
             recipe.mixed_precision and self.device.type == "cuda" and torch.cuda.is_bf16_supported()
         )
 
-    def _load_teacher(self, samples: Samples) -> TorchClassifier:
-        teacher = load_model(self.recipe.teacher, device=str(self.device))
+    def _load_teacher(self, source: Any, samples: Samples) -> TorchClassifier:
+        teacher = load_model(source, device=str(self.device))
         matched = teacher.match(samples)
         if not isinstance(teacher, TorchClassifier) or teacher.output == "labels":
             raise BoundaryLensError(f"the teacher {teacher.name} must be a torch model with scores")

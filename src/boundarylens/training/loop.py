@@ -1,5 +1,7 @@
 """Training a recipe into a run, from the start or from where it stopped."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +22,10 @@ SEARCH_FILE = "lr_search.json"
 _HELD_OUT = 0.1
 
 
-def train(recipe: Recipe | PathLike, out: PathLike, *, data: Any = None) -> Run:
+def train(recipe: Recipe | PathLike, out: PathLike, *, data: Any = None, teacher: Any = None) -> Run:
     """Train into the folder `out`. Called again, it resumes, or returns the finished run.
 
-    `data` replaces the recipe's, for samples that have no path.
+    `data` and `teacher` stand in for the recipe's, for those that have no lasting path.
     """
     recipe = recipe if isinstance(recipe, Recipe) else Recipe.load(recipe)
     folder = Path(out).expanduser()
@@ -32,7 +34,10 @@ def train(recipe: Recipe | PathLike, out: PathLike, *, data: Any = None) -> Run:
     prepared = training_data(load_data(recipe.data if data is None else data), recipe)
     mean, std = channel_statistics(prepared.train)
     filled = recipe.replace(mean=recipe.mean or mean, std=recipe.std or std)
-    learner = Learner(filled, prepared.train)
+    if teacher is not None and not recipe.teacher:
+        raise BoundaryLensError("teacher= stands in for the recipe's teacher; name one there too")
+    make = partial(Learner, teacher=teacher or recipe.teacher)
+    learner = make(filled, prepared.train)
     with Recorder(
         folder,
         prepared,
@@ -47,9 +52,9 @@ def train(recipe: Recipe | PathLike, out: PathLike, *, data: Any = None) -> Run:
         recorder.check_accuracy = False  # the preprocessing is the loop's own
         recorder.record(learner.network, 0)
         if recipe.lr_search:
-            rate = _search(filled, prepared.train, folder / SEARCH_FILE)
+            rate = _search(make, filled, prepared.train, folder / SEARCH_FILE)
             filled = filled.replace(lr=rate, lr_search=(), search_epochs=None)
-            learner = Learner(filled, prepared.train)
+            learner = make(filled, prepared.train)
         try:
             _finish(learner, recorder, folder / RESUME_FILE)
         except NotFinite as error:
@@ -97,7 +102,7 @@ def _finish(learner: Learner, recorder: Recorder, resume_file: Path) -> None:
     resume_file.unlink(missing_ok=True)
 
 
-def _search(recipe: Recipe, samples: Samples, file: Path) -> float:
+def _search(make: Callable[..., Learner], recipe: Recipe, samples: Samples, file: Path) -> float:
     """The rate with the best accuracy on held-out training samples. Finished trials are kept."""
     order = stratified_order(samples.labels, recipe.sample_seed)
     count = max(1, round(_HELD_OUT * len(samples)))
@@ -105,7 +110,7 @@ def _search(recipe: Recipe, samples: Samples, file: Path) -> float:
     trials: list[dict[str, Any]] = read_json(file) if file.exists() else []
     epochs = recipe.search_epochs or recipe.epochs
     for rate in recipe.lr_search[len(trials) :]:
-        learner = Learner(recipe.replace(lr=rate, lr_search=(), search_epochs=None, epochs=epochs), rest)
+        learner = make(recipe.replace(lr=rate, lr_search=(), search_epochs=None, epochs=epochs), rest)
         try:
             with progress_bar(f"Trying lr {rate:g}", epochs * learner.batches.steps, "steps") as bar:
                 for _ in range(epochs):

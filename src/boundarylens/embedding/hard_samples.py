@@ -1,0 +1,115 @@
+"""The samples that lie nearest to their boundary, or across it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple, dataclass, fields
+from typing import overload
+
+import numpy as np
+
+from boundarylens.data.arrays import Array
+from boundarylens.embedding.embedding import Embedding
+from boundarylens.errors import BoundaryLensError
+from boundarylens.files import PathLike, write_csv
+from boundarylens.limits import check_count
+
+_ROWS_AT_ONCE = 8192
+
+
+@dataclass(frozen=True)
+class HardSample:
+    """`distance` is to the hyperplane between `label` and `rival`, and negative across it.
+
+    It is None without a linear head; `logit_gap` is always there. `correct_from` is the epoch
+    from which the sample stayed correct in a run.
+    """
+
+    index: int
+    label: str
+    prediction: str
+    rival: str
+    distance: float | None
+    logit_gap: float
+    correct_from: float | None
+    file: str | None
+
+
+class HardSamples(Sequence[HardSample]):
+    """A table of samples, the farthest across the boundary first."""
+
+    def __init__(self, samples: list[HardSample], rows: Array) -> None:
+        self._samples, self.rows = samples, rows
+
+    @overload
+    def __getitem__(self, index: int) -> HardSample: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[HardSample]: ...
+    def __getitem__(self, index: int | slice) -> HardSample | list[HardSample]:
+        return self._samples[index]
+
+    def __iter__(self) -> Iterator[HardSample]:
+        return iter(self._samples)
+
+    def __len__(self) -> int:
+        return len(self._samples)
+
+    def __repr__(self) -> str:
+        return "\n".join([*map(repr, self[:10]), f"{len(self)} samples"])
+
+    def save(self, path: PathLike) -> None:
+        """Write the table as CSV."""
+        write_csv(path, [field.name for field in fields(HardSample)], map(astuple, self))
+
+
+def stayed_correct_from(history: Iterable[tuple[float, Embedding]]) -> Array:
+    """For each sample, the first epoch of its last unbroken stretch of being right, or NaN."""
+    since = np.array(np.nan)
+    for epoch, embedding in history:
+        since = np.where(embedding.predictions == embedding.labels, np.fmin(since, epoch), np.nan)
+    return since
+
+
+def hard_samples(
+    embedding: Embedding,
+    classes: tuple[int, ...] | None,
+    count: int,
+    correct_from: Array | None = None,
+) -> HardSamples:
+    """Against the other class of a pair, or else against each sample's strongest rival."""
+    check_count("count", count, 1, 10**9)
+    if not embedding.has_scores:
+        raise BoundaryLensError("the model gives labels only, so no sample has a known distance")
+    rows = np.arange(len(embedding)) if classes is None else embedding.rows(classes)
+    own = embedding.labels[rows]
+    rival = _strongest_rivals(embedding) if classes is None else sum(classes) - own
+    gap = embedding.logits[rows, own].astype(float) - embedding.logits[rows, rival]
+    distance = gap
+    if (weight := embedding.head_weight) is not None:
+        pairs, which = np.unique(np.column_stack([own, rival]), axis=0, return_inverse=True)
+        steepness = np.array([np.linalg.norm(weight[a] - weight[b]) or 1.0 for a, b in pairs])
+        distance = gap / steepness[which.ravel()]
+    order, names = np.argsort(distance, kind="stable")[:count], embedding.class_names
+
+    def entry(position: int) -> HardSample:
+        row = rows[position]
+        since = np.nan if correct_from is None else correct_from[row]
+        return HardSample(
+            index=int(embedding.indices[row]),
+            label=names[own[position]],
+            prediction=names[embedding.predictions[row]],
+            rival=names[rival[position]],
+            distance=None if weight is None else float(distance[position]),
+            logit_gap=float(gap[position]),
+            correct_from=None if np.isnan(since) else int(since) if since % 1 == 0 else float(since),
+            file=None if embedding.files is None else str(embedding.files[row]),
+        )
+
+    return HardSamples([entry(position) for position in order], rows[order])
+
+
+def _strongest_rivals(embedding: Embedding) -> Array:
+    rivals = []
+    for start in range(0, len(embedding), _ROWS_AT_ONCE):
+        others = embedding.logits[start : start + _ROWS_AT_ONCE].copy()
+        others[np.arange(len(others)), embedding.labels[start : start + _ROWS_AT_ONCE]] = -np.inf
+        rivals.append(others.argmax(axis=1))
+    return np.concatenate(rivals)

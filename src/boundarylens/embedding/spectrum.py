@@ -1,0 +1,105 @@
+"""The spectrum of a pair's features, and the strength of their first component (Yao, Fig. 4, 7)."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy import special
+
+from boundarylens.classes import ClassRef
+from boundarylens.data.arrays import Array
+from boundarylens.embedding.embedding import Embedding
+from boundarylens.embedding.projection import principal_projection
+from boundarylens.errors import BoundaryLensError
+
+TOLERANCE = 1e-5
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """`eigenvalues` are those of F'F, uncentred; `explained_variance` those of the covariance.
+
+    `rank` counts singular values above `tolerance` times the largest. It is None for
+    half-precision features, whose rounding would pass for rank. `accuracy` is the model's on
+    all the embedded samples.
+    """
+
+    eigenvalues: Array
+    explained_variance: Array
+    first_component_accuracy: float
+    rank: int | None
+    tolerance: float
+    title: str
+    accuracy: float
+
+    @property
+    def effective_rank(self) -> float:
+        """exp of the entropy of the eigenvalues' shares. It needs no tolerance."""
+        total = self.eigenvalues.sum()
+        return float(np.exp(special.entr(self.eigenvalues / total).sum())) if total else 0.0
+
+    @property
+    def condition_number(self) -> float:
+        """The first eigenvalue over the last; infinite unless the rank is full."""
+        singular = self.rank not in (None, len(self.eigenvalues)) or not self.eigenvalues[-1]
+        return float("inf") if singular else float(self.eigenvalues[0] / self.eigenvalues[-1])
+
+    def __repr__(self) -> str:
+        first = ", ".join(f"{value:.6g}" for value in self.eigenvalues[:2])
+        return (
+            f"<Spectrum {self.title!r}: rank {self.rank} of {len(self.eigenvalues)}, "
+            f"eigenvalues {first}, ..., condition number {self.condition_number:.3g}>"
+        )
+
+
+def spectrum(
+    embedding: Embedding,
+    a: ClassRef,
+    b: ClassRef,
+    *,
+    tolerance: float | Literal["paper"] = TOLERANCE,
+) -> Spectrum:
+    """The pair's spectrum, from per-class Gram matrices.
+
+    `tolerance="paper"` is NumPy's default for float64, about 2e-12. A Gram matrix cannot
+    resolve that, so tolerances below 1e-6 take a slower SVD of the features.
+
+    >>> rng = np.random.default_rng(0)
+    >>> features = rng.normal(size=(100, 3)) @ rng.normal(size=(3, 8))
+    >>> spectrum(Embedding(features, features[:, :2], np.arange(100) % 2), 0, 1).rank
+    3
+    """
+    classes = embedding.resolve(a, b)
+    rows, features = embedding.rows(classes), embedding.require_features()
+    if tolerance == "paper":
+        tolerance = max(len(rows), features.shape[1]) * float(np.finfo(np.float64).eps)
+    if isinstance(tolerance, str) or not 0 <= tolerance < 1:
+        raise BoundaryLensError(f"tolerance must be 'paper' or from 0 to 1, not {tolerance!r}")
+    eigenvalues, variances = embedding.moments.eigenvalues(classes)
+    if tolerance < 1e-6:
+        singular = np.linalg.svd(features[rows].astype(np.float64), compute_uv=False)
+        eigenvalues = np.pad(singular**2, (0, len(eigenvalues) - len(singular)))
+    rank = int(np.sum(eigenvalues > tolerance**2 * eigenvalues[0]))
+    first = principal_projection(embedding, classes, 1).scores(embedding, rows)[:, 0]
+    return Spectrum(
+        eigenvalues=eigenvalues,
+        explained_variance=variances,
+        first_component_accuracy=threshold_accuracy(first, embedding.labels[rows] == classes[1]),
+        rank=None if embedding.half_precision else rank,
+        tolerance=tolerance,
+        title=" / ".join(embedding.class_names[index] for index in classes),
+        accuracy=embedding.accuracy,
+    )
+
+
+def threshold_accuracy(values: Array, second: Array) -> float:
+    """The accuracy of the best threshold, in either direction.
+
+    >>> threshold_accuracy(np.array([1, 2, 3, 4]), np.array([False, True, False, True]))
+    0.75
+    """
+    order = np.argsort(values)
+    correct = second.sum() + np.append(0, np.cumsum(np.where(second[order], -1, 1)))
+    between_values = np.concatenate([[True], np.diff(values[order]) > 0, [True]])
+    correct = correct[between_values]
+    return float(max(correct.max(), len(values) - correct.min()) / len(values))

@@ -1,0 +1,1 @@
+"""Grids of runs, their measures, and the claims that they test."""

@@ -1,0 +1,154 @@
+"""Handing work to local processes, to any Executor, or to SLURM.
+
+A launcher takes works and yields each with the reason for its failure, or None, as it ends.
+"""
+
+import multiprocessing
+import os
+import queue
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor, as_completed
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from boundarylens.environment import environment
+from boundarylens.errors import BoundaryLensError, explained, summary
+from boundarylens.extras import require
+from boundarylens.progress import QUIET_VARIABLE
+from boundarylens.studies.work import Work
+
+Outcomes = Iterator[tuple[Work, str | None]]
+
+_WORKER_VARIABLES = {
+    QUIET_VARIABLE: "1",
+    **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
+    # glibc otherwise returns each activation to the system and faults it in again.
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 30),
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
+}
+_POLL_SECONDS = 2
+
+
+def on_executor(executor: Executor, works: Sequence[Work], call: Any = Work.__call__) -> Outcomes:
+    futures = {executor.submit(call, work): work for work in works}
+    try:
+        for future in as_completed(futures):
+            error = future.exception()
+            yield futures[future], summary(error) if error else future.result()
+    finally:
+        for future in futures:
+            future.cancel()
+
+
+def _see_only(gpu: str | None) -> None:
+    if gpu is not None:
+        os.environ["CUDA_VISIBLE_DEVICES"] = gpu
+
+
+def worker_slots(workers: int | None) -> list[str | None]:
+    """For each worker its GPU. By default one worker a GPU or, without any, one a core."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+    count = torch.cuda.device_count()
+    gpus: list[str | None] = [visible[n] if visible[0] else str(n) for n in range(count)]
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    workers = workers or len(gpus) or (1 if torch.backends.mps.is_available() else cores or 1)
+    return [(gpus or [None])[n % max(1, len(gpus))] for n in range(workers)]
+
+
+def locally(works: Sequence[Work], workers: int | None) -> Outcomes:
+    """Each worker is a pool of its own, so that one that is killed takes only its job with it."""
+
+    def start(gpu: str | None) -> tuple[str | None, Executor]:
+        return gpu, ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _see_only, (gpu,))
+
+    def on_a_free_worker(work: Work) -> str | None:
+        gpu, pool = free.get()
+        try:
+            return pool.submit(work).result()
+        except Exception:
+            pool.shutdown()
+            gpu, pool = start(gpu)
+            raise
+        finally:
+            free.put((gpu, pool))
+
+    slots = worker_slots(workers)
+    free: queue.SimpleQueue[tuple[str | None, Executor]] = queue.SimpleQueue()
+    for gpu in slots:
+        free.put(start(gpu))
+    try:
+        with environment(_WORKER_VARIABLES), ThreadPoolExecutor(len(slots)) as threads:
+            yield from on_executor(threads, works, on_a_free_worker)
+    finally:
+        while not free.empty():
+            free.get()[1].shutdown()
+
+
+@dataclass(frozen=True)
+class Slurm:
+    """A job array on SLURM: `minutes` and `gpus` are for each run, and `parallel` caps the jobs.
+
+    `options` are further sbatch options, such as {"account": "lab"}. A job that is pre-empted or
+    runs out of time is requeued, and resumes from its last checkpoint.
+    """
+
+    partition: str | None = None
+    gpus: int = 1
+    minutes: int = 240
+    parallel: int = 16
+    cpus: int = 1
+    options: dict[str, str] = field(default_factory=dict)
+
+
+def on_slurm(cluster: Slurm, works: Sequence[Work], logs: Path) -> Outcomes:
+    submitit = require("submitit", extra="slurm", purpose="running on SLURM")
+    if not shutil.which("sbatch"):
+        raise BoundaryLensError("sbatch is not on this machine; run the study on a login node")
+    executor = submitit.SlurmExecutor(logs, max_num_timeout=100)
+    executor.update_parameters(
+        job_name="boundarylens",
+        time=cluster.minutes,
+        array_parallelism=cluster.parallel,
+        cpus_per_task=cluster.cpus,
+        additional_parameters=dict(cluster.options),
+        setup=[f"export {name}={value}" for name, value in _WORKER_VARIABLES.items()],
+        **({"partition": cluster.partition} if cluster.partition else {}),
+        **({"gpus_per_node": cluster.gpus} if cluster.gpus else {}),
+    )
+    with explained("SLURM refused the jobs", "check --partition, --gpus and --minutes"):
+        waiting = {job.job_id: (job, w) for job, w in zip(executor.submit_array(works), works)}
+    try:
+        while waiting:
+            time.sleep(_POLL_SECONDS)
+            queued = _queued()
+            for job_id in [] if queued is None else [each for each in waiting if each not in queued]:
+                job, work = waiting.pop(job_id)
+                yield work, _slurm_outcome(job, work)
+    finally:
+        if waiting:
+            subprocess.run(["scancel", *waiting], check=False)
+
+
+def _queued() -> set[str] | None:
+    """The user's jobs, or None if SLURM did not answer. sacct would need accounting, which not
+    every cluster has."""
+    command = ["squeue", "--me", "--noheader", "--array", "--format=%i"]
+    answer = subprocess.run(command, capture_output=True, text=True, check=False)
+    return None if answer.returncode else set(answer.stdout.split())
+
+
+def _slurm_outcome(job: Any, work: Work) -> str | None:
+    if work.done:
+        return None
+    if not job.paths.result_pickle.exists():
+        return f"SLURM job {job.job_id} was cancelled or killed; run the study again to resume it"
+    try:
+        return job.result()
+    except Exception as error:
+        return summary(error)

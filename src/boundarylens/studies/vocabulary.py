@@ -1,0 +1,23 @@
+"""The measures that a study can name, grouped by the work that yields them."""
+
+_OF_A_MAP = ("overlap", "ambiguity", "nonlinearity", "cluster_size", "separation", "fidelity")
+
+GROUPS = {
+    "accuracy": ("train_accuracy", "test_accuracy", "test_error"),
+    "pair": (
+        *_OF_A_MAP,
+        *("test_overlap", "rank", "rank_share", "paper_rank", "effective_rank"),
+        *("first_eigenvalue", "eigenvalue_balance", "first_variance", "first_variance_share"),
+        "first_component_accuracy",
+    ),
+    "history": (
+        *(f"predecessor_{name}" for name in _OF_A_MAP),
+        *("predecessor_test_gap", "final_test_gap", "late_nonlinearity_drop"),
+        *("late_ambiguity_drop", "first_share_growth", "forecast"),
+    ),
+    "agreement": ("reproducibility", "teacher_agreement"),
+    "uniformity": ("uniformity", "shuffled_uniformity", "noise_uniformity"),
+    "fragmentation": ("fragmentation",),
+    "margin": ("margin", "mislabeled_margin"),
+}
+GROUP_OF = {measure: group for group, measures in GROUPS.items() for measure in measures}

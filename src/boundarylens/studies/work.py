@@ -1,0 +1,67 @@
+"""What a worker does with one job, wherever it runs."""
+
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from boundarylens.classifier import Classifier
+from boundarylens.data.load import load_data
+from boundarylens.errors import summary
+from boundarylens.models.load import load_model
+from boundarylens.studies.grid import Job
+from boundarylens.studies.measuring import NUMBERS_FILE, measure
+from boundarylens.training.batches import training_data
+from boundarylens.training.loop import train
+from boundarylens.training.recipe import Recipe
+
+# Seeding and the thread count are torch's global state, so threads take turns.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Work:
+    """Trains and measures a job. Calling it again carries on where it stopped."""
+
+    job: Job
+    store: Path
+    teacher: Job | None = None
+
+    @property
+    def done(self) -> bool:
+        return (self.job.measures_folder(self.store) / NUMBERS_FILE).exists()
+
+    def __call__(self) -> str | None:
+        """Returns the reason for a failure, so that one run cannot stop the rest."""
+        with _ONE_AT_A_TIME:
+            threads = torch.get_num_threads()
+            try:
+                # With one thread a run has the same weights on a laptop and on a cluster node.
+                torch.set_num_threads(1)
+                self._perform()
+            except Exception as error:
+                return summary(error)
+            finally:
+                torch.set_num_threads(threads)
+        return None
+
+    def _perform(self) -> None:
+        recipe, folder = self.job.recipe, self.store / self.job.key
+        data = load_data(recipe.data)
+        teacher = self.teacher and _trained(self.teacher.recipe, self.store / self.teacher.key)
+        run = train(recipe, folder, data=data, teacher=teacher)
+        prepared = training_data(data, recipe)
+        measure(self.job, run, _trained(recipe, folder), prepared, self.job.measures_folder(self.store))
+
+    def checkpoint(self) -> object:
+        """submitit calls this at pre-emption or time-out, and requeues what it returns."""
+        from submitit.helpers import DelayedSubmission
+
+        return DelayedSubmission(self)
+
+
+def _trained(recipe: Recipe, folder: Path) -> Classifier:
+    if ":" in recipe.model:
+        return load_model(recipe.model, weights=folder, device=recipe.device)
+    return load_model(folder, device=recipe.device)
