@@ -24,7 +24,6 @@ from boundarylens.planes import comparison, margins, measures
 from boundarylens.planes import plane_map as maps
 from boundarylens.planes.plane import Plane, Planes
 from boundarylens.progress import progress_bar
-from boundarylens.runs.checkpoint import Checkpoint
 from boundarylens.runs.run import Run, open_reference
 from boundarylens.scores import Score
 from boundarylens.zoo import Architecture
@@ -85,7 +84,7 @@ def class_maps(
     resolution: int = 200,
     axes: Embedding | None = None,
 ) -> list[BoundaryMap]:
-    """One class's pair maps against the `count` others that it is most confused with (Yao, Fig. 2)."""
+    """One class's pair maps against the `count` others most confused with it (Yao, Fig. 2)."""
     (own,) = embedding.resolve(a)
     confusion = interference(embedding)
     fitted = embedding if axes is None else axes
@@ -113,7 +112,7 @@ def evolution(
     opened, last = open_reference(run)
     kept, snapshots = [], []
     with progress_bar("Following the pair", len(opened.checkpoints), "checkpoints") as bar:
-        for checkpoint, splits in opened.history(last, {"train", split}):
+        for checkpoint, splits in opened.history(opened.until(last), {"train", split}):
             kept.append(checkpoint)
             snapshots.append(evolutions.snapshot(splits, a, b, [(view, split)], resolution))
             bar.update()
@@ -145,13 +144,15 @@ def hard_samples(
     since = None
     if not isinstance(source, Embedding):
         run, last = open_reference(source)
-        since = hard.stayed_correct_from((c.epoch, e[split]) for c, e in run.history(last, [split]))
+        since = hard.stayed_correct_from(run.timeline(last, split))
         source = run.embedding(last, split)
     classes = None if a is None or b is None else source.resolve(a, b)
     return hard.hard_samples(source, classes, count, since)
 
 
-def plane_map(model: Any, plane: Plane, *, resolution: int = 500, exact: bool = False) -> BoundaryMap:
+def plane_map(
+    model: Any, plane: Plane, *, resolution: int = 500, exact: bool = False
+) -> BoundaryMap:
     """The model's decision regions on a plane. `exact=True` queries every point."""
     return plane_maps([model], plane, resolution=resolution, exact=exact)[0]
 
@@ -165,7 +166,9 @@ def plane_maps(
 ) -> list[BoundaryMap]:
     """One plane for several models, with their classes numbered alike. A dict names them."""
     if not isinstance(plane, Plane):
-        raise BoundaryLensError(f"a map needs one Plane, such as planes[0], not a {type(plane).__name__}")
+        raise BoundaryLensError(
+            f"a map needs one Plane, such as planes[0], not a {type(plane).__name__}"
+        )
     named = _groups(models, groups=False)
     found = maps.plane_maps([group[0] for group in named.values()], plane, resolution, exact)
     return [replace(each, title=name) for each, name in zip(found, named)]
@@ -182,7 +185,7 @@ def plane_evolution(
     if model.origin is None:
         raise BoundaryLensError(f"{model.name} is not from a run, so it has no earlier checkpoints")
     opened, last = model.origin
-    kept: list[Checkpoint] = [c for c in opened.checkpoints if c.epoch <= last.epoch]
+    kept = opened.until(last)
     found = []
     with progress_bar("Following the plane", len(kept), "checkpoints") as bar:
         for checkpoint in filter(opened.has_weights, kept):
@@ -193,7 +196,9 @@ def plane_evolution(
     return found
 
 
-def fragmentation(model: Any, planes: Planes, *, resolution: int = 50, exact: bool = False) -> Score:
+def fragmentation(
+    model: Any, planes: Planes, *, resolution: int = 50, exact: bool = False
+) -> Score:
     """The mean number of connected single-class regions on a plane's grid."""
     return measures.fragmentation(load_model(model), _checked_planes(planes), resolution, exact)
 
@@ -245,7 +250,9 @@ def compare(
     A dict names the models. An entry that is itself a list is a group, such as the seeds of one
     architecture.
     """
-    return comparison.compare(_groups(models, groups=True), _samples(samples), precision, kind, seed)
+    return comparison.compare(
+        _groups(models, groups=True), _samples(samples), precision, kind, seed
+    )
 
 
 def _groups(models: Any, *, groups: bool) -> dict[str, list[Classifier]]:

@@ -72,6 +72,7 @@ class Classifier(ABC):
     device = "cpu"
     half_precision = False
     takes_tokens = False
+    multiplications = 0.0  # for one input, where the adapter can tell
     head: Head | None = None
     class_aliases: Names | None = None
     origin: tuple[Any, Any] | None = None  # the run and checkpoint that it was loaded from

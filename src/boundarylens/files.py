@@ -2,9 +2,10 @@
 
 import csv
 import json
+import math
 import os
 import uuid
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -41,8 +42,18 @@ def write_bytes(path: PathLike, content: bytes) -> None:
         partial.write_bytes(content)
 
 
+def json_ready(value: Any) -> Any:
+    """Plain lists, dicts and numbers, with null where JSON has no NaN or infinity."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, Mapping):
+        return {key: json_ready(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [json_ready(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
 def write_json(path: PathLike, value: Any) -> None:
-    write_bytes(path, (json.dumps(value, indent=1, ensure_ascii=False) + "\n").encode())
+    write_bytes(path, (json.dumps(json_ready(value), indent=1, ensure_ascii=False) + "\n").encode())
 
 
 def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -62,6 +73,17 @@ def check_suffix(path: PathLike, allowed: Collection[str]) -> str:
     suffix = Path(path).suffix.lower()
     if suffix not in allowed:
         raise BoundaryLensError(f"cannot write {path}: end its name with one of {listing(allowed)}")
+    return suffix
+
+
+def check_destination(path: PathLike, allowed: Collection[str]) -> str:
+    """`check_suffix`, and that the file could be written: worth knowing before long work."""
+    suffix, target = check_suffix(path, allowed), Path(path).expanduser().absolute()
+    folder = next(parent for parent in target.parents if parent.exists())
+    if target.is_dir() or not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise BoundaryLensError(
+            f"cannot write {path}; name a file in a folder that you can write to"
+        )
     return suffix
 
 

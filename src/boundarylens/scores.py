@@ -129,7 +129,7 @@ class Score:
     def __ge__(self, other: "Score | float") -> bool:
         return self.value >= self._other_value(other)
 
-    def _facts(self) -> dict[str, str]:
+    def facts(self) -> dict[str, str]:
         facts = {
             self.protocol.measure: f"{self.value:.4g} (95 %: {self.low:.4g} to {self.high:.4g})",
             "protocol": f"{self.protocol}, {self.queries:,} queries",
@@ -139,14 +139,14 @@ class Score:
         if self.capped is not None:
             facts["rays that crossed nothing"] = f"{100 * self.capped:.3g} %"
         for name, part in self.parts.items():
-            facts[name] = part._facts()[part.protocol.measure]
+            facts[name] = part.facts()[part.protocol.measure]
         return facts
 
     def __repr__(self) -> str:
-        return "; ".join(f"{name}: {fact}" for name, fact in self._facts().items())
+        return "; ".join(f"{name}: {fact}" for name, fact in self.facts().items())
 
     def _repr_html_(self) -> str:
-        facts = {"models": ", ".join(self.models)} | self._facts()
+        facts = {"models": ", ".join(self.models)} | self.facts()
         cells = (map(html.escape, row) for row in facts.items())
         return f"<table>{''.join(f'<tr><th>{k}</th><td>{v}</td></tr>' for k, v in cells)}</table>"
 

@@ -123,5 +123,7 @@ def read_idx(file: Path) -> Array:
         if content[:2] != b"\0\0" or content[2] not in _IDX_TYPES:
             raise ValueError("it does not start like one")
         shape = np.frombuffer(content, ">u4", content[3], offset=4).tolist()
-        values = np.frombuffer(content, _IDX_TYPES[content[2]], math.prod(shape), 4 + 4 * len(shape))
+        values = np.frombuffer(
+            content, _IDX_TYPES[content[2]], math.prod(shape), 4 + 4 * len(shape)
+        )
         return values.astype(values.dtype.newbyteorder("=")).reshape(shape)

@@ -72,7 +72,7 @@ class TextTable:
                 f"cannot tell which mark in {cells[row]!r} is the decimal one; "
                 "save the numbers with a decimal point and no thousands separator",
             )
-        grouping = str.maketrans("", "", "' ,." .replace(marks[0], ""))
+        grouping = str.maketrans("", "", "' ,.".replace(marks[0], ""))
         return np.array([c.translate(grouping).replace(",", ".") for c in cells], dtype=np.float64)
 
 
@@ -85,7 +85,9 @@ def read_delimited(path: Path) -> TextTable:
     with explained(f"cannot read {path} as UTF-8 text", "save it as 'CSV UTF-8'"):
         text = path.read_text("utf-8-sig")
     with explained(f"cannot read {path} as a table", "check its quotation marks"):
-        separator = max(_SEPARATORS, key=lambda each: _regularity(_rows(text, each, _LINES_EXAMINED)))
+        separator = max(
+            _SEPARATORS, key=lambda each: _regularity(_rows(text, each, _LINES_EXAMINED))
+        )
         rows = _rows(text, separator, None)
     header, body = _header_and_body(path, rows)
     if len(header) > MAX_TABLE_COLUMNS:

@@ -130,7 +130,10 @@ def _from_arrays(arrays: Mapping[str, Any], source: object, options: _Options) -
             "and y_test, or x and y"
         )
     return Dataset(
-        *(Samples(named[f"x{s}"], named[f"y{s}"], _list(names), layout=options.layout) for s in suffixes)
+        *(
+            Samples(named[f"x{s}"], named[f"y{s}"], _list(names), layout=options.layout)
+            for s in suffixes
+        )
     )
 
 

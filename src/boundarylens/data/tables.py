@@ -45,7 +45,9 @@ def from_columns(
 ) -> Dataset:
     """Samples from a table whose columns `column` reads; a "split" column divides them."""
     split = next((name for name in names if canonical(name) == "split" and name != label), None)
-    kept = [n for n in names if n not in (label, split) and not _BOOKKEEPING.fullmatch(canonical(n))]
+    kept = [
+        n for n in names if n not in (label, split) and not _BOOKKEEPING.fullmatch(canonical(n))
+    ]
     if not kept:
         raise BoundaryLensError(f"the table has no column of inputs beside {label!r}; add one")
     values: list[Any] = [column(name) for name in kept]

@@ -39,7 +39,9 @@ def complexity(pair: BoundaryMap) -> Complexity:
     return Complexity(
         overlap=overlap(pair.points, second),
         ambiguity=float(np.mean(pair.confidence.ravel()[supported] < 0.9)),
-        nonlinearity=straight_line_error(centres, pair.labels.ravel()[supported] == pair.classes[1]),
+        nonlinearity=straight_line_error(
+            centres, pair.labels.ravel()[supported] == pair.classes[1]
+        ),
         cluster_size=(first_size, second_size),
         separation=separation(pair.points, second),
         fidelity=pair.fidelity,

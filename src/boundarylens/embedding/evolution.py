@@ -43,7 +43,11 @@ class Evolution:
 
 
 def snapshot(
-    splits: Mapping[str, Embedding], a: ClassRef, b: ClassRef, keys: Iterable[MapKey], resolution: int
+    splits: Mapping[str, Embedding],
+    a: ClassRef,
+    b: ClassRef,
+    keys: Iterable[MapKey],
+    resolution: int,
 ) -> PairSnapshot:
     """The wanted maps, all on the training axes, and each view's training map to align by."""
     train = splits["train"]

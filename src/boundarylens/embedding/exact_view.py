@@ -42,7 +42,9 @@ def exact_view(
     normal = fitted.head_weight[classes[1]] - fitted.head_weight[classes[0]]
     steepness = float(np.linalg.norm(normal)) or 1.0
     rows = embedding.rows(classes)
-    remaining = principal_projection(fitted, fitted.resolve(*classes), 1, without=normal / steepness)
+    remaining = principal_projection(
+        fitted, fitted.resolve(*classes), 1, without=normal / steepness
+    )
     across = logit_gap(embedding, classes, rows) / steepness
     points = np.column_stack([across, remaining.scores(embedding, rows)])
     grid, tree = covering_grid(points, resolution), cKDTree(points)

@@ -43,7 +43,9 @@ class Forecast:
         )
 
 
-def forecast(train: Embedding, test: Embedding, *, measure: str = "overlap", seed: int = 0) -> Forecast:
+def forecast(
+    train: Embedding, test: Embedding, *, measure: str = "overlap", seed: int = 0
+) -> Forecast:
     """Correlate a checkpoint's training embedding with the final model's test confusion.
 
     Past 20 classes, the pairs are those of 20 classes drawn at random.
@@ -83,7 +85,9 @@ def pair_correlation_interval(pairs: Array, first: Array, second: Array) -> Inte
     """Pairs that share a class are not independent, so this is a jackknife over classes."""
 
     def fisher(keep: Array | slice) -> float:
-        return float(np.arctanh(np.clip(rank_correlation(first[keep], second[keep]), -0.999, 0.999)))
+        return float(
+            np.arctanh(np.clip(rank_correlation(first[keep], second[keep]), -0.999, 0.999))
+        )
 
     centre = fisher(slice(None))
     variance = jackknife_variance([fisher((pairs != c).all(axis=1)) for c in np.unique(pairs)])

@@ -99,7 +99,11 @@ def hard_samples(
             rival=names[rival[position]],
             distance=None if weight is None else float(distance[position]),
             logit_gap=float(gap[position]),
-            correct_from=None if np.isnan(since) else int(since) if since % 1 == 0 else float(since),
+            correct_from=None
+            if np.isnan(since)
+            else int(since)
+            if since % 1 == 0
+            else float(since),
             file=None if embedding.files is None else str(embedding.files[row]),
         )
 

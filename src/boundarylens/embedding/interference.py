@@ -1,5 +1,6 @@
 """Which classes are taken for one another."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -51,6 +52,12 @@ class Interference:
                 break
             found |= dict.fromkeys((first, second) for second in present[position + 1 :])
         return list(found)[:count]
+
+    def nearest_third(self, pair: Sequence[int], among: Iterable[int]) -> int | None:
+        """The other class that is most confused with the two together."""
+        rates = (self._rates + self._rates.T)[list(pair)].sum(axis=0)
+        others = [int(index) for index in among if index not in pair]
+        return max(others, key=lambda index: rates[index], default=None)
 
     def errors(self, a: int, b: int) -> int:
         """The number of samples of either class that were taken for the other."""

@@ -86,7 +86,9 @@ class EstimatorClassifier(Classifier):
         if hasattr(last, "coefs_"):
             head = LinearHead.of(last.coefs_[-1].T, last.intercepts_[-1])
         elif isinstance(getattr(last, "coef_", None), np.ndarray) and scores.ndim == 2:
-            head = LinearHead.of(last.coef_, last.intercept_ + np.zeros(len(np.atleast_2d(last.coef_))))
+            head = LinearHead.of(
+                last.coef_, last.intercept_ + np.zeros(len(np.atleast_2d(last.coef_)))
+            )
         else:
             return
         if head.weight.shape[1] > _WIDEST_EMBEDDING:

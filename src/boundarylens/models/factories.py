@@ -26,7 +26,9 @@ def call_factory(reference: str) -> Any:
             return target  # it takes a batch, so it is the model
     elif not inspect.isclass(target):
         return target
-    with explained(f"{reference} failed", "name a function that builds the model without arguments"):
+    with explained(
+        f"{reference} failed", "name a function that builds the model without arguments"
+    ):
         return target()
 
 

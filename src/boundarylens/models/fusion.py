@@ -34,7 +34,9 @@ class FusedConvolution(nn.Module):
             self.weight = _ONEDNN._reorder_convolution_weight(self.weight, *self.geometry, size)
         layer = (self.weight, self.bias, *self.geometry)
         if residual is None:
-            return _ONEDNN._convolution_pointwise(x, *layer, "relu" if self.relu else "none", [], "")
+            return _ONEDNN._convolution_pointwise(
+                x, *layer, "relu" if self.relu else "none", [], ""
+            )
         residual = residual.contiguous(memory_format=torch.channels_last)
         after = "relu" if self.relu else None
         return _ONEDNN._convolution_pointwise.binary(x, residual, *layer, "add", 1.0, after, [], "")
@@ -86,7 +88,9 @@ class _Tracer(fx.Tracer):
         self.keep = keep
 
     def is_leaf_module(self, m: nn.Module, module_qualified_name: str) -> bool:
-        return module_qualified_name == self.keep or super().is_leaf_module(m, module_qualified_name)
+        return module_qualified_name == self.keep or super().is_leaf_module(
+            m, module_qualified_name
+        )
 
 
 def _traced(module: nn.Module, keep: str | None) -> fx.GraphModule | None:

@@ -28,7 +28,9 @@ class Resize:
 
     def __call__(self, images: Tensor) -> Tensor:
         if images.ndim != 4:
-            raise BoundaryLensError(f"the model takes images, not inputs of {tuple(images.shape[1:])}")
+            raise BoundaryLensError(
+                f"the model takes images, not inputs of {tuple(images.shape[1:])}"
+            )
         height, width = images.shape[2:]
         size = self.size
         if isinstance(size, int):
@@ -106,7 +108,9 @@ def _image_model(module: Any, processor: Any, options: ModelOptions) -> HubModel
     target = size.get("shortest_edge") or (size["height"], size["width"])
     if settings.get("crop_pct") and isinstance(target, int):  # the ResNet and ConvNeXt family
         square = target, target
-        target, crop = (int(target / settings["crop_pct"]), square) if target < 384 else (square, None)
+        target, crop = (
+            (int(target / settings["crop_pct"]), square) if target < 384 else (square, None)
+        )
     if settings.get("do_normalize"):
         options = options.with_defaults(mean=settings["image_mean"], std=settings["image_std"])
     mode = "bicubic" if settings.get("resample") == 3 else "bilinear"

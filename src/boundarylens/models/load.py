@@ -80,7 +80,9 @@ def _from_object(source: Any, options: ModelOptions) -> Classifier:
     if torch and isinstance(source, torch.nn.Module):
         options.refuse("a module", "width")
         return _torch_sources().from_module(source, options)
-    if hasattr(source, "predict") and (hasattr(source, "get_params") or hasattr(source, "classes_")):
+    if hasattr(source, "predict") and (
+        hasattr(source, "get_params") or hasattr(source, "classes_")
+    ):
         return EstimatorClassifier(source, options)
     if callable(source) and not isinstance(source, type):
         return FunctionClassifier(source, options)

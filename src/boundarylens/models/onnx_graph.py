@@ -24,7 +24,9 @@ class OnnxClassifier(Classifier):
 
     def __init__(self, path: Path, options: ModelOptions) -> None:
         options.refuse("an ONNX file", "weights", "head", "width", "dtype")
-        super().__init__(options.name or path.name, output=options.output, class_names=options.names)
+        super().__init__(
+            options.name or path.name, output=options.output, class_names=options.names
+        )
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         self._runtime = require("onnxruntime", extra="onnx", purpose="an ONNX model")
         self._onnx = require("onnx", extra="onnx", purpose="an ONNX model")
@@ -39,7 +41,9 @@ class OnnxClassifier(Classifier):
                 "wrap it in a function of one batch"
             )
         self._input = inputs[0]
-        self._result = next((o for o in outputs if o.type.startswith("tensor(float")), outputs[0]).name
+        self._result = next(
+            (o for o in outputs if o.type.startswith("tensor(float")), outputs[0]
+        ).name
         element = self._input.type.removeprefix("tensor(").removesuffix(")")
         self._dtype = np.dtype(_TYPES.get(element, element))
         self.half_precision = self._dtype == np.float16

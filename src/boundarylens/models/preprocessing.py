@@ -41,6 +41,13 @@ class Preprocessing:
     def is_affine(self) -> bool:
         return self.transform is None
 
+    @property
+    def before_scaling(self) -> Callable[[Any], Any] | None:
+        """`transform` and `resize` as one function."""
+        if self.resize is None:
+            return self.transform
+        return Preprocessing(transform=self.transform, resize=self.resize)
+
     def __call__(self, batch: Any) -> Any:
         for step in (self.transform, self.resize):
             batch = batch if step is None else step(batch)

@@ -19,7 +19,7 @@ from boundarylens.models.heads import Tap, find_head, head_name
 from boundarylens.models.outputs import class_scores
 from boundarylens.models.preprocessing import Preprocessing
 from boundarylens.models.weights import find_state, load_state, read_checkpoint
-from boundarylens.models.workload import Workload, measure_workload
+from boundarylens.models.workload import measure_workload
 
 _WORTH_FUSING = 1e10  # multiplications: about as long as the set-up takes, several times over
 
@@ -54,7 +54,6 @@ class TorchClassifier(Classifier):
         self._dtype = state.dtype_of(self.module)
         self.half_precision = torch.finfo(self._dtype).bits <= 16
         self._tap: Tap | None = None
-        self._workload: Workload | None = None
         self._stamp: list[float] | None = None
         self._fused: nn.Module | None = None
         self._may_fuse, self._queries = True, 0
@@ -74,7 +73,9 @@ class TorchClassifier(Classifier):
     def _activate(self, example: Array, queries: int) -> Iterator[None]:
         if (stamp := state.weights_stamp(self.module)) != self._stamp:  # it has trained since
             moved = state.device_of(self.module) != self._device
-            self._placed = state.private_copy(self.module).to(self._device) if moved else self.module
+            self._placed = (
+                state.private_copy(self.module).to(self._device) if moved else self.module
+            )
             self._stamp, self._fused, self._probed, self._queries = stamp, None, None, 0
         with ExitStack() as stack:
             stack.enter_context(state.evaluating(self._placed, self._device))
@@ -87,10 +88,9 @@ class TorchClassifier(Classifier):
 
     def _fastest(self, example: Array) -> nn.Module:
         """The fused copy if the work repays it and it gives the original's outputs."""
-        assert self._workload is not None
         site = self._tap.site if self._tap else None
         suitable = self._device.type == "cpu" and self._dtype == torch.float32
-        repays = self._queries * self._workload.multiplications >= _WORTH_FUSING
+        repays = self._queries * self.multiplications >= _WORTH_FUSING
         if not (self._may_fuse and suitable and repays and can_fuse(self._placed)):
             return self._placed
         inputs = self._prepared(example[:4])
@@ -115,8 +115,9 @@ class TorchClassifier(Classifier):
             return self._as_scores(self._forward(batch), len(batch))
 
         self._fused = None
-        self._workload = measure_workload(self._placed, run, len(batch), 4 * np.size(batch[0]))
-        self.batch_size = self._fixed_batch or self._workload.batch_size(self._device)
+        workload = measure_workload(self._placed, run, len(batch), 4 * np.size(batch[0]))
+        self.multiplications = workload.multiplications
+        self.batch_size = self._fixed_batch or workload.batch_size(self._device)
         if self.output == "labels":
             self.no_embedding = "it returns labels only"
             return

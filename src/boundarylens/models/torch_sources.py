@@ -1,7 +1,6 @@
 """Every way to arrive at a torch module: the zoo, runs, the hubs, and files."""
 
 import math
-import os
 import warnings
 import zipfile
 from collections.abc import Iterator, Mapping
@@ -54,7 +53,7 @@ def from_module(
     """Unless the module is `owned` by us, weights and casts go to a copy."""
     origin = _run_of(options.weights)
     if origin:
-        options = _with_run_defaults(options, *origin)
+        options = _with_run_defaults(options, *origin, resizes=adapter.get("resize") is not None)
     module = unwrapped(module)
     if not owned and (options.weights is not None or options.dtype):
         names = {id(part): name for name, part in module.named_modules()}
@@ -83,8 +82,10 @@ def from_module(
     return classifier
 
 
-def _with_run_defaults(options: ModelOptions, run: Run, checkpoint: Any) -> ModelOptions:
-    if run.manifest["needs_transform"] and options.transform is None:
+def _with_run_defaults(
+    options: ModelOptions, run: Run, checkpoint: Any, *, resizes: bool
+) -> ModelOptions:
+    if run.manifest["needs_transform"] and options.transform is None and not resizes:
         raise BoundaryLensError(
             f"{run.path} was recorded with a transform, which a run cannot store; "
             f"pass it again: load_model(model, weights={str(run.path)!r}, transform=...)"
@@ -140,7 +141,10 @@ def _fitted(architecture: Architecture, state: State) -> Architecture:
     side = PATCH * math.isqrt(patches)
     # Files need not keep the layers' order, so the first convolution is found by its name.
     stems = ("patches.project.weight", "features.0.weight", "features.0.0.weight")
-    stem = next((each for each in (*map(ending, stems), state.get("conv1.weight")) if each is not None), None)
+    stem = next(
+        (each for each in (*map(ending, stems), state.get("conv1.weight")) if each is not None),
+        None,
+    )
     channels = min(fan_ins, default=3) if stem is None else stem.shape[1]
     return replace(architecture, input_shape=(channels, side, side))
 
@@ -196,7 +200,9 @@ def _from_export(path: Path, options: ModelOptions) -> TorchClassifier:
     with zipfile.ZipFile(path) as archive:
         names = [Path(name).name for name in archive.namelist()]
     # These members are unpickled, or loaded as compiled code, whatever torch.load is told.
-    holds_code = any(n.startswith(("custom_obj_", "opaque_obj_")) or n.endswith(".so") for n in names)
+    holds_code = any(
+        n.startswith(("custom_obj_", "opaque_obj_")) or n.endswith(".so") for n in names
+    )
     if holds_code and not options.allow_pickle:
         raise BoundaryLensError(f"{path} holds Python objects or compiled code, and {PICKLE_RISK}")
     forced = {} if options.allow_pickle else {"TORCH_FORCE_WEIGHTS_ONLY_LOAD": "1"}

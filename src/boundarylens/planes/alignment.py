@@ -13,7 +13,9 @@ from boundarylens.errors import BoundaryLensError
 class SharedClasses:
     """The first model's numbering. Another model's is translated only if its names demand it."""
 
-    def __init__(self, models: Sequence[Classifier], samples: Samples, labeled: bool = True) -> None:
+    def __init__(
+        self, models: Sequence[Classifier], samples: Samples, labeled: bool = True
+    ) -> None:
         self.samples = samples
         self._models, self._own = models, [samples] * len(models)
         if labeled:

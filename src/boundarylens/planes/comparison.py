@@ -68,7 +68,9 @@ class Comparison:
             raise BoundaryLensError(f"{self.names[row]} is one model; name two different ones")
         values, names = self.values[row, column], (self.names[row], self.names[column])
         interval = share_interval(values)
-        return Score(float(values.mean()), *interval, values, 2 * self.queries[0], self.protocol, names)
+        return Score(
+            float(values.mean()), *interval, values, 2 * self.queries[0], self.protocol, names
+        )
 
     def _position(self, reference: ClassRef) -> int:
         if not isinstance(reference, str):
@@ -79,7 +81,9 @@ class Comparison:
 
     def __repr__(self) -> str:
         scores = (self.score(*cell) for cell in self.values)
-        lines = [f"{' / '.join(s.models)}: {s.value:.4f} ({s.low:.4f} to {s.high:.4f})" for s in scores]
+        lines = [
+            f"{' / '.join(s.models)}: {s.value:.4f} ({s.low:.4f} to {s.high:.4f})" for s in scores
+        ]
         footer = f"{self.protocol}, {self.queries[0]:,} queries a model; 95 % intervals"
         return "\n".join([*lines, footer])
 
@@ -119,7 +123,9 @@ def sampled_labels(model: Classifier, planes: Planes, places: Array) -> Array:
     """The model's class at each place, shaped (planes, points)."""
     found = []
     for rows, anchors in planes.chunks():
-        weights = blend_weights(planes.shapes[rows, None], planes.padding, *places[rows].transpose(2, 0, 1))
+        weights = blend_weights(
+            planes.shapes[rows, None], planes.padding, *places[rows].transpose(2, 0, 1)
+        )
         groups = np.repeat(np.arange(len(anchors)), POINTS)
         found.append(predictions(model.blend_scores(anchors, groups, weights.reshape(-1, 3))))
     return np.concatenate(found).reshape(-1, POINTS)
@@ -141,10 +147,16 @@ def until_precise(draw: Callable[[int], Array], precision: float) -> Array:
 
 
 def compare(
-    groups: Mapping[str, Sequence[Classifier]], samples: Samples, precision: float, kind: str, seed: int
+    groups: Mapping[str, Sequence[Classifier]],
+    samples: Samples,
+    precision: float,
+    kind: str,
+    seed: int,
 ) -> Comparison:
     if not FINEST_PRECISION <= precision <= 0.5:
-        raise BoundaryLensError(f"precision must be from {FINEST_PRECISION} to 0.5, not {precision}")
+        raise BoundaryLensError(
+            f"precision must be from {FINEST_PRECISION} to 0.5, not {precision}"
+        )
     models = [model for group in groups.values() for model in group]
     if len(models) < 2 or not all(groups.values()):
         raise BoundaryLensError("a comparison needs at least two models, and no empty group")

@@ -15,7 +15,13 @@ _POINTS_AT_ONCE = 1 << 17
 
 
 def _in_step(
-    model: Classifier, anchors: Array, shapes: Array, padding: float, resolution: int, exact: bool, seeds: Sequence[int]
+    model: Classifier,
+    anchors: Array,
+    shapes: Array,
+    padding: float,
+    resolution: int,
+    exact: bool,
+    seeds: Sequence[int],
 ) -> list[Grid]:
     """Run one refinement a plane, answering all their requests together."""
     running = [evaluate_grid(resolution, exact=exact, seed=seed) for seed in seeds]

@@ -116,14 +116,21 @@ def margin(
     ):
         for part in np.split(rows, range(step, len(rows), step)):
             origins = blendable(samples, part)
-            ends = origins[:, None] + reach * unit_directions(samples, part, directions, toward, rng)
+            ends = origins[:, None] + reach * unit_directions(
+                samples, part, directions, toward, rng
+            )
             shares, asked = crossings(model, origins, ends.astype(origins.dtype))
             found.append(shares)
             queries += asked
             bar.update(len(part))
     shares = np.concatenate(found)
     protocol = Protocol(
-        "margin", samples.fingerprint(), seed, directions=directions, toward=toward, max_distance=reach
+        "margin",
+        samples.fingerprint(),
+        seed,
+        directions=directions,
+        toward=toward,
+        max_distance=reach,
     )
 
     def score(chosen: Array) -> Score:

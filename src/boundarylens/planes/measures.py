@@ -33,7 +33,9 @@ def region_interval(counts: Array) -> Interval:
 
 
 def fragmentation(model: Classifier, planes: Planes, resolution: int, exact: bool) -> Score:
-    return _score("fragmentation", [model], planes, resolution, exact, count_regions, region_interval)
+    return _score(
+        "fragmentation", [model], planes, resolution, exact, count_regions, region_interval
+    )
 
 
 def reproducibility(

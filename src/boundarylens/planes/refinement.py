@@ -200,9 +200,13 @@ class _Logits:
         answers = self._answers
         if not np.isin(answers.labels[answers.labels >= 0], self._classes).all():
             return False
-        missed = _miss(self._channels(points), self._layers.reshape(len(self._layers), -1)[:, points])
+        missed = _miss(
+            self._channels(points), self._layers.reshape(len(self._layers), -1)[:, points]
+        )
         expected = spread(self._first_error, answers.resolution, answers.resolution, np.maximum)
-        bound = np.maximum(self._safety * expected.ravel()[points], 0.25 * self._lead.ravel()[points])
+        bound = np.maximum(
+            self._safety * expected.ravel()[points], 0.25 * self._lead.ravel()[points]
+        )
         return bool((missed <= bound).all())
 
     def confidence(self) -> Array:
@@ -241,7 +245,9 @@ class _Labels:
             while True:
                 asked = answers.labels[nodes] >= 0
                 labels = np.where(asked, answers.labels[nodes], labels)
-                mixed = ndimage.maximum_filter(labels, window) != ndimage.minimum_filter(labels, window)
+                mixed = ndimage.maximum_filter(labels, window) != ndimage.minimum_filter(
+                    labels, window
+                )
                 if not (mixed & ~asked).any():
                     break
                 yield from answers.ask(nodes[mixed])

@@ -210,7 +210,9 @@ class Recorder:
         manifest = {
             "written_by": __version__,
             "class_names": matched["train"].class_names,
-            "architecture": asdict(architecture) if isinstance(architecture, Architecture) else None,
+            "architecture": asdict(architecture)
+            if isinstance(architecture, Architecture)
+            else None,
             "mean": self._preprocessing.mean,
             "std": self._preprocessing.std,
             "needs_transform": self._preprocessing.transform is not None,

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import fields
 from functools import cached_property
@@ -131,25 +131,33 @@ class Run:
             raise unknown("split", split, self.splits)
         checkpoint = self.checkpoint(at)
         stored = self._tensors(checkpoint.file(self.path, "features"))
-        has_head = "head.weight" in stored
-        return Embedding(
+        embedding = Embedding(
             stored.get(f"{split}.features"),
             stored[f"{split}.logits"],
             self._samples[f"{split}.labels"],
             self.class_names,
-            head=LinearHead(stored["head.weight"], stored["head.bias"]) if has_head else None,
             indices=self.indices(split),
             half_precision=checkpoint.half_precision,
         )
+        if "head.weight" in stored:  # checked when it was recorded
+            embedding.head = LinearHead(stored["head.weight"], stored["head.bias"])
+        embedding.no_features = "the recorder found no head (record with head=)"
+        return embedding
+
+    def until(self, at: Selector = None) -> list[Checkpoint]:
+        """The checkpoints up to and including one."""
+        last = self.checkpoint(at)
+        return [checkpoint for checkpoint in self.checkpoints if checkpoint.epoch <= last.epoch]
+
+    def timeline(self, until: Selector, split: str) -> Iterator[tuple[float, Embedding]]:
+        """One split's embedding at each epoch."""
+        return ((c.epoch, found[split]) for c, found in self.history(self.until(until), [split]))
 
     def history(
-        self, until: Selector = None, splits: Collection[str] | None = None
+        self, checkpoints: Iterable[Checkpoint], splits: Collection[str] | None = None
     ) -> Iterator[tuple[Checkpoint, dict[str, Embedding]]]:
         """Each checkpoint with its embeddings by split, one checkpoint in memory at a time."""
-        last = self.checkpoint(until)
-        for checkpoint in self.checkpoints:
-            if checkpoint.epoch > last.epoch:
-                return
+        for checkpoint in checkpoints:
             try:
                 found = {each: self.embedding(checkpoint, each) for each in splits or self.splits}
             except BoundaryLensError:

@@ -40,7 +40,11 @@ class Job:
         return f"{name}-{digest(settings)}"
 
     def measures_folder(self, store: Path) -> Path:
-        asked = [self.protocol.model_dump(mode="json"), self.groups, self.pictures]
+        asked = [
+            self.protocol.model_dump(mode="json", exclude_none=True),
+            self.groups,
+            self.pictures,
+        ]
         return store / self.key / "measures" / digest(asked)
 
 

@@ -127,7 +127,9 @@ def on_slurm(cluster: Slurm, works: Sequence[Work], logs: Path) -> Outcomes:
         while waiting:
             time.sleep(_POLL_SECONDS)
             queued = _queued()
-            for job_id in [] if queued is None else [each for each in waiting if each not in queued]:
+            for job_id in (
+                [] if queued is None else [each for each in waiting if each not in queued]
+            ):
                 job, work = waiting.pop(job_id)
                 yield work, _slurm_outcome(job, work)
     finally:

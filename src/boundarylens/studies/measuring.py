@@ -10,7 +10,7 @@ import numpy as np
 from boundarylens import api
 from boundarylens.classifier import Classifier
 from boundarylens.data.arrays import Array
-from boundarylens.data.samples import Dataset
+from boundarylens.data.samples import Dataset, stratified_order
 from boundarylens.embedding.complexity import Complexity, complexity
 from boundarylens.embedding.embedding import Embedding, embed
 from boundarylens.embedding.forecast import FEWEST_CLASSES, forecast
@@ -36,7 +36,7 @@ def _map_numbers(measured: Complexity, prefix: str = "") -> dict[str, Any]:
 
 
 class _Measurer:
-    """One method for each group of `vocabulary.GROUPS`. An array has one entry a triplet or sample."""
+    """One method for each group of `vocabulary.GROUPS`. Arrays are by triplet or sample."""
 
     def __init__(self, job: Job, run: Run, model: Classifier, data: Dataset) -> None:
         self._protocol, self._run, self._model, self._data = job.protocol, run, model, data
@@ -58,7 +58,11 @@ class _Measurer:
 
     def accuracy(self) -> dict[str, Any]:
         test = np.nan if self._data.test is None else self.test.accuracy
-        return {"train_accuracy": self.train.accuracy, "test_accuracy": test, "test_error": 1 - test}
+        return {
+            "train_accuracy": self.train.accuracy,
+            "test_accuracy": test,
+            "test_error": 1 - test,
+        }
 
     def pair(self) -> dict[str, Any]:
         ours = spectrum(self.train, *self.classes)
@@ -82,7 +86,9 @@ class _Measurer:
         """From the stored features. What needs a predecessor that was never reached is left out."""
         followed = api.evolution(self._run, *self.classes, resolution=_MAP_RESOLUTION)
         accuracy, maps = np.array(followed.train_accuracy), followed.complexity
-        shares = [s.explained_variance[0] / (s.explained_variance.sum() or 1) for s in followed.spectra]
+        shares = [
+            s.explained_variance[0] / (s.explained_variance.sum() or 1) for s in followed.spectra
+        ]
         numbers: dict[str, Any] = {}
         if len(late := np.flatnonzero(accuracy[:-1] >= _LATE)):
             numbers["first_share_growth"] = shares[-1] - shares[late[0]]
@@ -121,14 +127,18 @@ class _Measurer:
 
     def margin(self) -> dict[str, Any]:
         score = api.margin(self._model, self._data.train, count=self._protocol.margin_samples)
-        parts = {"margin": score.parts.get("correct", score)}
-        parts |= {"mislabeled_margin": p for name, p in score.parts.items() if name != "correct"}
-        return {name: part.values for name, part in parts.items()}
+        wrong = score.parts.get("mislabeled")
+        correct = score.parts.get("correct", score)
+        return {"margin": correct.values, "mislabeled_margin": wrong and wrong.values}
 
 
 def measure(job: Job, run: Run, model: Classifier, data: Dataset, folder: Path) -> None:
     """Write the pictures, then the numbers, whose presence says that the job is done."""
-    measurer, protocol = _Measurer(job, run, model, data), job.protocol
+    protocol = job.protocol
+    if data.test is not None and protocol.test_samples:
+        rows = stratified_order(data.test.labels, 0)[: protocol.test_samples]
+        data = Dataset(data.train, data.test.subset(rows))
+    measurer = _Measurer(job, run, model, data)
     numbers: dict[str, Any] = {}
     for group in job.groups:
         numbers |= getattr(measurer, group)()

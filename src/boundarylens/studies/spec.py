@@ -26,6 +26,7 @@ class Protocol(Settings):
 
     pair: tuple[str, str] | None = None
     predecessor: Annotated[float, Field(gt=0, le=100)] = 99.5
+    test_samples: Count | None = None
     agreement_triplets: Count = 2000
     fragmentation_triplets: Count = 100
     margin_samples: Count = 200
@@ -46,7 +47,7 @@ class Term(Settings):
 
 
 class Claim(Settings):
-    """That `more` minus `less`, or a rank correlation over cells, is `above` or `below` a number."""
+    """That `more` minus `less`, or a rank correlation, is `above` or `below` a number."""
 
     text: str
     published: str

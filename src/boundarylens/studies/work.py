@@ -1,6 +1,8 @@
 """What a worker does with one job, wherever it runs."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +22,17 @@ from boundarylens.training.recipe import Recipe
 _ONE_AT_A_TIME = threading.Lock()
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """With one thread, a run's weights do not depend on how many cores its machine has."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 @dataclass(frozen=True)
 class Work:
     """Trains and measures a job. Calling it again carries on where it stopped."""
@@ -34,16 +47,11 @@ class Work:
 
     def __call__(self) -> str | None:
         """Returns the reason for a failure, so that one run cannot stop the rest."""
-        with _ONE_AT_A_TIME:
-            threads = torch.get_num_threads()
+        with _ONE_AT_A_TIME, one_thread():
             try:
-                # With one thread a run has the same weights on a laptop and on a cluster node.
-                torch.set_num_threads(1)
                 self._perform()
             except Exception as error:
                 return summary(error)
-            finally:
-                torch.set_num_threads(threads)
         return None
 
     def _perform(self) -> None:
@@ -52,7 +60,9 @@ class Work:
         teacher = self.teacher and _trained(self.teacher.recipe, self.store / self.teacher.key)
         run = train(recipe, folder, data=data, teacher=teacher)
         prepared = training_data(data, recipe)
-        measure(self.job, run, _trained(recipe, folder), prepared, self.job.measures_folder(self.store))
+        measure(
+            self.job, run, _trained(recipe, folder), prepared, self.job.measures_folder(self.store)
+        )
 
     def checkpoint(self) -> object:
         """submitit calls this at pre-emption or time-out, and requeues what it returns."""

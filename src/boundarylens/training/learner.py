@@ -140,10 +140,18 @@ class Learner:
         temperature = self.recipe.temperature
         with torch.no_grad():
             scores = self._teacher.tensor_output(inputs).float()
-            scores = scores.clamp(1e-38).log() if self._teacher.output == "probabilities" else scores
+            scores = (
+                scores.clamp(1e-38).log() if self._teacher.output == "probabilities" else scores
+            )
             softened = F.log_softmax(scores / temperature, 1)
-        return lambda logits: temperature**2 * F.kl_div(
-            F.log_softmax(logits / temperature, 1), softened, reduction="batchmean", log_target=True
+        return lambda logits: (
+            temperature**2
+            * F.kl_div(
+                F.log_softmax(logits / temperature, 1),
+                softened,
+                reduction="batchmean",
+                log_target=True,
+            )
         )
 
     def _state(self) -> dict[str, Tensor]:

@@ -22,7 +22,9 @@ SEARCH_FILE = "lr_search.json"
 _HELD_OUT = 0.1
 
 
-def train(recipe: Recipe | PathLike, out: PathLike, *, data: Any = None, teacher: Any = None) -> Run:
+def train(
+    recipe: Recipe | PathLike, out: PathLike, *, data: Any = None, teacher: Any = None
+) -> Run:
     """Train into the folder `out`. Called again, it resumes, or returns the finished run.
 
     `data` and `teacher` stand in for the recipe's, for those that have no lasting path.
@@ -89,7 +91,9 @@ def _finish(learner: Learner, recorder: Recorder, resume_file: Path) -> None:
     recipe, steps = learner.recipe, learner.batches.steps
     if resume_file.exists():
         learner.restore(resume_file)
-    with progress_bar(f"Training {recipe.model}", (recipe.epochs - learner.epoch) * steps, "steps") as bar:
+    with progress_bar(
+        f"Training {recipe.model}", (recipe.epochs - learner.epoch) * steps, "steps"
+    ) as bar:
         while learner.epoch < recipe.epochs:
             running = learner.train_epoch(bar.update)
             bar.set_postfix_str(f"epoch {learner.epoch}, {running:.1%} train", refresh=False)
@@ -110,9 +114,13 @@ def _search(make: Callable[..., Learner], recipe: Recipe, samples: Samples, file
     trials: list[dict[str, Any]] = read_json(file) if file.exists() else []
     epochs = recipe.search_epochs or recipe.epochs
     for rate in recipe.lr_search[len(trials) :]:
-        learner = make(recipe.replace(lr=rate, lr_search=(), search_epochs=None, epochs=epochs), rest)
+        learner = make(
+            recipe.replace(lr=rate, lr_search=(), search_epochs=None, epochs=epochs), rest
+        )
         try:
-            with progress_bar(f"Trying lr {rate:g}", epochs * learner.batches.steps, "steps") as bar:
+            with progress_bar(
+                f"Trying lr {rate:g}", epochs * learner.batches.steps, "steps"
+            ) as bar:
                 for _ in range(epochs):
                     learner.train_epoch(bar.update)
             accuracy = embed(learner.classifier(), held_out).accuracy

@@ -27,7 +27,9 @@ def tidy_key(key: str) -> str:
 class Settings(BaseModel):
     """A frozen table of settings, in which an unknown key is an error of one line."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
 
     def __init__(self, /, **values: Any) -> None:
         tidy = {tidy_key(key): value for key, value in values.items()}

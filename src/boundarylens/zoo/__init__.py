@@ -26,6 +26,13 @@ _ENTRIES: dict[str, tuple[str, str, float, tuple[int, ...]]] = {
 NAMES = tuple(_ENTRIES)
 
 
+def full_width(name: str) -> float:
+    """The published size."""
+    if name not in _ENTRIES:
+        raise unknown("architecture", name, NAMES)
+    return _ENTRIES[name][2]
+
+
 @dataclass(frozen=True)
 class Architecture:
     """All that is needed to build a zoo network again. `width=None` is the published size."""
@@ -37,17 +44,16 @@ class Architecture:
 
     def build(self) -> Any:
         """A freshly initialised torch module, which remembers this as `.architecture`."""
-        if self.name not in _ENTRIES:
-            raise unknown("architecture", self.name, NAMES)
-        module, builder, full_width, arguments = _ENTRIES[self.name]
+        full = full_width(self.name)
+        module, builder, _, arguments = _ENTRIES[self.name]
         if self.name != "fc" and len(self.input_shape) != 3:
             raise BoundaryLensError(
                 f"{self.name} takes images, not inputs of shape {self.input_shape}; use 'fc'"
             )
-        width = full_width if self.width is None else self.width
-        if not 0 < width <= 16 * full_width:
+        width = full if self.width is None else self.width
+        if not 0 < width <= 16 * full:
             raise BoundaryLensError(
-                f"{self.name}'s width must be above 0 and at most {16 * full_width}, not {width}"
+                f"{self.name}'s width must be above 0 and at most {16 * full}, not {width}"
             )
         build = getattr(importlib.import_module(f"{__name__}.{module}"), builder)
         network = build(tuple(self.input_shape), self.classes, width, *arguments)

@@ -1,4 +1,4 @@
-"""Networks that concatenate earlier layers: DenseNet (Huang et al., 2017), DLA (Yu et al., 2018)."""
+"""Networks that concatenate layers: DenseNet (Huang et al., 2017), DLA (Yu et al., 2018)."""
 
 import torch
 from torch import Tensor, nn

@@ -1,0 +1,1 @@
+"""The main job: models or runs and their data in, one report out."""

@@ -1,0 +1,208 @@
+"""One model's part of a report that needs only its features and logits."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from boundarylens.analysis.effort import Effort
+from boundarylens.analysis.subjects import Subject
+from boundarylens.classes import ClassRef
+from boundarylens.embedding.clouds import Cloud, class_triple, decision_space
+from boundarylens.embedding.embedding import Embedding
+from boundarylens.embedding.evolution import PairSnapshot, aligned, snapshot
+from boundarylens.embedding.forecast import FEWEST_CLASSES, Forecast, forecast
+from boundarylens.embedding.hard_samples import HardSamples, hard_samples, stayed_correct_from
+from boundarylens.embedding.interference import Interference, Pair, interference
+from boundarylens.embedding.pair_map import logit_gap
+from boundarylens.progress import progress_bar
+from boundarylens.report.content import Accuracy, Decisions, ModelContent, PairView, Split
+from boundarylens.runs.checkpoint import Checkpoint
+
+_RANKED = 200
+_OPENED = 45  # every pair of ten classes
+_WIDE_FEATURES, _OPENED_IF_WIDE = 1024, 6
+_FRAMES = 64
+_FORECASTS = 8
+_HARD = 60
+
+Splits = Mapping[str, Embedding]
+
+
+def model_content(
+    subject: Subject, effort: Effort, named: Sequence[tuple[ClassRef, ClassRef]], seed: int
+) -> ModelContent:
+    """`named` pairs are followed in full, beside the worst ones."""
+    train, confusion = subject.viewed["train"], interference(subject.held_out)
+    ranked = confusion.worst(_RANKED)
+    chosen = [(min(pair), max(pair)) for pair in (train.resolve(*each) for each in named)]
+    usable = [pair for pair in ranked if train.counts[list(pair)].all()]
+    followed = list(dict.fromkeys([*chosen, *usable[: effort.followed_pairs]]))
+    wide = train.features is not None and train.features.shape[1] > _WIDE_FEATURES
+    others = [
+        pair for pair in usable[: _OPENED_IF_WIDE if wide else _OPENED] if pair not in followed
+    ]
+    if not train.has_scores:
+        followed, others = [], []
+    checkpoints, views, forecasts = _follow(subject, followed, effort, seed)
+    with progress_bar("Mapping pairs", len(others), "pairs") as bar:
+        for pair in others:
+            views.append(_view(pair, False, subject.viewed, [_frame(subject.viewed, pair, effort)]))
+            bar.update()
+    _note_gaps(subject, len(views), confusion)
+    return ModelContent(
+        name=subject.name,
+        class_names=max(train.class_names, subject.held_out.class_names, key=len),
+        facts=_facts(subject),
+        accuracy=_accuracy(subject),
+        interference=confusion,
+        ranked=ranked,
+        splits={
+            split: Split(
+                _split_title(subject, split), each.labels, each.indices, subject.samples(split)
+            )
+            for split, each in subject.viewed.items()
+        },
+        checkpoints=checkpoints,
+        pairs=views,
+        triples=_triples(train, followed, confusion),
+        hard=_hard(subject),
+        forecasts=forecasts,
+    )
+
+
+def _is_unsplit(subject: Subject, splits: Splits) -> bool:
+    """Whether these are one set of samples of which nobody has said that it was trained on."""
+    return len(splits) == 1 and not (subject.run and splits is subject.viewed)
+
+
+def _split_title(subject: Subject, split: str) -> str:
+    return (
+        "all" if _is_unsplit(subject, subject.viewed) else {"train": "training"}.get(split, split)
+    )
+
+
+def _accuracy(subject: Subject) -> dict[str, Accuracy]:
+    unsplit = _is_unsplit(subject, subject.measured)
+    return {
+        "test" if unsplit else split: Accuracy(round(each.accuracy * len(each)), len(each))
+        for split, each in subject.measured.items()
+    }
+
+
+def _facts(subject: Subject) -> dict[str, str]:
+    facts, features = {}, subject.viewed["train"].features
+    if subject.classifier:
+        facts |= {"output": str(subject.classifier.output), "device": subject.classifier.device}
+    if subject.run:
+        facts["checkpoint"] = subject.run[1].label
+    return facts | {"embedding": "none" if features is None else f"{features.shape[1]} features"}
+
+
+def _history(subject: Subject) -> Iterator[tuple[Checkpoint | None, Splits]]:
+    """The milestones and an even spread of the other checkpoints, ending at the one analysed."""
+    if subject.run:
+        run, last = subject.run
+        earlier = [each for each in run.checkpoints if each.epoch < last.epoch]
+        room = max(1, _FRAMES - 1 - sum(each.milestone for each in earlier))
+        spread = earlier[:: -(-len(earlier) // room) or 1] if len(earlier) >= _FRAMES else earlier
+        wanted = [each for each in earlier if each.milestone or each in spread]
+        if len(wanted) < len(earlier):
+            subject.notes.append(
+                f"The timeline shows {len(wanted) + 1} of {len(earlier) + 1} checkpoints."
+            )
+        yield from run.history(wanted)
+    yield subject.run[1] if subject.run else None, subject.viewed
+
+
+def _follow(
+    subject: Subject, pairs: Sequence[Pair], effort: Effort, seed: int
+) -> tuple[list[Checkpoint], list[PairView], list[tuple[Checkpoint | None, Forecast]]]:
+    checkpoints, frames, forecasts = [], [], []
+    train, test = subject.viewed["train"], subject.measured.get("test")
+    shared = (
+        0 if test is None else np.count_nonzero(train.counts * test.counts[: len(train.counts)])
+    )
+    can_forecast = shared >= FEWEST_CLASSES and train.features is not None
+    can_forecast = can_forecast and train.require_features().shape[1] <= _WIDE_FEATURES
+    with progress_bar("Following the worst pairs", None, "checkpoints") as bar:
+        for checkpoint, splits in _history(subject):
+            checkpoints += [checkpoint] if checkpoint else []
+            frames.append([_frame(splits, pair, effort) for pair in pairs])
+            is_milestone = checkpoint and checkpoint.milestone and len(forecasts) < _FORECASTS
+            if test and can_forecast and (is_milestone or splits is subject.viewed):
+                forecasts.append((checkpoint, forecast(splits["train"], test, seed=seed)))
+            bar.update()
+    views = [_view(pair, True, subject.viewed, own) for pair, own in zip(pairs, zip(*frames))]
+    return checkpoints, views, forecasts
+
+
+def _present(splits: Splits, pair: Pair) -> dict[str, Embedding]:
+    return {name: each for name, each in splits.items() if each.counts[list(pair)].all()}
+
+
+def _frame(
+    splits: Splits, pair: Pair, effort: Effort
+) -> tuple[PairSnapshot | None, dict[str, Decisions]]:
+    splits, decisions = _present(splits, pair), {}
+    for name, each in splits.items():
+        cloud = decision_space(each, *pair)
+        gap = logit_gap(each, pair, cloud.rows)
+        decisions[name] = Decisions(each.predictions[cloud.rows], gap, cloud.points)
+    if splits["train"].features is None:
+        return None, decisions
+    views = ["neighbors", *([] if splits["train"].head_weight is None else ["exact"])]
+    keys = [(view, split) for view in views for split in splits]
+    return snapshot(splits, *pair, keys, effort.map_resolution), decisions
+
+
+def _view(
+    pair: Pair,
+    followed: bool,
+    last: Splits,
+    frames: Sequence[tuple[PairSnapshot | None, dict[str, Decisions]]],
+) -> PairView:
+    snapshots = [each for each, _ in frames if each]
+    rows = {name: each.rows(pair) for name, each in _present(last, pair).items()}
+    whole = aligned(snapshots) if len(snapshots) == len(frames) else []
+    return PairView(pair, followed, rows, whole, [decisions for _, decisions in frames])
+
+
+def _triples(train: Embedding, pairs: Sequence[Pair], confusion: Interference) -> list[Cloud]:
+    """Each followed pair with the third class that interferes most with it."""
+    triples = {}
+    for pair in pairs if train.features is not None else ():
+        if (third := confusion.nearest_third(pair, np.flatnonzero(train.counts))) is not None:
+            triples[frozenset((*pair, third))] = (*pair, third)
+    return [class_triple(train, *classes) for classes in triples.values()]
+
+
+def _hard(subject: Subject) -> dict[str, HardSamples]:
+    tables = {}
+    for split, each in subject.viewed.items():
+        since = None
+        if subject.run:
+            since = stayed_correct_from(subject.run[0].timeline(subject.run[1], split))
+        if each.has_scores:
+            tables[split] = hard_samples(each, None, _HARD, since)
+    return tables
+
+
+def _note_gaps(subject: Subject, opened: int, confusion: Interference) -> None:
+    train, classes = subject.viewed["train"], int(np.count_nonzero(confusion.totals))
+    notes, pairs = subject.notes, classes * (classes - 1) // 2
+    if not train.has_scores:
+        notes.append("Pair views and hard samples need scores, but the model gives labels only.")
+    elif train.features is None:
+        notes.append(f"Pair maps, spectra and triples need an embedding, but {train.no_features}.")
+    elif train.head_weight is None:
+        notes.append("The exact view and distances need a linear head; logit gaps stand in.")
+    if train.half_precision:
+        notes.append("No rank is given, because the features are in half precision.")
+    if classes < 2:
+        notes.append("The samples are of one class, so there is no pair to show.")
+    elif 0 < opened < pairs:
+        notes.append(
+            f"The {opened} worst of {pairs:,} pairs can be opened; name others with --classes."
+        )
+    if _is_unsplit(subject, subject.measured):
+        notes.append("The data has one split, which stands for both training and test samples.")

@@ -1,0 +1,109 @@
+"""The plain sentences with which a report opens."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from boundarylens.report.content import InputContent, ModelContent, PairView
+from boundarylens.scores import Score
+
+
+def _percent(share: float) -> str:
+    """Enough digits that a share short of 0 or 100 % does not read as it."""
+    digits = 2 if 0 < min(share, 1 - share) < 0.01 else 1
+    return f"{100 * share:.{digits}f} %"
+
+
+def _between(low: float, high: float) -> str:
+    return f"{_percent(low)[:-2]} to {_percent(high)}"
+
+
+def _score(score: Score) -> str:
+    return f"{score.value:.3g} ({score.low:.3g} to {score.high:.3g})"
+
+
+def findings(models: Sequence[ModelContent], inputs: InputContent) -> list[str]:
+    first = models[0]
+    sentences = [*map(_accuracy, models), *_confusion(first)]
+    if first.pairs and first.pairs[0].snapshots:
+        sentences += _pair(first, first.pairs[0])
+    return [*sentences, *_forecast(first), *_regions(inputs)]
+
+
+def _accuracy(model: ModelContent) -> str:
+    split = "test" if "test" in model.accuracy else "train"
+    held, both = model.accuracy[split], len(model.accuracy) == 2
+    kind = "test " if both else "training " if split == "train" else ""
+    sentence = (
+        f"{model.name} is right on {_percent(held.value)} of {held.count:,} {kind}samples "
+        f"(95 % interval: {_between(*held.interval)})"
+    )
+    training = f", and on {_percent(model.accuracy['train'].value)} in training" if both else ""
+    return f"{sentence}{training}."
+
+
+def _confusion(model: ModelContent) -> Iterator[str]:
+    confusion, names = model.interference, model.class_names
+    confused = [pair for pair in model.ranked[:3] if confusion.errors(*pair)]
+    if confused:
+        a, b = confused[0]
+        rest = " and ".join(
+            f"{names[i]} / {names[j]} ({confusion.errors(i, j):,})" for i, j in confused[1:]
+        )
+        yield (
+            f"{names[a]} and {names[b]} interfere most, with {confusion.errors(a, b):,} taken for "
+            f"the other: the two error rates add up to {_percent(confusion.rate(a, b))} "
+            f"({_between(*confusion.interval(a, b))})." + (f" Next: {rest}." if rest else "")
+        )
+    elif model.ranked:
+        yield "No class in the data is taken for another one of them."
+
+
+def _pair(model: ModelContent, view: PairView) -> Iterator[str]:
+    last = view.snapshots[-1]
+    name, spectrum = last.spectrum.title, last.spectrum
+    samples = "samples" if model.splits["train"].title == "all" else "training samples"
+    rank = f", and their features have rank {spectrum.rank} of {len(spectrum.eigenvalues)}"
+    yield (
+        f"The first principal component alone sorts {_percent(spectrum.first_component_accuracy)} "
+        f"of the {name} {samples}{'' if spectrum.rank is None else rank}."
+    )
+    trained = [n for n, checkpoint in enumerate(model.checkpoints) if checkpoint.epoch > 0]
+    if len(trained) > 1:
+        start, end = model.checkpoints[trained[0]], model.checkpoints[-1]
+        before = view.snapshots[trained[0]].complexity.overlap
+        yield (
+            f"From epoch {start.epoch:g} to {end.epoch:g}, the share of those samples that lie "
+            f"among the other class went from {_percent(before)} to {_percent(last.complexity.overlap)}."
+        )
+
+
+def _forecast(model: ModelContent) -> Iterator[str]:
+    """Of the latest checkpoint that still has overlap to rank, not of the best one."""
+    defined = [(c, f) for c, f in model.forecasts if not math.isnan(f.value)]
+    unfitted = [(c, f) for c, f in defined if c is None or c.train_accuracy < 0.99]
+    for checkpoint, found in (unfitted or defined)[-1:]:
+        verdict = "predicts" if found.low > 0 else "does not clearly predict"
+        when = f" at epoch {checkpoint.epoch:g}" if checkpoint else ""
+        yield (
+            f"Training overlap{when} {verdict} which pairs are confused at test time: the rank "
+            f"correlation over {len(found.pairs)} pairs is {found.value:.2f} "
+            f"({found.low:.2f} to {found.high:.2f})."
+        )
+
+
+def _regions(inputs: InputContent) -> Iterator[str]:
+    for name, score in list(inputs.fragmentation.items())[:1]:
+        yield (
+            f"{name} cuts a plane through three samples into {_score(score)} regions on average; "
+            f"a sample's median margin is {_score(inputs.margin[name])}."
+        )
+    if inputs.comparison:
+        scores = sorted(
+            (inputs.comparison.score(*cell) for cell in inputs.comparison.values), key=float
+        )
+        least = scores[0]
+        yield (
+            f"{' and '.join(least.models)}{', the least alike,' if scores[1:] else ''} draw the same "
+            f"class on {_percent(least.value)} of such a plane "
+            f"({_between(least.low, least.high)})."
+        )

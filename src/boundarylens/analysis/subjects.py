@@ -1,0 +1,129 @@
+"""Whatever `analyze` is given, in one form."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from boundarylens.api import distinct_names
+from boundarylens.classifier import Classifier
+from boundarylens.data.load import read_npz
+from boundarylens.data.samples import Dataset, Samples
+from boundarylens.embedding.embedding import Embedding, embed
+from boundarylens.errors import BoundaryLensError, listing
+from boundarylens.models.load import load_model
+from boundarylens.runs.checkpoint import Checkpoint
+from boundarylens.runs.run import Run, names_run, open_reference
+
+MOST_SUBJECTS = 12
+
+
+@dataclass
+class Subject:
+    """`viewed` is what the pair views show: a run's stored samples, or else all of `measured`."""
+
+    name: str
+    classifier: Classifier | None = None
+    run: tuple[Run, Checkpoint] | None = None
+    data: Dataset | None = None
+    measured: dict[str, Embedding] = field(default_factory=dict)
+    viewed: dict[str, Embedding] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def held_out(self) -> Embedding:
+        return self.measured.get("test") or self.measured["train"]
+
+    def samples(self, split: str) -> Samples | None:
+        """The inputs behind `viewed`."""
+        data = self.run[0].data if self.run else self.data
+        return getattr(data, split, None)
+
+
+def subjects_of(source: Any) -> list[Subject]:
+    """Load everything first, so that a mistake in the last model does not wait for the first."""
+    if isinstance(source, Mapping) and not _is_splits(source):
+        names, sources = [str(name) for name in source], list(source.values())
+    else:
+        names, sources = [], list(source) if isinstance(source, list | tuple) else [source]
+    if not 0 < len(sources) <= MOST_SUBJECTS:
+        raise BoundaryLensError(
+            f"a report takes 1 to {MOST_SUBJECTS} models, not {len(sources)}; use compare for more"
+        )
+    subjects = [_subject(each) for each in sources]
+    for subject, name in zip(subjects, names or distinct_names(each.name for each in subjects)):
+        subject.name = name
+    return subjects
+
+
+def class_names_of(source: Any, data: Dataset | None) -> tuple[str, ...]:
+    """The names that the views will use, found without embedding the data."""
+    subject = _subject(source)
+    if subject.classifier and data is not None:
+        return subject.classifier.match(data.train).class_names or ()
+    measure(subject, data)
+    return subject.held_out.class_names
+
+
+def _is_splits(source: Any) -> bool:
+    keys_fit = isinstance(source, Mapping) and bool(source) and set(source) <= {"train", "test"}
+    return keys_fit and all(isinstance(each, Embedding) for each in source.values())
+
+
+def _subject(source: Any) -> Subject:
+    name = "embedding"
+    if isinstance(source, str | os.PathLike) and os.fspath(source).lower().endswith(".npz"):
+        name, source = Path(source).name, read_embeddings(Path(source))
+    if isinstance(source, Embedding) or _is_splits(source):
+        given = [source] if isinstance(source, Embedding) else [source[k] for k in sorted(source)]
+        splits = dict(zip(("train", "test"), reversed(given)))
+        note = "Planes, fragmentation and margins need the model itself, not only its outputs."
+        return Subject(name, measured=splits, viewed=splits, notes=[note])
+    if not names_run(source):
+        model = load_model(source)
+        return Subject(model.name, model, model.origin)
+    run, checkpoint = open_reference(source)
+    try:
+        model = load_model(source)
+    except BoundaryLensError as error:
+        note = f"Planes, fragmentation and margins need the model: {error}."
+        return Subject(run.name, None, (run, checkpoint), notes=[note])
+    return Subject(model.name, model, model.origin)
+
+
+def read_embeddings(path: Path) -> dict[str, Embedding]:
+    """From features_train, logits_train, y_train and their _test twins, or features, logits, y."""
+    arrays = read_npz(path.expanduser())
+    names = arrays["class_names"].tolist() if "class_names" in arrays else None
+    suffixes = [s for s in ("_train", "_test", "") if {f"logits{s}", f"y{s}"} <= arrays.keys()]
+    if not suffixes:
+        raise BoundaryLensError(
+            f"{path} holds {listing(arrays)}; as a model's outputs it needs features, logits "
+            "and y, or those three with _train and with _test"
+        )
+    return {
+        split: Embedding(arrays.get(f"features{s}"), arrays[f"logits{s}"], arrays[f"y{s}"], names)
+        for split, s in zip(("train", "test"), suffixes)
+    }
+
+
+def measure(subject: Subject, data: Dataset | None) -> None:
+    """Fill in the embeddings, from the data where there is a model and otherwise from the run."""
+    subject.data = data
+    if subject.classifier and data is not None:
+        splits = {"train": data.train, "test": data.test}
+        subject.measured = {k: embed(subject.classifier, s) for k, s in splits.items() if s}
+    if subject.run:
+        run, checkpoint = subject.run
+        subject.viewed = {split: run.embedding(checkpoint, split) for split in run.splits}
+        subject.data = data or run.data
+        counts = " and ".join(f"{len(each):,} {split}" for split, each in subject.viewed.items())
+        used = "The pair views use" if subject.measured else "Everything is measured on"
+        subject.notes.append(f"{used} the run's {counts} samples.")
+        if subject.data is None:
+            subject.notes.append("The run's budget had no room for inputs; pass --data for planes.")
+    if not (subject.measured or subject.viewed):
+        raise BoundaryLensError(f"{subject.name} needs labelled data; pass --data (data=)")
+    subject.measured = subject.measured or subject.viewed
+    subject.viewed = subject.viewed or subject.measured

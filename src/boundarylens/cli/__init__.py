@@ -1,0 +1,69 @@
+"""The command line: one small module for each verb, which parses, calls and prints.
+
+Each verb imports the library inside its function, so that --help stays quick.
+"""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from cyclopts import App, CycloptsError, Parameter
+
+from boundarylens.errors import BoundaryLensError, BoundaryLensWarning
+from boundarylens.version import __version__
+
+DEBUG_VARIABLE = "BOUNDARYLENS_DEBUG"
+_VERBS = {
+    "demo": "Train two small networks on bundled data, and report on them.",
+    "analyze": "Write a report on one or more models or runs.",
+    "map": "Draw the boundary between two classes, or animate it over a run.",
+    "plane": "Draw the decision regions between three samples.",
+    "compare": "Measure how far models draw the same regions.",
+    "train": "Start or resume a run.",
+    "import": "Turn a folder of checkpoints into a run.",
+    "study": "Train and measure a grid of runs, and test its claims.",
+    "info": "Show what a run or a study holds.",
+}
+
+
+def _app() -> App:
+    app = App(
+        name="boundarylens",
+        help="Show and measure a classifier's decision boundaries.",
+        version=__version__,
+        default_parameter=Parameter(negative=()),
+        help_format="plaintext",
+        result_action="return_value",
+    )
+    for position, (verb, summary) in enumerate(_VERBS.items()):
+        module = "importing" if verb == "import" else verb
+        app.command(f"boundarylens.cli.{module}:run", name=verb, help=summary, sort_key=position)
+    return app
+
+
+def _one_line(prefix: str, message: object) -> None:
+    print(f"{prefix}: {' '.join(str(message).split())}", file=sys.stderr)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 1 for a failed gate or study, 2 for a mistake in the input."""
+    with warnings.catch_warnings():
+        if not os.environ.get(DEBUG_VARIABLE):
+            warnings.simplefilter("ignore")
+        warnings.simplefilter("default", BoundaryLensWarning)
+        warnings.showwarning = lambda message, *_, **__: _one_line("warning", message)
+        try:
+            status: Any = _app()(arguments, exit_on_error=False, print_error=False)
+        except CycloptsError as error:
+            _one_line("error", f"{error} See --help.")
+            return 2
+        except (BoundaryLensError, OSError, MemoryError) as error:
+            if os.environ.get(DEBUG_VARIABLE):
+                raise
+            _one_line("error", error)
+            return 2
+        except KeyboardInterrupt:
+            return 130
+    return status or 0

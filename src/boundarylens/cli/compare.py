@@ -1,0 +1,77 @@
+"""boundarylens compare"""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from boundarylens.cli.flags import DataFlags, Json, ModelFlags, Models, print_json
+from boundarylens.errors import BoundaryLensError
+
+
+def run(
+    models: Models,
+    /,
+    *,
+    out: Annotated[Path | None, Parameter(name=["--out", "-o"])] = None,
+    precision: float = 0.005,
+    fail_under: float | None = None,
+    group: bool = False,
+    kind: str = "any",
+    split: Literal["train", "test"] | None = None,
+    seed: int = 0,
+    json: Json = False,
+    model: ModelFlags = ModelFlags(),
+    data: DataFlags = DataFlags(),
+) -> int:
+    """Measure the share of points, on planes through samples, at which models agree.
+
+    Parameters
+    ----------
+    out
+        Also write the matrix: .json, .png, .pdf or .svg.
+    precision
+        The half-width of the 95 % intervals at which to stop.
+    fail_under
+        Exit with status 1 if any interval's lower end is below this.
+    group
+        Treat models of one name, as in RUN,name=vgg, as a group of runs.
+    kind
+        any, distinct, same, correct, mislabeled, shuffled or noise.
+    split
+        Where the triplets come from; by default the test split.
+    seed
+        Decides the triplets and the points.
+    """
+    import boundarylens as bl
+    from boundarylens.files import check_destination
+
+    suffix = out and check_destination(out, (".json", ".png", ".pdf", ".svg"))
+    if fail_under is not None and not 0 <= fail_under <= 1:
+        raise BoundaryLensError(
+            f"--fail-under is a share from 0 to 1, such as 0.9, not {fail_under}"
+        )
+    loaded = [model.load(text) for text in models]
+    groups: dict[str, list[Any]] = {}
+    for each in loaded:
+        groups.setdefault(each.name, []).append(each)
+    samples = data.split(split, loaded)
+    result = bl.compare(
+        groups if group else loaded, samples, precision=precision, kind=kind, seed=seed
+    )
+    if out:
+        result.save(out) if suffix == ".json" else bl.plot.save(bl.plot.comparison(result), out)
+    lowest = float(result.low.min())
+    passed = None if fail_under is None else lowest >= fail_under
+    if json:
+        record = result.to_dict() | {"fail_under": fail_under, "passed": passed}
+        del record["cells"], record["protocol"]["triplets"]  # -o keeps them
+        print_json(record)
+    else:
+        print(result)
+    if passed is False:
+        print(
+            f"failed: agreement may be as low as {lowest:.4f}, under {fail_under}", file=sys.stderr
+        )
+    return int(passed is False)

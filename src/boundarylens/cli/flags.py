@@ -1,0 +1,127 @@
+"""The flags that several verbs share."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from boundarylens.errors import BoundaryLensError, unknown
+
+MANY = Parameter(consume_multiple=True)
+Out = Annotated[Path, Parameter(name=["--out", "-o"])]
+Json = Annotated[bool, Parameter(help="Print the result as JSON.")]
+Models = Annotated[
+    list[str],
+    Parameter(
+        name="MODEL",
+        help="A zoo name or file.py:factory (with --weights), a model file, timm:name, "
+        "hf:org/name, RUN, RUN@40 or RUN@99.5%. It can carry its own options, as in "
+        "resnet20,weights=a.th,mean=0.5/0.5/0.5.",
+    ),
+]
+
+
+@Parameter(name="*", group="Model")
+@dataclass(frozen=True)
+class ModelFlags:
+    weights: str | None = None
+    """A weights file, or a run."""
+    mean: Annotated[list[float] | None, MANY] = None
+    """Subtracted from the inputs: one value for each channel."""
+    std: Annotated[list[float] | None, MANY] = None
+    """Divides the inputs: one value for each channel."""
+    head: str | None = None
+    """The name of the final layer, if it cannot be found."""
+    output: str | None = None
+    """What the model returns: logits, probabilities or labels."""
+    width: float | None = None
+    """A zoo network's width."""
+    device: str = "auto"
+    """auto, cpu, cuda, cuda:N or mps."""
+    dtype: str | None = None
+    """Run in float32, bfloat16 or float16."""
+    allow_pickle: bool = False
+    """Load pickled files, which can run code."""
+
+    def given(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if value is not None}
+
+    def load(self, source: str) -> Any:
+        from boundarylens.models.load import load_model
+
+        if self.output and Path(self.output).suffix:
+            raise BoundaryLensError("--output is the model's kind of output; name a file with -o")
+        return load_model(source, **self.given())
+
+    def source(self, text: str) -> Any:
+        """A bare run or .npz as it is, since its stored features need no model; else a model."""
+        from boundarylens.runs.run import names_run
+
+        stored = names_run(text) or text.lower().endswith(".npz")
+        return text if stored and self == ModelFlags() else self.load(text)
+
+
+@Parameter(name="*", group="Data")
+@dataclass(frozen=True)
+class DataFlags:
+    data: str | None = None
+    """A name (cifar10, cifar100, mnist, fashion-mnist), a folder or a file. A run has its own."""
+    label: str | None = None
+    """A table's label column."""
+    layout: str | None = None
+    """NCHW, NHWC, or raw for arrays that are not images."""
+    image_size: int | None = None
+    """The side to which image files are brought."""
+    class_names: Annotated[list[str] | None, MANY] = None
+    """A name for each class, in order."""
+
+    def load(self) -> Any:
+        from boundarylens.data.load import load_data
+
+        options = asdict(self)
+        return None if (source := options.pop("data")) is None else load_data(source, **options)
+
+    def split(self, name: str | None, models: list[Any]) -> Any:
+        """The named split, or the held-out one, of --data or else of the first run."""
+        stored = (model.origin[0].data for model in models if model.origin)
+        if (data := self.load() or next(stored, None)) is None:
+            raise BoundaryLensError("there are no samples to use; pass --data")
+        splits = {key: each for key, each in vars(data).items() if each is not None}
+        if name is not None and name not in splits:
+            raise unknown("split", name, splits)
+        return splits[name] if name else data.held_out
+
+
+def class_reference(text: str, names: tuple[str, ...]) -> int:
+    """A name first, and then an output index."""
+    from boundarylens.classes import class_index, find_name, name_index
+
+    is_index = text.isdecimal() and find_name(text, name_index(names)) is None
+    return class_index(int(text) if is_index else text, names)
+
+
+def print_json(value: Any) -> None:
+    import json
+
+    from boundarylens.files import json_ready
+
+    print(json.dumps(json_ready(value), indent=1))
+
+
+def print_table(header: list[str], rows: list[list[str]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(box=None, pad_edge=False)
+    for name in header:
+        table.add_column(name, overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.width = console.width if console.is_terminal else 160
+    console.print(table)
+
+
+def percent(share: float | None) -> str:
+    return "" if share is None else f"{100 * share:.2f} %"

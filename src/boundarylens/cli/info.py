@@ -1,0 +1,67 @@
+"""boundarylens info"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from boundarylens.cli.flags import Json, percent, print_json, print_table
+from boundarylens.errors import BoundaryLensError
+
+
+def run(path: Path, /, *, json: Json = False) -> None:
+    """Show a run's checkpoints and disk use, or a study's runs and claims.
+
+    Parameters
+    ----------
+    path
+        The folder of a run or of a study.
+    """
+    from boundarylens.runs.run import Run, is_run
+    from boundarylens.studies.record import is_study, read_record
+
+    if is_run(path):
+        show_run(Run(path), json)
+    elif is_study(path):
+        show_study(read_record(path), json)
+    else:
+        raise BoundaryLensError(f"{path} is neither a run nor a study; check the path")
+
+
+def show_run(opened: Any, json: bool, *, last_only: bool = False) -> None:
+    kept, size = opened.checkpoints, opened.disk_bytes()
+    if json:
+        checkpoints = [asdict(each) | {"weights": opened.has_weights(each)} for each in kept]
+        print_json(opened.manifest | {"disk_bytes": size, "checkpoints": checkpoints})
+        return
+    architecture = (opened.manifest["architecture"] or {"name": "your own architecture"})["name"]
+    samples = " and ".join(f"{len(opened.indices(split)):,} {split}" for split in opened.splits)
+    print(
+        f"{opened.path}: {architecture}, {len(kept)} checkpoints of {samples} samples, "
+        f"{size / 1e6:,.1f} MB"
+    )
+    rows = [
+        [
+            f"{each.epoch:g}",
+            *map(percent, (each.train_accuracy, each.reported_accuracy, each.test_accuracy)),
+            "yes" if opened.has_weights(each) else "",
+            "yes" if each.milestone else "",
+        ]
+        for each in kept[-1 if last_only else 0 :]
+    ]
+    print_table(["epoch", "train (clean)", "train (loop)", "test", "weights", "milestone"], rows)
+
+
+def show_study(record: dict[str, Any], json: bool) -> None:
+    if json:
+        print_json(record)
+        return
+    done = sum(each["status"] == "done" for each in record["runs"])
+    print(
+        f"{record['title']}, at {record['scale']} scale: {done} of {len(record['runs'])} runs done"
+    )
+    for each in record["runs"]:
+        if each["reason"]:
+            print(f"{each['key']} failed: {each['reason']}")
+    if record["claims"]:
+        keys = ["claim", "published", "ours", "verdict"]
+        print_table(keys, [[claim[key] for key in keys] for claim in record["claims"]])

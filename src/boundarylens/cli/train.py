@@ -1,0 +1,62 @@
+"""boundarylens train"""
+
+import inspect
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from boundarylens.cli.flags import Json, Out
+from boundarylens.cli.info import show_run
+from boundarylens.errors import BoundaryLensError
+from boundarylens.training.recipe import Recipe
+
+
+def run(recipe: Path | None = None, /, *, out: Out, json: Json = False, **keys: Any) -> None:
+    """Train a recipe into a run. The same command, or just -o RUN, resumes it.
+
+    Parameters
+    ----------
+    recipe
+        A TOML file. Flags override it.
+    out
+        The run's folder.
+    """
+    from boundarylens.runs.run import Run, is_run
+    from boundarylens.training.loop import stored_recipe, train
+
+    base = Recipe.load(recipe) if recipe else Recipe()
+    if recipe is None and is_run(out):
+        base = stored_recipe(Run(out))
+        for key in ("model", "teacher"):  # a run from elsewhere must not choose what code runs
+            if ":" in (getattr(base, key) or "") and key not in keys:
+                raise BoundaryLensError(
+                    f"{out} runs the code {getattr(base, key)}; confirm it with --{key}"
+                )
+    show_run(train(base.replace(**keys), out), json, last_only=True)
+
+
+def _flags() -> list[inspect.Parameter]:
+    """A flag for each key of a recipe. Those left out stay out of `keys`."""
+    flags = []
+    for key, field in Recipe.model_fields.items():
+        many = isinstance(field.default, tuple) or key in ("mean", "std")
+        kind = list[float] if many else bool if field.annotation is bool else str
+        default = "" if field.default in (None, ()) else f" [default: {field.default}]"
+        options: dict[str, Any] = {"help": f"{field.description}{default}", "group": "Recipe"}
+        options |= {
+            "consume_multiple": many,
+            "negative": f"--no-{key}".replace("_", "-") if kind is bool else (),
+        }
+        annotation = Annotated[kind | None, Parameter(**options)]  # type: ignore[valid-type]
+        flags.append(
+            inspect.Parameter(
+                key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+            )
+        )
+    return flags
+
+
+_own = inspect.signature(run)
+run.__signature__ = _own.replace(parameters=[*list(_own.parameters.values())[:-1], *_flags()])  # type: ignore[attr-defined]
+run.__annotations__ |= {flag.name: flag.annotation for flag in _flags()}

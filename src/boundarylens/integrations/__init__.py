@@ -1,0 +1,1 @@
+"""Recording from other libraries' training loops."""

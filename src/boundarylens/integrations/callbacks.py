@@ -1,0 +1,81 @@
+"""Callbacks that record a run from Lightning and from the Hugging Face Trainer."""
+
+import importlib.util
+from typing import Any
+
+import torch
+
+from boundarylens.extras import require
+from boundarylens.files import PathLike
+from boundarylens.models.hubs import text_encoder
+from boundarylens.recording.recorder import Recorder
+
+_ACCURACY_KEYS = ("train_acc_epoch", "train_accuracy_epoch", "train_acc", "train_accuracy")
+
+
+def lightning_callback(path: PathLike, data: Any, **options: Any) -> Any:
+    """A Lightning callback that records after each epoch. It takes `Recorder`'s arguments.
+
+    Epochs are counted as finished, from 1. An accuracy logged as train_acc is kept too.
+    """
+    older = not importlib.util.find_spec("lightning") and importlib.util.find_spec(
+        "pytorch_lightning"
+    )
+    package = "pytorch_lightning" if older else "lightning.pytorch"
+    base = require(package, extra="lightning", purpose="the Lightning callback").Callback
+
+    class RecordingCallback(base):  # type: ignore[valid-type, misc]
+        def on_train_start(self, trainer: Any, module: Any) -> None:
+            self.recorder = Recorder(path, data, **{"resume": bool(trainer.ckpt_path)} | options)
+
+        def on_train_epoch_end(self, trainer: Any, module: Any) -> None:
+            logged = trainer.callback_metrics
+            accuracy = next((float(logged[key]) for key in _ACCURACY_KEYS if key in logged), None)
+            self.recorder.record(_forwarding(module), trainer.current_epoch + 1, accuracy=accuracy)
+
+        def teardown(self, trainer: Any, module: Any, stage: str) -> None:
+            if hasattr(self, "recorder"):
+                self.recorder.close()
+
+        on_exception = teardown
+
+    return RecordingCallback()
+
+
+def _forwarding(module: Any) -> Any:
+    """A LightningModule without forward() stands for the one network that it holds."""
+    owner = next(base for base in type(module).__mro__ if "forward" in vars(base))
+    networks = [child for child in module.children() if list(child.parameters())]
+    return networks[0] if owner.__name__ == "LightningModule" and len(networks) == 1 else module
+
+
+def trainer_callback(path: PathLike, data: Any, **options: Any) -> Any:
+    """A `transformers.Trainer` callback that records at the start, and after each epoch and
+    evaluation. It takes `Recorder`'s arguments; texts go through the Trainer's own tokenizer.
+    """
+    base = require("transformers", extra="hf", purpose="the Trainer callback").TrainerCallback
+
+    class RecordingCallback(base):  # type: ignore[valid-type, misc]
+        recorder: Recorder | None = None
+
+        def on_train_begin(self, args: Any, state: Any, control: Any, **context: Any) -> None:
+            defaults: dict[str, Any] = {"resume": state.global_step > 0}
+            if hasattr(tokenizer := context.get("processing_class"), "pad_token_id"):
+                defaults["transform"] = text_encoder(tokenizer)
+            self.recorder, self._step = Recorder(path, data, **defaults | options), -1
+            self.on_epoch_end(args, state, control, **context)
+
+        def on_epoch_end(self, args: Any, state: Any, control: Any, **context: Any) -> None:
+            if self.recorder is not None and state.global_step != self._step:
+                self._step = state.global_step
+                model: torch.nn.Module = context["model"]
+                self.recorder.record(model, round(state.epoch or 0, 6))
+
+        on_evaluate = on_epoch_end
+
+        def on_train_end(self, args: Any, state: Any, control: Any, **context: Any) -> None:
+            if self.recorder is not None:
+                self.recorder.close()
+                self.recorder = None
+
+    return RecordingCallback()

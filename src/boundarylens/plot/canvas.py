@@ -1,0 +1,92 @@
+"""Figures, legends and text, as every plot makes them."""
+
+import sys
+import textwrap
+from collections.abc import Iterable, Sequence
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+import matplotlib
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from boundarylens.plot.colors import class_color
+
+SMALL = 8
+# Set by the library's own callers, whose figures only ever go to a file.
+offscreen: ContextVar[bool] = ContextVar("offscreen", default=False)
+
+_WIDE_FONTS = (
+    *("Noto Sans CJK JP", "Noto Sans CJK SC", "Source Han Sans", "WenQuanYi Zen Hei"),
+    *("Hiragino Sans", "PingFang SC", "Microsoft YaHei", "Arial Unicode MS", "Droid Sans Fallback"),
+)
+
+
+def new_figure(width: float, height: float) -> Figure:
+    """Known to pyplot where the user may want it shown, so that plt.show() and notebooks work."""
+    if offscreen.get() or not {"matplotlib.pyplot", "ipykernel"} & sys.modules.keys():
+        return Figure(figsize=(width, height), layout="constrained")
+    from matplotlib import pyplot
+
+    return pyplot.figure(figsize=(width, height), layout="constrained")
+
+
+def axes_or_new(ax: Axes | None, width: float = 5.6, height: float = 4.2, **options: Any) -> Any:
+    return new_figure(width, height).add_subplot(**options) if ax is None else ax
+
+
+def plain(text: str, limit: int = 28) -> str:
+    """A user's text, cut to a length that fits, and safe from being read as mathematics."""
+    text = " ".join(text.split())
+    text = text if len(text) <= limit else text[: limit - 1] + "\N{HORIZONTAL ELLIPSIS}"
+    return text.replace("$", r"\$")
+
+
+def wrapped(text: str, width: int) -> str:
+    return textwrap.fill(plain(text, 3 * width), width)
+
+
+@cache
+def _installed_wide_fonts() -> list[str]:
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    return [name for name in _WIDE_FONTS if name in installed][:1]
+
+
+def font(size: float = SMALL) -> dict[str, Any]:
+    """Text options that add an installed font with Chinese and Japanese glyphs."""
+    return {"size": size, "family": [*matplotlib.rcParams["font.family"], *_installed_wide_fonts()]}
+
+
+def label_axes(ax: Axes, x: str, y: str, title: str = "") -> None:
+    ax.set_xlabel(x, **font(9))
+    ax.set_ylabel(y, **font(9))
+    ax.set_title(title, **font(10))
+    ax.tick_params(labelsize=SMALL)
+
+
+def class_handles(classes: Iterable[int], names: Sequence[str]) -> list[Any]:
+    return [Patch(color=tuple(class_color(c)), label=plain(names[c])) for c in sorted(classes)]
+
+
+def side_legend(target: Any, handles: Sequence[Any]) -> None:
+    """A legend to the right of an axes or a figure, in as many columns as its height needs."""
+    is_figure = isinstance(target, Figure)
+    height = target.get_figheight() if is_figure else target.bbox.height / target.figure.dpi
+    place: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1.01, 0.5)}
+    columns = -(-len(handles) // max(4, int(5 * height)))
+    legend = target.legend(
+        handles,
+        [handle.get_label() for handle in handles],  # named outright, so "_x" is not dropped
+        prop=font(),
+        frameon=False,
+        ncols=columns,
+        **({"loc": "outside right center"} if is_figure else place),
+    )
+    figure = target if is_figure else target.figure
+    if is_figure or len(figure.axes) == 1:
+        # The picture keeps its size however long the names are.
+        needed = legend.get_window_extent().width / figure.dpi - (0 if is_figure else 1)
+        figure.set_figwidth(figure.get_figwidth() + max(0, needed))

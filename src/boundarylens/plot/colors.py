@@ -1,0 +1,44 @@
+"""One colour for each class index, the same in every figure and in the report."""
+
+from functools import cache
+
+import numpy as np
+
+from boundarylens.data.arrays import Array
+
+# Okabe and Ito's and Paul Tol's colours, picked to stay apart under colour blindness.
+_FIRST_TEN = "332288 e69f00 009e73 0072b2 882255 d55e00 56b4e9 cc79a7 f0e442 555555"
+_DISTINCT = 256  # colours repeat from here on
+
+
+def oklab(rgb: Array) -> Array:
+    """Ottosson's colour space, in which distance follows perceived difference."""
+    linear = np.where(rgb <= 0.04045, rgb / 12.92, ((rgb + 0.055) / 1.055) ** 2.4)
+    cones = linear @ np.array(
+        [[0.4122, 0.2119, 0.0883], [0.5363, 0.6807, 0.2817], [0.0514, 0.1074, 0.6300]]
+    )
+    return np.cbrt(cones) @ np.array(
+        [[0.2105, 1.9780, 0.0259], [0.7936, -2.4286, 0.7828], [-0.0041, 0.4506, -0.8087]]
+    )
+
+
+@cache
+def _palette() -> Array:
+    """After the first ten, each colour is the one farthest from all before it."""
+    colors = [np.array(list(bytes.fromhex(code))) / 255 for code in _FIRST_TEN.split()]
+    steps = np.linspace(0, 1, 18)
+    candidates = np.stack(np.meshgrid(steps, steps, steps), axis=-1).reshape(-1, 3)
+    lab = oklab(candidates)
+    visible = (lab[:, 0] > 0.35) & (lab[:, 0] < 0.88)
+    candidates, lab = candidates[visible], lab[visible]
+    distance = np.linalg.norm(lab[:, None] - oklab(np.array(colors)), axis=2).min(axis=1)
+    while len(colors) < _DISTINCT:
+        farthest = distance.argmax()
+        colors.append(candidates[farthest])
+        distance = np.minimum(distance, np.linalg.norm(lab - lab[farthest], axis=1))
+    return np.array(colors)
+
+
+def class_color(index: int | Array) -> Array:
+    """RGB from 0 to 1."""
+    return _palette()[np.asarray(index) % _DISTINCT]

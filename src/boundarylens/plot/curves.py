@@ -1,0 +1,161 @@
+"""Drawing spectra, numbers over training, and scores."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from boundarylens.data.arrays import Array
+from boundarylens.embedding.evolution import Evolution
+from boundarylens.embedding.forecast import Forecast
+from boundarylens.embedding.spectrum import Spectrum
+from boundarylens.plot import canvas
+from boundarylens.plot.colors import class_color
+from boundarylens.scores import Score
+
+_DASHES = ("-", "--", ":")
+_SERIES = (3, 5, 2, 4, 1, 6, 0, 7, 9, 8)  # the palette, strongest on white first
+_FLOOR = 1e-16
+
+
+def series_color(number: int) -> Array:
+    return class_color(_SERIES[number] if number < len(_SERIES) else number)
+
+
+def _named(results: Any, kind: type, name: str) -> dict[str, Any]:
+    if isinstance(results, Mapping):
+        return dict(results)
+    if isinstance(results, kind):
+        return {name: results}
+    return {f"{number + 1}": result for number, result in enumerate(results)}
+
+
+def eigenvalue_curves(ax: Axes | None, curves: Mapping[str, Array], title: str) -> Axes:
+    """Each curve under its label. Values at the level of rounding are left out."""
+    ax = canvas.axes_or_new(ax)
+    handles = []
+    for number, (label, values) in enumerate(curves.items()):
+        kept = values[values > _FLOOR * values[0]]
+        style = {"color": series_color(number), "marker": "o" if len(kept) < 12 else None}
+        handles += ax.plot(np.arange(1, len(kept) + 1), kept, label=label, lw=1.3, **style)
+    ax.set_yscale("log")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    canvas.label_axes(ax, "component", "eigenvalue of F'F", title)
+    canvas.side_legend(ax, handles)
+    return ax
+
+
+def spectra(
+    results: Spectrum | Sequence[Spectrum] | Mapping[str, Spectrum],
+    *,
+    accuracies: Sequence[float] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Overlaid spectra, labelled by rank and accuracy: the embedding's own, or `accuracies`."""
+    named: dict[str, Spectrum] = _named(results, Spectrum, "model")
+    accuracies = accuracies or [result.accuracy for result in named.values()]
+    curves = {
+        f"{canvas.plain(name, 20)}: {accuracy:.1%}"
+        + ("" if result.rank is None else f", rank {result.rank}"): result.eigenvalues
+        for (name, result), accuracy in zip(named.items(), accuracies)
+    }
+    return eigenvalue_curves(ax, curves, canvas.plain(next(iter(named.values())).title, 44))
+
+
+def panel_grid(count: int, axes: Any) -> list[Any]:
+    """The given axes, or those of a new figure with up to three in a row."""
+    if axes is not None:
+        return list(np.ravel(axes))
+    columns = min(count, 3)
+    rows = -(-count // columns)
+    figure = canvas.new_figure(3.5 * columns, 2.9 * rows)
+    return [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+
+
+def components(results: Evolution | Mapping[str, Evolution], *, axes: Any = None) -> Figure:
+    """The three largest explained variances, and the first component's accuracy (Yao, Fig. 7)."""
+    named: dict[str, Evolution] = _named(results, Evolution, "")
+    variance, accuracy = panel_grid(2, axes)
+    handles = []
+    for number, (name, result) in enumerate(named.items()):
+        top = np.array([np.append(s.explained_variance, [0, 0])[:3] for s in result.spectra])
+        color = series_color(number)
+        for ordinal, values, dash in zip(("first", "second", "third"), top.T, _DASHES):
+            label = f"{canvas.plain(name)} {ordinal}".strip()
+            handles += variance.plot(result.epochs, values, dash, color=color, label=label)
+        alone = [100 * each.first_component_accuracy for each in result.spectra]
+        accuracy.plot(result.epochs, alone, color=color)
+    canvas.label_axes(variance, "epoch", "explained variance")
+    canvas.label_axes(accuracy, "epoch", "accuracy of the first component (%)")
+    canvas.side_legend(variance.figure, handles)
+    return variance.figure
+
+
+def complexity(results: Evolution | Mapping[str, Evolution], *, axes: Any = None) -> Figure:
+    """The six complexity numbers over training; cluster size is the two classes' mean."""
+    named: dict[str, Evolution] = _named(results, Evolution, "")
+    names = ("overlap", "ambiguity", "nonlinearity", "cluster_size", "separation", "fidelity")
+    panels = panel_grid(len(names), axes)
+    for measure, ax in zip(names, panels):
+        for number, (name, result) in enumerate(named.items()):
+            values = [np.mean(getattr(each, measure)) for each in result.complexity]
+            ax.plot(result.epochs, values, color=series_color(number), label=canvas.plain(name))
+        canvas.label_axes(ax, "epoch", measure.replace("_", " "))
+    if len(named) > 1:
+        canvas.side_legend(panels[0].figure, list(panels[0].lines))
+    return panels[0].figure
+
+
+def forecast(result: Forecast, *, ax: Axes | None = None) -> Axes:
+    """A point for each pair; the three most confused are named in the legend."""
+    ax = canvas.axes_or_new(ax)
+    order = np.argsort(-result.confusion)
+    ax.scatter(result.training[order[3:]], result.confusion[order[3:]], s=16, color="0.55")
+    handles = []
+    for number, place in enumerate(order[:3]):
+        name = " / ".join(canvas.plain(result.class_names[c], 14) for c in result.pairs[place])
+        point = result.training[place], result.confusion[place]
+        handles.append(ax.scatter(*point, color=series_color(number), label=name))
+    title = f"rank correlation {result.value:.2f} ({result.low:.2f} to {result.high:.2f})"
+    canvas.label_axes(ax, f"{result.measure} on training samples", "test confusion", title)
+    canvas.side_legend(ax, handles)
+    return ax
+
+
+def scores(
+    results: Score | Sequence[Score] | Mapping[str, Score], *, ax: Axes | None = None
+) -> Axes:
+    """Each score's values as a histogram, with its interval. A margin's parts are shown apart."""
+    if not isinstance(results, Mapping):
+        listed = [results] if isinstance(results, Score) else results
+        results = {" / ".join(score.models): score for score in listed}
+    named = {
+        f"{canvas.plain(name, 22)} {part}".strip(): each
+        for name, score in results.items()
+        for part, each in (score.parts or {"": score}).items()
+    }
+    ax = canvas.axes_or_new(ax)
+    pooled = np.concatenate([score.values for score in named.values()])
+    counts = pooled.dtype.kind == "i" and np.ptp(pooled) < 60
+    edges = (
+        np.arange(pooled.min() - 0.5, pooled.max() + 1)
+        if counts
+        else np.histogram_bin_edges(pooled, 25)
+    )
+    handles = []
+    for number, (name, score) in enumerate(named.items()):
+        color, share = (
+            series_color(number),
+            np.histogram(score.values, edges)[0] / len(score.values),
+        )
+        label = f"{name}\n{score.value:.3g} ({score.low:.3g} to {score.high:.3g})"
+        handles.append(ax.stairs(share, edges, color=color, linewidth=1.5, label=label))
+        ax.axvspan(score.low, score.high, color=color, alpha=0.15, linewidth=0)
+    protocol = next(iter(named.values())).protocol
+    unit = "samples" if protocol.triplets is None else "triplets"
+    canvas.label_axes(ax, protocol.measure, f"share of {unit}")
+    canvas.side_legend(ax, handles)
+    return ax

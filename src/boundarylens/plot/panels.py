@@ -1,0 +1,82 @@
+"""Several maps in one figure, with one legend."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from boundarylens.embedding.evolution import Evolution
+from boundarylens.errors import BoundaryLensError
+from boundarylens.limits import check_count
+from boundarylens.maps import BoundaryMap
+from boundarylens.plot import canvas, regions
+
+_PANEL = 2.35
+_MOST_PANELS = 200
+
+
+def common_limits(results: Sequence[BoundaryMap]) -> dict[str, tuple[float, float]]:
+    edges = np.array([regions.extent(result) for result in results])
+    low, high = edges.min(axis=0), edges.max(axis=0)
+    return {"xlim": (low[0], high[1]), "ylim": (low[2], high[3])}
+
+
+def maps(
+    results: Sequence[BoundaryMap],
+    *,
+    columns: int | None = None,
+    same_axes: bool = False,
+    title: str = "",
+    axes: Any = None,
+) -> Figure:
+    """A panel for each map, row by row, on a new figure or on the given `axes`."""
+    count = check_count("the number of maps", len(results), 1, _MOST_PANELS)
+    if axes is None:
+        columns = min(
+            count, columns or (count if count <= 4 else math.ceil(math.sqrt(count * 1.3)))
+        )
+        rows = math.ceil(count / check_count("columns", columns, 1, _MOST_PANELS))
+        figure = canvas.new_figure(_PANEL * columns + 0.2, (_PANEL + 0.1) * rows + 0.4)
+        axes = [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+    elif len(axes := list(np.ravel(axes))) < count:
+        raise BoundaryLensError(f"there are {count} maps but {len(axes)} axes; pass one for each")
+    figure = axes[0].figure
+    for result, ax in zip(results, axes):
+        regions.draw(result, ax, far_cells=0 if same_axes else 0.3, small=True)
+        ax.set_title(canvas.wrapped(result.title, 30) + regions.remark(result), **canvas.font())
+        ax.tick_params(labelsize=7)
+        for axis in (ax.xaxis, ax.yaxis):
+            axis.set_major_locator(MaxNLocator(4))
+            axis.get_offset_text().set_size(7)
+        if same_axes:
+            ax.set(**common_limits(results))
+        if not result.classes:
+            ax.set(xticks=[], yticks=[])
+    if title:
+        figure.suptitle(canvas.plain(title, 28 * (columns or 2)), **canvas.font(11))
+    canvas.side_legend(figure, regions.legend_handles(list(results)))
+    return figure
+
+
+def predecessors(result: Evolution, count: int) -> list[int]:
+    """The milestones, filled up or thinned out to `count` checkpoints that end at the last."""
+    chosen = set(result.milestones)
+    others = set(range(len(result.epochs))) - chosen
+    # An untrained network's features have another scale, so it is the last to be shown.
+    untrained = {0} if result.epochs[0] == 0 else set()
+    while len(chosen) < count and others:
+        pick = max(others - untrained or others, key=lambda n: min(abs(n - c) for c in chosen))
+        chosen, others = chosen | {pick}, others - {pick}
+    spread = np.linspace(len(chosen) - 1, 0, min(count, len(chosen))).round().astype(int)
+    return sorted(np.array(sorted(chosen))[spread].tolist())
+
+
+def evolution(
+    result: Evolution, *, count: int = 8, same_axes: bool = True, axes: Any = None
+) -> Figure:
+    """The pair at `count` predecessors (Yao, Fig. 1)."""
+    shown = [result.maps[n] for n in predecessors(result, check_count("count", count, 1, 200))]
+    return maps(shown, same_axes=same_axes, title=result.spectra[0].title, axes=axes)

@@ -1,0 +1,39 @@
+"""Figures as files."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+
+from boundarylens.files import PathLike, check_suffix, replacing
+from boundarylens.maps import BoundaryMap
+from boundarylens.plot import canvas, regions
+
+FORMATS = (".png", ".pdf", ".svg")
+
+
+def save(drawn: Any, path: PathLike, *, dpi: int = 200) -> None:
+    """Write a figure, or the figure of an axes, as .png, .pdf or .svg."""
+    suffix = check_suffix(path, FORMATS)
+    # Journals refuse matplotlib's default Type 3 fonts.
+    with replacing(path) as partial, matplotlib.rc_context({"pdf.fonttype": 42}):
+        drawn.figure.savefig(partial, format=suffix[1:], dpi=dpi, bbox_inches="tight")
+
+
+@contextmanager
+def offscreen() -> Iterator[None]:
+    """Figures made here are not shown in a notebook, and pyplot does not keep them alive."""
+    token = canvas.offscreen.set(True)
+    try:
+        yield
+    finally:
+        canvas.offscreen.reset(token)
+
+
+def map_png(result: BoundaryMap) -> bytes:
+    buffer = io.BytesIO()
+    with offscreen():
+        regions.map(result).figure.savefig(buffer, format="png", dpi=100)  # type: ignore[union-attr]
+    return buffer.getvalue()

@@ -1,0 +1,1 @@
+"""An analysis as one HTML file, or as JSON."""

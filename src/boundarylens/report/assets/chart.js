@@ -1,0 +1,212 @@
+// A canvas with a title, axes and a legend: what every view draws on.
+
+import { themeColor } from "report/colors.js";
+
+/** @typedef {import("d3").ScaleContinuousNumeric<number, number>} Scale */
+/** @typedef {{left: number, right: number, top: number, bottom: number}} Box */
+
+const FONT = "system-ui, sans-serif";
+const ROOM_FOR_SAVE_BUTTON = 44;
+
+export class Chart {
+  /**
+   * Clears the canvas, and sizes it for the screen.
+   * @param {HTMLCanvasElement} canvas
+   * @param {string} title
+   * @param {Partial<Box>} margins
+   */
+  constructor(canvas, title, margins = {}) {
+    this.canvas = canvas;
+    this.width = canvas.clientWidth;
+    this.height = canvas.clientHeight;
+    const [wide, high] = [this.width, this.height].map((size) =>
+      Math.round(size * devicePixelRatio),
+    );
+    if (canvas.width !== wide || canvas.height !== high)
+      Object.assign(canvas, { width: wide, height: high });
+    /** @type {CanvasRenderingContext2D} */
+    this.context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+    this.context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    this.context.fillStyle = themeColor("card");
+    this.context.fillRect(0, 0, this.width, this.height);
+    const { left = 52, right = 10, top = 28, bottom = 38 } = margins;
+    this.box = { left, right: this.width - right, top, bottom: this.height - bottom };
+    canvas.dataset.title = title;
+    this.text(title, 0, 9, {
+      bold: true,
+      size: 13,
+      color: themeColor("ink"),
+      room: this.width - ROOM_FOR_SAVE_BUTTON,
+    });
+    this.x = /** @type {Scale} */ (d3.scaleLinear());
+    this.y = /** @type {Scale} */ (d3.scaleLinear());
+  }
+
+  /**
+   * Text, cut short to fit `room`. Returns its width.
+   * @param {string} text
+   * @param {number} x
+   * @param {number} y
+   * @param {{align?: CanvasTextAlign, size?: number, bold?: boolean, color?: string, room?: number, angle?: number}} style
+   */
+  text(text, x, y, { align = "left", size = 11.5, bold, color, room = 1e4, angle = 0 } = {}) {
+    const context = this.context;
+    context.save();
+    context.font = `${bold ? 600 : 400} ${size}px ${FONT}`;
+    let shown = text.slice(0, 200);
+    for (let keep = shown.length - 1; keep > 0 && context.measureText(shown).width > room; keep--) {
+      shown = `${text.slice(0, keep)}…`;
+    }
+    Object.assign(context, {
+      textAlign: align,
+      textBaseline: "middle",
+      fillStyle: color ?? themeColor("muted"),
+    });
+    context.translate(x, y);
+    context.rotate(angle);
+    context.fillText(shown, 0, 0);
+    const width = context.measureText(shown).width;
+    context.restore();
+    return width;
+  }
+
+  /**
+   * @param {Scale} x
+   * @param {Scale} y
+   */
+  scales(x, y) {
+    const { left, right, top, bottom } = this.box;
+    this.x = x.range([left, right]);
+    this.y = y.range([bottom, top]);
+    this.canvas.dataset.axes = JSON.stringify({ x: x.domain(), y: y.domain(), box: this.box });
+    return this;
+  }
+
+  /**
+   * @param {string} across
+   * @param {string} up
+   * @param {{wholeX?: boolean, formatY?: (value: number) => string}} options
+   */
+  axes(across, up, { wholeX = false, formatY = d3.format(".4~g") } = {}) {
+    const { left, right, top, bottom } = this.box;
+    for (const tick of this.x.ticks(Math.max(2, (right - left) / 80))) {
+      if (!wholeX || Number.isInteger(tick))
+        this.text(d3.format(".5~g")(tick), this.x(tick), bottom + 11, { align: "center" });
+    }
+    let previous = Number.POSITIVE_INFINITY;
+    const isLog = "base" in this.y;
+    for (const tick of this.y.ticks(Math.max(2, (bottom - top) / 45))) {
+      if (previous - this.y(tick) < 18 || (isLog && Math.abs(Math.log10(tick) % 1) > 1e-9))
+        continue;
+      previous = this.y(tick);
+      this.text(formatY(tick), left - 5, previous, { align: "right" });
+    }
+    this.text(across, (left + right) / 2, bottom + 29, { align: "center", room: right - left });
+    this.text(up, 7, (top + bottom) / 2, {
+      align: "center",
+      angle: -Math.PI / 2,
+      room: bottom - top + 30,
+    });
+    Object.assign(this.context, { strokeStyle: themeColor("line"), lineWidth: 1 });
+    this.context.strokeRect(left - 0.5, top - 0.5, right - left + 1, bottom - top + 1);
+    return this;
+  }
+
+  /** @param {() => void} draw */
+  clipped(draw) {
+    const { left, right, top, bottom } = this.box;
+    this.context.save();
+    this.context.beginPath();
+    this.context.rect(left, top, right - left, bottom - top);
+    this.context.clip();
+    draw();
+    this.context.restore();
+  }
+
+  /**
+   * A line through points in the data's coordinates.
+   * @param {number[][]} points
+   * @param {string} color
+   */
+  line(points, color, width = 1.8) {
+    this.context.beginPath();
+    for (const [x, y] of points) this.context.lineTo(this.x(x), this.y(y));
+    Object.assign(this.context, { strokeStyle: color, lineWidth: width, lineJoin: "round" });
+    this.context.stroke();
+  }
+
+  /**
+   * @param {number} x
+   * @param {number} y
+   * @param {number} radius
+   * @param {{fill?: string, stroke?: string}} style
+   */
+  dot(x, y, radius, { fill, stroke }) {
+    this.context.beginPath();
+    this.context.arc(this.x(x), this.y(y), radius, 0, 2 * Math.PI);
+    Object.assign(this.context, {
+      fillStyle: fill ?? "#0000",
+      strokeStyle: stroke ?? "#0000",
+      lineWidth: 2,
+    });
+    this.context.fill();
+    this.context.stroke();
+  }
+
+  /**
+   * A square grid of pixels whose first row is at the bottom, stretched over its place.
+   * @param {Grid} grid
+   * @param {(cell: number) => number} pixelOf
+   * @param {boolean} smooth
+   */
+  cells(grid, pixelOf, smooth) {
+    const image = new ImageData(grid.size, grid.size);
+    const pixels = new Uint32Array(image.data.buffer);
+    for (let cell = 0; cell < pixels.length; cell++) pixels[cell] = pixelOf(cell);
+    const source = new OffscreenCanvas(grid.size, grid.size);
+    source.getContext("2d")?.putImageData(image, 0, 0);
+    const [[left, right], [bottom, top]] = [
+      edges(grid.x, grid.size).map(this.x),
+      edges(grid.y, grid.size).map(this.y),
+    ];
+    this.context.save();
+    this.context.imageSmoothingEnabled = smooth;
+    this.context.transform(1, 0, 0, -1, left, bottom);
+    this.context.drawImage(source, 0, 0, right - left, bottom - top);
+    this.context.restore();
+  }
+
+  /**
+   * One row of keys under the title.
+   * @param {[string, string][]} entries text and colour
+   */
+  legend(entries) {
+    let x = 0;
+    for (const [text, color] of entries) {
+      this.context.fillStyle = color;
+      this.context.fillRect(x, 24, 10, 10);
+      x += 28 + this.text(text, x + 14, 29.5, { room: this.width / entries.length - 28 });
+    }
+    return this;
+  }
+}
+
+/**
+ * A grid's outer edges: its points are the centres of its cells.
+ * @param {Span} span
+ * @param {number} size
+ */
+export function edges([low, high], size) {
+  const half = (high - low) / (size - 1) / 2;
+  return [low - half, high + half];
+}
+
+/**
+ * A linear scale over the values, with a little room at both ends.
+ * @param {Iterable<number>} values
+ */
+export function scaleOver(values, room = 0.05) {
+  const [low = 0, high = 1] = d3.extent(values);
+  const margin = room * (high - low) || (high > low ? 0 : Math.abs(high) / 20 || 1);
+  return d3.scaleLinear([low - margin, high + margin], [0, 1]);
+}

@@ -1,0 +1,164 @@
+// What report/payload.py sends, after data.js has unpacked its arrays. Version 1.
+
+/// <reference types="d3" />
+
+type Numbers = Float32Array | Uint8Array | Uint16Array | Uint32Array;
+type Span = [number, number];
+type View = "neighbors" | "exact" | "decision";
+
+interface Grid {
+  x: Span;
+  y: Span;
+  size: number;
+}
+interface Interval {
+  value: number;
+  low: number;
+  high: number;
+}
+
+/** A cell is 128 if samples support it, plus the second class's probability in 128 steps. */
+interface Projection {
+  x: Numbers;
+  y: Numbers;
+  grid?: Grid;
+  cells?: Numbers;
+  fidelity?: number;
+}
+
+interface Frame {
+  prediction: Numbers;
+  recall: Span;
+  decision: Projection;
+  neighbors?: Projection;
+  exact?: Projection;
+  /** The logit gap toward the second class, where there is no exact view to give a distance. */
+  gap?: Numbers;
+}
+
+interface PairSplit {
+  total: number;
+  index: Numbers;
+  second: Numbers;
+  entry: Numbers;
+  frames: Frame[];
+}
+
+interface Measures {
+  eigenvalues: Numbers;
+  spectrum: {
+    explained_variance: number[];
+    rank: number | null;
+    effective_rank: number;
+    first_component_accuracy: number;
+  };
+  complexity: Record<string, number | Span>;
+}
+
+interface Pair {
+  classes: Span;
+  followed: boolean;
+  splits: Record<string, PairSplit>;
+  measures: Measures[];
+}
+interface RankedPair {
+  indices: Span;
+  errors: number;
+  rate: number;
+  low: number;
+  high: number;
+}
+interface Checkpoint {
+  epoch: number;
+  label: string;
+  milestone: boolean;
+  test_accuracy: number | null;
+}
+interface Triple {
+  classes: number[];
+  total: number;
+  labels: Numbers;
+  axes: Numbers[];
+}
+
+interface Sample {
+  index: number;
+  label: string;
+  prediction: string;
+  distance: number | null;
+  logit_gap: number | null;
+  entry: number;
+  correct_from?: number | null;
+}
+
+interface Forecast {
+  label: string;
+  value: number | null;
+  low: number;
+  high: number;
+  pairs: Span[];
+  training: number[];
+  confusion: number[];
+}
+
+interface Model {
+  name: string;
+  classNames: string[];
+  facts: Record<string, string>;
+  splitTitles: Record<string, string>;
+  matrix: { classes: number[]; counts: Numbers; totals: number[] };
+  ranked: RankedPair[];
+  checkpoints: Checkpoint[];
+  pairs: Pair[];
+  triples: Triple[];
+  hard: Record<string, Sample[]>;
+  forecasts: Forecast[];
+}
+
+interface Regions {
+  title: string;
+  queries: number;
+  audit: string;
+  labels: Numbers;
+  confidence?: Numbers;
+  disputed?: Numbers;
+}
+
+interface Plane {
+  kind: string;
+  classNames: string[];
+  grid: Grid;
+  anchors: Span[];
+  anchorLabels: number[] | null;
+  mislabeled: boolean[];
+  maps: Regions[];
+  /** The anchors as RGB images, or else as rows. */
+  side?: number;
+  pixels?: Numbers[];
+  columns?: string[];
+  rows?: number[][];
+}
+
+interface Score extends Interval {
+  name: string;
+  values: number[];
+  facts: Record<string, string>;
+}
+
+interface Report {
+  version: number;
+  colors: string[];
+  catalog: { side: number; columns: number; pictures: number; texts: string[] };
+  models: Model[];
+  planes: Plane[];
+  fragmentation: Score[];
+  margin: Score[];
+  comparison: {
+    names: string[];
+    matrix: number[][];
+    low: number[][];
+    high: number[][];
+    protocol: string;
+  } | null;
+  provenance: Record<string, string>;
+}

@@ -1,0 +1,90 @@
+// Building the page. Text only ever enters it as text nodes.
+
+/** @param {string} id */
+export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+
+/** @param {string} id */
+export const canvasById = (id) => /** @type {HTMLCanvasElement} */ (byId(id));
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
+ * @param {(Node | string)[]} children
+ */
+export function element(tag, properties, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
+  return node;
+}
+
+/**
+ * @param {string} text
+ * @param {() => void} onclick
+ */
+export const button = (text, onclick) => element("button", { type: "button", onclick }, text);
+
+/**
+ * Buttons of which one is pressed. They are kept between calls, and so is the focus.
+ * @param {string} id
+ * @param {Record<string, string>} options
+ * @param {string} current
+ * @param {(value: string) => void} choose
+ */
+export function choices(id, options, current, choose) {
+  const group = byId(id);
+  if (group.dataset.options !== JSON.stringify(options)) {
+    group.dataset.options = JSON.stringify(options);
+    const made = Object.entries(options).map(([value, text]) =>
+      Object.assign(
+        button(text, () => choose(value)),
+        { value },
+      ),
+    );
+    group.replaceChildren(...made);
+  }
+  for (const each of group.querySelectorAll("button"))
+    each.ariaPressed = String(each.value === current);
+}
+
+/**
+ * @param {string} id
+ * @param {string[]} texts
+ * @param {number} current
+ * @param {(position: number) => void} choose
+ */
+export function menu(id, texts, current, choose) {
+  const select = /** @type {HTMLSelectElement} */ (byId(id));
+  select.replaceChildren(...texts.map((text) => element("option", {}, text)));
+  select.selectedIndex = current;
+  select.onchange = () => choose(select.selectedIndex);
+}
+
+/**
+ * @param {"th" | "td"} tag
+ * @param {(Node | string)[]} cells
+ */
+export const row = (tag, cells) =>
+  element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
+
+/** @type {Record<string, [number, number]>} */
+export const ARROWS = {
+  ArrowLeft: [-1, 0],
+  ArrowRight: [1, 0],
+  ArrowUp: [0, -1],
+  ArrowDown: [0, 1],
+};
+
+/** @param {number} share */
+export const percent = (share) =>
+  `${(100 * share).toFixed(Math.min(share, 1 - share) < 0.01 && share % 1 ? 2 : 1)} %`;
+
+/** @param {number} value */
+export const short = (value) => String(Number(value.toPrecision(3)));
+
+/** @param {number} value */
+export const whole = (value) => value.toLocaleString("en");
+
+/** @param {Interval} score */
+export const withInterval = ({ value, low, high }) =>
+  `${short(value)} (${short(low)} to ${short(high)})`;

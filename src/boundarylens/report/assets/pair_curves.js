@@ -1,0 +1,132 @@
+// The numbers that move with the timeline: the spectrum, explained variance and complexity.
+
+import { Chart, scaleOver } from "report/chart.js";
+import { seriesColor, themeColor } from "report/colors.js";
+import { current } from "report/current.js";
+import { byId, canvasById, element, percent, short } from "report/dom.js";
+import { watch } from "report/state.js";
+
+/** @typedef {import("report/current.js").Current} Current */
+
+const ORDINALS = ["first", "second", "third"];
+const FLOOR = 1e-12;
+
+/** @type {[string, (value: number) => string, string][]} */
+const COMPLEXITY = [
+  ["overlap", percent, "Samples whose ten nearest neighbours are mostly of the other class."],
+  ["separation", short, "The distance between the centres, in units of the classes' spread."],
+  ["cluster_size", short, "A class's RMS distance from its centre; the mean of the two."],
+  ["ambiguity", percent, "Cells whose probability is between 0.1 and 0.9."],
+  ["nonlinearity", percent, "Cells that the best straight line gets wrong."],
+  ["fidelity", percent, "Samples at which the map agrees with the model."],
+];
+
+/** @param {Current} now */
+function drawSpectrum({ pair, position, firstTrained }) {
+  const { eigenvalues, spectrum } = pair.measures[position];
+  const all = pair.measures.slice(firstTrained).map((each) => each.eigenvalues);
+  const top = d3.max(all, (values) => values[0]) || 1;
+  const bottom = Math.max(FLOOR * top, d3.min(all, (values) => values.at(-1)) ?? 0);
+  const chart = new Chart(canvasById("spectrum"), "Spectrum of the training features");
+  chart.scales(scaleOver([1, eigenvalues.length]), d3.scaleLog([bottom / 4, top * 4], [0, 1]));
+  chart.axes("component", "eigenvalue", { wholeX: true, formatY: d3.format(".0e") });
+  const points = Array.from(eigenvalues, (value, n) => [n + 1, Math.max(value, bottom / 100)]);
+  chart.clipped(() => {
+    chart.line(points, themeColor("accent"));
+    chart.dot(points[0][0], points[0][1], 3, { fill: themeColor("accent") });
+  });
+  const rank =
+    spectrum.rank === null
+      ? "No rank in half precision"
+      : `Rank ${spectrum.rank} of ${eigenvalues.length}`;
+  byId("spectrum-caption").textContent =
+    `${rank}; effective rank ${short(spectrum.effective_rank)}. A steep fall means that few directions carry the pair.`;
+}
+
+/**
+ * Curves over the epochs, with a mark at the checkpoint on show.
+ * @param {Chart} chart
+ * @param {Current} now
+ * @param {number[][]} curves
+ * @param {(value: number) => string} [formatY]
+ */
+function overTraining(chart, { checkpoints, position, firstTrained }, curves, formatY) {
+  const epochs = checkpoints.map((each) => each.epoch);
+  chart.scales(
+    scaleOver(epochs, 0.03),
+    scaleOver(
+      curves.flatMap((curve) => curve.slice(firstTrained)),
+      0.1,
+    ),
+  );
+  chart.axes("epoch", "", { formatY });
+  chart.clipped(() => {
+    chart.line(
+      chart.y.domain().map((y) => [epochs[position], y]),
+      themeColor("line"),
+      2,
+    );
+    curves.forEach((curve, n) => {
+      chart.line(d3.zip(epochs, curve), seriesColor(n));
+      chart.dot(epochs[position], curve[position], 3.5, { fill: seriesColor(n) });
+    });
+  });
+}
+
+/** @param {Current} now */
+function drawVariance(now) {
+  const { explained_variance: variances, first_component_accuracy: alone } =
+    now.pair.measures[now.position].spectrum;
+  const chart = new Chart(canvasById("variance"), "Explained variance", { top: 42 });
+  chart.legend(variances.map((value, n) => [`${ORDINALS[n]} ${short(value)}`, seriesColor(n)]));
+  if (now.pair.measures.length > 1) {
+    overTraining(
+      chart,
+      now,
+      variances.map((_, n) => now.pair.measures.map((each) => each.spectrum.explained_variance[n])),
+    );
+  } else {
+    chart.scales(
+      d3.scaleLinear([0.5, 3.5], [0, 1]),
+      d3.scaleLinear([0, 1.05 * variances[0] || 1], [0, 1]),
+    );
+    chart.axes("component", "variance", { wholeX: true });
+    variances.forEach((value, n) => {
+      chart.line(
+        [
+          [n + 1, 0],
+          [n + 1, value],
+        ],
+        seriesColor(n),
+        36,
+      );
+    });
+  }
+  byId("variance-caption").textContent =
+    `A threshold on the first component alone sorts ${percent(alone)} of the pair.`;
+}
+
+/** @param {Current} now */
+function drawComplexity(now) {
+  for (const [key, format] of COMPLEXITY) {
+    const curve = now.pair.measures.map((each) => d3.mean([each.complexity[key]].flat()) ?? 0);
+    const title = `Training ${key.replace("_", " ")}: ${format(curve[now.position])}`;
+    const canvas = Object.assign(canvasById(key), { ariaLabel: title });
+    const chart = new Chart(canvas, title, { left: 44 });
+    if (curve.length > 1)
+      overTraining(chart, now, [curve], format === percent ? d3.format(".3~%") : undefined);
+  }
+}
+
+export function showPairCurves() {
+  const tile = (/** @type {string} */ id, /** @type {string} */ note) =>
+    element("figure", {}, element("canvas", { id }), element("figcaption", {}, note));
+  byId("complexity").append(...COMPLEXITY.map(([key, , note]) => tile(key, note)));
+  watch(["model", "pair", "frame"], () => {
+    const now = current();
+    byId("measures").hidden = byId("complexity").hidden = !now?.pair.measures.length;
+    if (!now?.pair.measures.length) return;
+    byId("complexity").classList.toggle("still", now.pair.measures.length === 1);
+    for (const draw of [drawSpectrum, drawVariance, drawComplexity]) draw(now);
+  });
+}

@@ -1,0 +1,215 @@
+// Planes through three inputs, side by side, with the blended input under the pointer.
+
+import { Chart, edges } from "report/chart.js";
+import { classColor, pixel, themeColor } from "report/colors.js";
+import { report } from "report/data.js";
+import { ARROWS, byId, choices, element, percent, short, whole } from "report/dom.js";
+import { state, update, watch } from "report/state.js";
+
+/** @type {Record<string, string>} */
+const KINDS = {
+  distinct: "Three classes",
+  any: "Any three",
+  same: "One class",
+  mislabeled: "With a mislabeled sample",
+  shuffled: "Shuffled pixels",
+  noise: "Noise",
+};
+const THUMBNAIL = 40;
+
+/** @type {Chart[]} */
+let charts = [];
+/** The place being inspected, as shares of the grid. */
+let cursor = [0.5, 0.45];
+
+const currentPlane = () => report.planes[state.plane] ?? report.planes[0];
+
+/**
+ * @param {Plane} plane
+ * @param {number[]} weights
+ */
+function blendedImage({ side = 1, pixels = [] }, weights) {
+  const image = new ImageData(side, side);
+  for (let n = 0; n < side * side; n++) {
+    for (const channel of [0, 1, 2])
+      image.data[4 * n + channel] = d3.sum(weights, (w, k) => w * pixels[k][3 * n + channel]);
+    image.data[4 * n + 3] = 255;
+  }
+  const canvas = element("canvas", { width: side, height: side });
+  canvas.getContext("2d")?.putImageData(image, 0, 0);
+  return canvas;
+}
+
+/**
+ * @param {Chart} chart
+ * @param {Plane} plane
+ */
+function drawAnchors(chart, plane) {
+  const { left, right, top, bottom } = chart.box;
+  plane.anchors.forEach(([u, v], n) => {
+    const [x, y] = [chart.x(u), chart.y(v)];
+    if (plane.pixels) {
+      const corner = [
+        x + (x < (left + right) / 2 ? 6 : -6 - THUMBNAIL),
+        y + (y < (top + bottom) / 2 ? 6 : -6 - THUMBNAIL),
+      ];
+      chart.context.fillStyle = "white";
+      chart.context.fillRect(corner[0] - 1, corner[1] - 1, THUMBNAIL + 2, THUMBNAIL + 2);
+      chart.context.drawImage(
+        blendedImage(
+          plane,
+          [0, 1, 2].map((k) => Number(k === n)),
+        ),
+        corner[0],
+        corner[1],
+        THUMBNAIL,
+        THUMBNAIL,
+      );
+    }
+    chart.dot(u, v, plane.mislabeled[n] ? 8 : 6, {
+      fill: plane.anchorLabels ? classColor(plane.anchorLabels[n]) : "white",
+      stroke: "black",
+    });
+    if (plane.mislabeled[n])
+      chart.text("×", x, y, { align: "center", size: 16, bold: true, color: "white" });
+  });
+}
+
+/**
+ * @param {HTMLCanvasElement} canvas
+ * @param {Plane} plane
+ * @param {Regions} regions
+ */
+function drawRegions(canvas, plane, { title, labels, confidence, disputed }) {
+  const { grid } = plane;
+  const heading = disputed ? `Disagree on ${percent(d3.mean(disputed) ?? 0)}` : title;
+  const chart = new Chart(canvas, heading, { left: 0, right: 0, bottom: 0, top: 24 });
+  chart.scales(
+    d3.scaleLinear(edges(grid.x, grid.size), [0, 1]),
+    d3.scaleLinear(edges(grid.y, grid.size), [0, 1]),
+  );
+  const [shades, ink] = [new Map(), pixel(themeColor("ink"), 1)];
+  const shade = (/** @type {number} */ cell) => {
+    const sure = confidence?.[cell] ?? 100;
+    const key = 128 * labels[cell] + sure;
+    if (!shades.has(key))
+      shades.set(key, pixel(classColor(labels[cell]), disputed ? 0.4 : 0.62 + 0.003 * sure));
+    return disputed?.[cell] ? ink : shades.get(key);
+  };
+  chart.cells(grid, shade, false);
+  drawAnchors(chart, plane);
+  chart.dot(
+    d3.interpolateNumber(...grid.x)(cursor[0]),
+    d3.interpolateNumber(...grid.y)(cursor[1]),
+    4,
+    { fill: "black", stroke: "white" },
+  );
+  return chart;
+}
+
+/** @param {Plane} plane */
+function showBlend(plane) {
+  const { grid, anchors, maps, classNames } = plane;
+  const [u, v] = [
+    d3.interpolateNumber(...grid.x)(cursor[0]),
+    d3.interpolateNumber(...grid.y)(cursor[1]),
+  ];
+  const third = v / anchors[2][1];
+  const second = (u - third * anchors[2][0]) / anchors[1][0];
+  const weights = [1 - second - third, second, third];
+  const [column, row] = cursor.map((share) => Math.round(share * (grid.size - 1)));
+  const values = (plane.columns ?? []).map(
+    (name, n) => `${name} = ${short(d3.sum(weights, (w, k) => w * (plane.rows?.[k][n] ?? 0)))}`,
+  );
+  const verdicts = maps
+    .filter((each) => !each.disputed)
+    .map((each) =>
+      element(
+        "p",
+        {},
+        `${each.title}: `,
+        element("strong", {}, classNames[each.labels[row * grid.size + column]]),
+      ),
+    );
+  byId("blend").replaceChildren(
+    plane.pixels
+      ? blendedImage(plane, weights)
+      : element("p", { className: "excerpt" }, values.join(", ")),
+    ...verdicts,
+  );
+}
+
+/** @param {number[]} place */
+function inspect(place) {
+  const plane = currentPlane();
+  cursor = place.map((share) => Math.max(0, Math.min(1, share)));
+  charts = [...byId("plane-maps").querySelectorAll("canvas")].map((canvas, n) =>
+    drawRegions(canvas, plane, plane.maps[n]),
+  );
+  showBlend(plane);
+}
+
+/**
+ * @param {Regions} regions
+ * @param {number} position
+ */
+function panel(regions, position) {
+  const canvas = element("canvas", {
+    id: `plane-${position}`,
+    tabIndex: 0,
+    ariaLabel: `Decision regions of ${regions.title}`,
+  });
+  canvas.onpointermove = ({ offsetX, offsetY }) => {
+    const [{ grid }, chart] = [currentPlane(), charts[position]];
+    inspect([
+      d3.scaleLinear(grid.x, [0, 1])(chart.x.invert(offsetX)),
+      d3.scaleLinear(grid.y, [0, 1])(chart.y.invert(offsetY)),
+    ]);
+  };
+  canvas.onkeydown = (event) => {
+    const arrow = ARROWS[event.key];
+    if (!arrow) return;
+    event.preventDefault();
+    inspect([cursor[0] + 0.04 * arrow[0], cursor[1] - 0.04 * arrow[1]]);
+  };
+  return element("figure", {}, canvas, element("figcaption", {}));
+}
+
+/** @param {Plane} plane */
+function showLegend({ maps, anchorLabels, classNames, mislabeled }) {
+  const seen = d3.sort(d3.union(...maps.map((each) => each.labels), anchorLabels ?? []));
+  const items = seen.map((index) => {
+    const swatch = element("span", { className: "swatch" });
+    swatch.style.background = classColor(index);
+    return element("li", {}, swatch, classNames[index]);
+  });
+  byId("plane-legend").replaceChildren(
+    ...items,
+    ...(mislabeled.includes(true) ? [element("li", {}, "× mislabeled anchor")] : []),
+  );
+}
+
+export function showPlanes() {
+  byId("planes").hidden = !report.planes.length;
+  if (!report.planes.length) return;
+  byId("plane-maps").append(...currentPlane().maps.map(panel));
+  const names = Object.fromEntries(
+    report.planes.map((plane, n) => [n, `${n + 1}. ${KINDS[plane.kind]}`]),
+  );
+  watch(["plane"], () => {
+    const plane = currentPlane();
+    choices("plane-choice", names, String(report.planes.indexOf(plane)), (n) =>
+      update({ plane: Number(n) }),
+    );
+    byId("plane-maps")
+      .querySelectorAll("figcaption")
+      .forEach((caption, n) => {
+        const regions = plane.maps[n];
+        caption.textContent = regions.disputed
+          ? `${regions.title}: solid where they differ.`
+          : `${whole(regions.queries)} queries; ${regions.audit}.`;
+      });
+    showLegend(plane);
+    inspect(cursor);
+  });
+}

@@ -1,0 +1,101 @@
+"""What the reader sees of a sample: its picture on one sprite sheet, or its text or row."""
+
+import base64
+import io
+import math
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from boundarylens.data.arrays import Array
+from boundarylens.data.samples import Samples
+from boundarylens.plot.regions import displayable
+
+_SHEET_PIXELS = 11_000_000
+_LARGEST_SIDE = 64
+_MOST_TEXTS = 12_000
+_TEXT_LENGTH = 240
+_SHOWN_COLUMNS = 12
+NO_ENTRY = 2**32 - 1
+
+
+def thumbnail(image: Array, side: int) -> Image.Image:
+    """From one of `displayable`'s images."""
+    picture = Image.fromarray(np.round(255 * image).astype(np.uint8))
+    return picture if picture.size == (side, side) else picture.resize((side, side))
+
+
+def column_names(samples: Samples) -> list[str]:
+    count = min(_SHOWN_COLUMNS, math.prod(samples.shape))
+    return list(samples.columns or (f"x{number}" for number in range(count)))[:count]
+
+
+class Catalog:
+    """Gives out entries in the order asked, until its budget is spent."""
+
+    def __init__(self) -> None:
+        self._entries: dict[tuple[str, int], int] = {}
+        self._fingerprints: dict[int, str] = {}
+        self._pictures: list[Image.Image] = []
+        self._texts: list[str] = []
+        self._side = 0
+        self.left_out = 0
+
+    def entries(self, samples: Samples | None, rows: Array) -> Array:
+        """An entry for each row, or NO_ENTRY."""
+        if samples is None:
+            return np.full(len(rows), NO_ENTRY)
+        if id(samples) not in self._fingerprints:  # two runs often store the same samples
+            self._fingerprints[id(samples)] = samples.fingerprint()
+        source = self._fingerprints[id(samples)]
+        is_image = samples.kind == "image"
+        if is_image and not self._side:
+            self._side = min(max(samples.shape[1:]), _LARGEST_SIDE)
+        room = (_SHEET_PIXELS // self._side**2 if is_image else _MOST_TEXTS) - len(self._texts)
+        new = [
+            row
+            for row in rows.tolist()
+            if (source, row) not in self._entries and row < len(samples)
+        ]
+        self.left_out += max(0, len(new) - room)
+        new = new[: max(0, room)]
+        for start in range(0, len(new), 64):
+            self._add(samples, source, new[start : start + 64])
+        return np.array([self._entries.get((source, row), NO_ENTRY) for row in rows.tolist()])
+
+    def _add(self, samples: Samples, source: str, rows: list[int]) -> None:
+        for row, value in zip(rows, samples.take(rows)):
+            self._entries[source, row] = len(self._texts)
+            if samples.kind == "image":
+                self._pictures.append(thumbnail(displayable(value[None])[0], self._side))
+                text = "" if samples.files is None else str(samples.files[row])[-_TEXT_LENGTH:]
+            elif samples.kind == "text":
+                text = str(value)
+            else:
+                cells = (f"{c:.5g}" if isinstance(c, float) else c for c in value.ravel().tolist())
+                text = ", ".join(
+                    f"{name} = {cell}" for name, cell in zip(column_names(samples), cells)
+                )
+            self._texts.append(text if len(text) <= _TEXT_LENGTH else f"{text[:_TEXT_LENGTH]}...")
+
+    def description(self) -> dict[str, Any]:
+        columns = math.isqrt(len(self._pictures)) + 1
+        return {
+            "side": self._side,
+            "columns": columns,
+            "pictures": len(self._pictures),
+            "texts": self._texts,
+        }
+
+    def sheet(self) -> str:
+        """The pictures as one WebP in base64."""
+        if not self._pictures:
+            return ""
+        columns, side = self.description()["columns"], self._side
+        sheet = Image.new("RGB", (columns * side, columns * side))
+        for number, picture in enumerate(self._pictures):
+            sheet.paste(picture, (number % columns * side, number // columns * side))
+        buffer = io.BytesIO()
+        sheet.save(buffer, "WEBP", quality=80, method=2)
+        return base64.b64encode(buffer.getvalue()).decode()

@@ -1,0 +1,111 @@
+"""What an analysis found, as the report and the JSON take it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from boundarylens.data.arrays import Array
+from boundarylens.data.samples import Samples
+from boundarylens.embedding.clouds import Cloud
+from boundarylens.embedding.evolution import PairSnapshot
+from boundarylens.embedding.forecast import Forecast
+from boundarylens.embedding.hard_samples import HardSamples
+from boundarylens.embedding.interference import Interference, Pair
+from boundarylens.intervals import Interval, proportion_interval
+from boundarylens.maps import BoundaryMap
+from boundarylens.planes.comparison import Comparison
+from boundarylens.planes.plane import Plane
+from boundarylens.runs.checkpoint import Checkpoint
+from boundarylens.scores import Score
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    hits: int
+    count: int
+
+    @property
+    def value(self) -> float:
+        return self.hits / self.count
+
+    @property
+    def interval(self) -> Interval:
+        return proportion_interval(self.hits, self.count)
+
+
+@dataclass(frozen=True, eq=False)
+class Decisions:
+    """What the model says of a pair's samples. `gap` is positive toward the second class."""
+
+    predictions: Array
+    gap: Array
+    probabilities: Array
+
+
+@dataclass(frozen=True, eq=False)
+class PairView:
+    """A pair at each checkpoint if it is `followed`, and otherwise at the last.
+
+    `snapshots` is empty for a model without an embedding.
+    """
+
+    classes: Pair
+    followed: bool
+    rows: Mapping[str, Array]
+    snapshots: Sequence[PairSnapshot]
+    decisions: Sequence[Mapping[str, Decisions]]
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """The samples behind the views. `samples` may hold only the first of them, or be None."""
+
+    title: str
+    labels: Array
+    indices: Array
+    samples: Samples | None
+
+
+@dataclass(frozen=True, eq=False)
+class ModelContent:
+    """The views' axes come from the split "train", which is the only one if the data has one."""
+
+    name: str
+    class_names: tuple[str, ...]
+    facts: Mapping[str, str]
+    accuracy: Mapping[str, Accuracy]
+    interference: Interference
+    ranked: Sequence[Pair]
+    splits: Mapping[str, Split]
+    checkpoints: Sequence[Checkpoint]
+    pairs: Sequence[PairView]
+    triples: Sequence[Cloud]
+    hard: Mapping[str, HardSamples]
+    forecasts: Sequence[tuple[Checkpoint | None, Forecast]]
+
+
+@dataclass(frozen=True, eq=False)
+class PlaneView:
+    """One map a model, then where each later model disagrees with the first."""
+
+    kind: str
+    plane: Plane
+    maps: Sequence[BoundaryMap]
+
+
+@dataclass(frozen=True, eq=False)
+class InputContent:
+    planes: Sequence[PlaneView] = ()
+    fragmentation: Mapping[str, Score] = field(default_factory=dict)
+    margin: Mapping[str, Score] = field(default_factory=dict)
+    comparison: Comparison | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Content:
+    """`notes` say what is missing or left out, and why."""
+
+    models: Sequence[ModelContent]
+    inputs: InputContent
+    findings: Sequence[str]
+    notes: Sequence[str]
+    provenance: Mapping[str, str]

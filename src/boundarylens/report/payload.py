@@ -1,0 +1,197 @@
+"""The data behind the page, within a size budget. assets/contract.d.ts is its other half."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import to_hex
+
+from boundarylens.embedding.clouds import Cloud
+from boundarylens.maps import BoundaryMap
+from boundarylens.plot.colors import class_color
+from boundarylens.plot.regions import displayable
+from boundarylens.report.catalog import Catalog, column_names, thumbnail
+from boundarylens.report.content import Content, ModelContent, PlaneView
+from boundarylens.report.packing import Packer
+from boundarylens.report.pair_payload import grid_edges, pair_payload, subsample
+from boundarylens.report.summary import forecast_numbers, pair_numbers
+from boundarylens.scores import Score
+
+CONTRACT_VERSION = 1
+_POINT_FRAMES = 330_000  # about 5 MB
+_FOLLOWED_POINTS = 1500  # for each class and split
+_OTHER_POINTS = 120
+_TRIPLE_POINTS = 500
+_MATRIX_CLASSES = 100
+_ANCHOR_SIDE = 96
+
+
+class Payload:
+    def __init__(self, content: Content, points_per_class: int | None) -> None:
+        self._packer, self.catalog = Packer(), Catalog()
+        self._content = content
+        self._quota = points_per_class or self._affordable_points()
+        self.notes = list(content.notes)
+        self.encoded = self._packer.encoded(self._build())
+
+    def _affordable_points(self) -> int:
+        views = [view for model in self._content.models for view in model.pairs if view.followed]
+        for quota in range(_FOLLOWED_POINTS, 50, -50):
+            sizes = (
+                len(v.decisions) * min(len(r), 2 * quota) for v in views for r in v.rows.values()
+            )
+            if sum(sizes) <= _POINT_FRAMES:
+                return quota
+        return 50
+
+    def _build(self) -> dict[str, Any]:
+        content, inputs = self._content, self._content.inputs
+        # The worst pairs and the hard samples get their pictures before the other pairs do.
+        models = [self._model(model) for model in content.models]
+        for model, built in zip(content.models, models):
+            built["pairs"] += self._pairs(model, followed=False)
+        planes = [self._plane(view) for view in inputs.planes]
+        self._note_omissions()
+        comparison = inputs.comparison
+        return {
+            "version": CONTRACT_VERSION,
+            "colors": [to_hex(color) for color in class_color(np.arange(256))],
+            "catalog": self.catalog.description(),
+            "models": models,
+            "planes": planes,
+            "fragmentation": [_score(name, score) for name, score in inputs.fragmentation.items()],
+            "margin": [
+                _score(f"{name}, {part}" if part else name, each)
+                for name, score in inputs.margin.items()
+                for part, each in (score.parts or {"": score}).items()
+            ],
+            "comparison": comparison
+            and {key: getattr(comparison, key) for key in ("names", "matrix", "low", "high")}
+            | {"protocol": f"{comparison.protocol}, {comparison.queries[0]:,} queries a model"},
+            "provenance": content.provenance,
+        }
+
+    def _pairs(self, model: ModelContent, *, followed: bool) -> list[dict[str, Any]]:
+        quota = self._quota if followed else _OTHER_POINTS
+        views = (view for view in model.pairs if view.followed == followed)
+        return [pair_payload(self._packer, self.catalog, model, view, quota) for view in views]
+
+    def _model(self, model: ModelContent) -> dict[str, Any]:
+        hard = {}
+        for name, table in model.hard.items():
+            entries = self.catalog.entries(model.splits[name].samples, table.rows)
+            hard[name] = [
+                asdict(sample) | {"entry": entry} for sample, entry in zip(table, entries)
+            ]
+        ranked = dict.fromkeys([*model.ranked, *(view.classes for view in model.pairs)])
+        return {
+            "name": model.name,
+            "classNames": model.class_names,
+            "facts": model.facts,
+            "splitTitles": {name: split.title for name, split in model.splits.items()},
+            "matrix": self._matrix(model),
+            "ranked": [pair_numbers(model, pair) for pair in ranked],
+            "checkpoints": [asdict(each) | {"label": each.label} for each in model.checkpoints],
+            "pairs": self._pairs(model, followed=True),
+            "triples": [self._triple(cloud) for cloud in model.triples],
+            "hard": hard,
+            "forecasts": [
+                forecast_numbers(found)
+                | {key: getattr(found, key) for key in ("pairs", "training", "confusion")}
+                | {"label": checkpoint.label if checkpoint else "the model"}
+                for checkpoint, found in model.forecasts
+            ],
+        }
+
+    def _matrix(self, model: ModelContent) -> dict[str, Any]:
+        confusion = model.interference
+        classes = np.flatnonzero(confusion.totals)
+        if len(classes) > _MATRIX_CLASSES:
+            self.notes.append(
+                f"{model.name}: the matrix shows the {_MATRIX_CLASSES} most confused of "
+                f"{len(classes):,} classes."
+            )
+            worst = dict.fromkeys([*(c for pair in model.ranked for c in pair), *classes.tolist()])
+            classes = np.sort(list(worst)[:_MATRIX_CLASSES])
+        counts = self._packer.array(confusion.counts[classes][:, classes].toarray(), "uint32")
+        return {"classes": classes, "counts": counts, "totals": confusion.totals[classes]}
+
+    def _triple(self, cloud: Cloud) -> dict[str, Any]:
+        # Without a pair's boundary, nearness to it is nearness to another class's centre.
+        centres = np.array([cloud.points[cloud.labels == c].mean(axis=0) for c in cloud.classes])
+        distances = np.linalg.norm(cloud.points[:, None] - centres, axis=2)
+        own = cloud.labels[:, None] == np.array(cloud.classes)
+        lead = np.where(own, np.inf, distances).min(axis=1) - distances[own]
+        kept = subsample(cloud.rows, cloud.labels, lead, _TRIPLE_POINTS)
+        return {
+            "classes": cloud.classes,
+            "total": len(cloud.rows),
+            "labels": self._packer.array(cloud.labels[kept], "uint16"),
+            "axes": [self._packer.quantised(column) for column in cloud.points[kept].T],
+        }
+
+    def _plane(self, view: PlaneView) -> dict[str, Any]:
+        first, plane = view.maps[0], view.plane
+        inputs: dict[str, Any]
+        if first.images is not None:
+            side = min(max(first.images.shape[2:]), _ANCHOR_SIDE)
+            pixels = [np.asarray(thumbnail(image, side)) for image in displayable(first.images)]
+            inputs = {
+                "side": side,
+                "pixels": [self._packer.array(each, "uint8") for each in pixels],
+            }
+        else:
+            columns = column_names(plane.samples)
+            inputs = {"columns": columns, "rows": plane.anchors.reshape(3, -1)[:, : len(columns)]}
+        return {
+            "kind": view.kind,
+            "classNames": max((each.class_names for each in view.maps), key=len),
+            "grid": grid_edges(first),
+            "anchors": first.points,
+            "anchorLabels": first.point_labels,
+            "mislabeled": first.mislabeled,
+            "maps": [self._regions(each) for each in view.maps],
+            **inputs,
+        }
+
+    def _regions(self, result: BoundaryMap) -> dict[str, Any]:
+        regions = {"title": result.title, "queries": result.queries, "audit": str(result.audit)}
+        regions["labels"] = self._packer.array(result.labels, "uint16")
+        if result.confidence is not None:
+            regions["confidence"] = self._packer.array(np.round(100 * result.confidence), "uint8")
+        if result.disputed is not None:
+            regions["disputed"] = self._packer.array(result.disputed, "uint8")
+        return regions
+
+    def _note_omissions(self) -> None:
+        models = self._content.models
+        for followed, quota, which in (
+            (True, self._quota, "worst"),
+            (False, _OTHER_POINTS, "other"),
+        ):
+            sizes = [
+                np.bincount(model.splits[name].labels[rows]).max()
+                for model in models
+                for view in model.pairs
+                for name, rows in view.rows.items()
+                if view.followed == followed
+            ]
+            if max(sizes, default=0) > quota:
+                self.notes.append(
+                    f"The {which} pairs draw up to {quota:,} samples a class and split: the "
+                    "quarter nearest to or across the boundary, and the rest at random. Maps and "
+                    "numbers use them all."
+                )
+        if any(
+            model.checkpoints[1:] and not all(v.followed for v in model.pairs) for model in models
+        ):
+            self.notes.append("Only the worst pairs have a timeline; name others with --classes.")
+        if self.catalog.left_out:
+            self.notes.append("Some drawn samples have no picture or text, to keep the file small.")
+
+
+def _score(name: str, score: Score) -> dict[str, Any]:
+    facts = score.facts()
+    del facts[score.protocol.measure]
+    numbers = {key: getattr(score, key) for key in ("value", "low", "high")}
+    return numbers | {"name": name, "values": np.round(score.values, 5), "facts": facts}

@@ -1,0 +1,96 @@
+"""An analysis's numbers as plain JSON values. docs/formats.md describes them."""
+
+from dataclasses import asdict
+from typing import Any
+
+from boundarylens.embedding.evolution import PairSnapshot
+from boundarylens.embedding.forecast import Forecast
+from boundarylens.embedding.interference import Pair
+from boundarylens.files import json_ready
+from boundarylens.report.content import Content, InputContent, ModelContent, PairView
+
+FORMAT_VERSION = 1
+
+
+def summary(content: Content) -> dict[str, Any]:
+    """The first model's numbers stand at the top level, and any others' under "other_models"."""
+    first, *others = (_model(model, content.inputs) for model in content.models)
+    comparison = content.inputs.comparison
+    return json_ready(
+        {
+            "format": "boundarylens-analysis",
+            "version": FORMAT_VERSION,
+            "findings": content.findings,
+            "notes": content.notes,
+            **first,
+            "other_models": others,
+            "comparison": comparison and comparison.to_dict(),
+            "provenance": content.provenance,
+        }
+    )
+
+
+def _model(model: ModelContent, inputs: InputContent) -> dict[str, Any]:
+    views = {view.classes: view for view in model.pairs}
+    accuracy = {split: model.accuracy.get(split) for split in ("train", "test")}
+    scores = {"fragmentation": inputs.fragmentation, "margin": inputs.margin}
+    return {
+        "name": model.name,
+        "class_names": model.class_names,
+        "facts": model.facts,
+        "accuracy": {split: each and each.value for split, each in accuracy.items()},
+        "accuracy_interval": {split: each and each.interval for split, each in accuracy.items()},
+        "sample_count": {split: each and each.count for split, each in accuracy.items()},
+        "pairs": [
+            _pair(model, pair, views.get(pair)) for pair in dict.fromkeys([*model.ranked, *views])
+        ],
+        "checkpoints": [asdict(checkpoint) for checkpoint in model.checkpoints],
+        "forecasts": [
+            {"epoch": checkpoint and checkpoint.epoch, **forecast_numbers(found)}
+            for checkpoint, found in model.forecasts
+        ],
+        "hard_samples": {split: list(map(asdict, table)) for split, table in model.hard.items()},
+        **{
+            k: found[model.name].to_dict() if model.name in found else None
+            for k, found in scores.items()
+        },
+    }
+
+
+def forecast_numbers(found: Forecast) -> dict[str, Any]:
+    return {key: getattr(found, key) for key in ("measure", "value", "low", "high")}
+
+
+def pair_numbers(model: ModelContent, pair: Pair) -> dict[str, Any]:
+    low, high = model.interference.interval(*pair)
+    return {
+        "classes": [model.class_names[index] for index in pair],
+        "indices": pair,
+        "errors": model.interference.errors(*pair),
+        "rate": model.interference.rate(*pair),
+        "low": low,
+        "high": high,
+    }
+
+
+def _pair(model: ModelContent, pair: Pair, view: PairView | None) -> dict[str, Any]:
+    numbers = pair_numbers(model, pair)
+    if view and view.snapshots:
+        numbers |= snapshot_numbers(view.snapshots[-1], whole=view.followed)
+        if view.followed and model.checkpoints:
+            numbers["timeline"] = [snapshot_numbers(each, whole=False) for each in view.snapshots]
+    return numbers
+
+
+def snapshot_numbers(snapshot: PairSnapshot, *, whole: bool) -> dict[str, Any]:
+    """With every eigenvalue if `whole`, and otherwise the first three."""
+    spectrum = snapshot.spectrum
+    names = ("rank", "tolerance", "effective_rank", "condition_number", "first_component_accuracy")
+    return {
+        "spectrum": {
+            "eigenvalues": spectrum.eigenvalues[: None if whole else 3],
+            "explained_variance": spectrum.explained_variance[:3],
+            **{name: getattr(spectrum, name) for name in names},
+        },
+        "complexity": asdict(snapshot.complexity),
+    }

@@ -1,0 +1,135 @@
+"""Running a study from its file to its page."""
+
+from concurrent.futures import Executor
+from pathlib import Path
+from typing import Any
+
+from boundarylens.classes import class_index
+from boundarylens.data.load import load_data
+from boundarylens.errors import BoundaryLensError
+from boundarylens.files import PathLike, write_bytes, write_csv
+from boundarylens.limits import check_count
+from boundarylens.models.torch_state import choose_device
+from boundarylens.studies.claims import judge
+from boundarylens.studies.execution import execute
+from boundarylens.studies.figures import draw_figure
+from boundarylens.studies.grid import Grid, expand
+from boundarylens.studies.launchers import Slurm
+from boundarylens.studies.page import study_html
+from boundarylens.studies.planning import Planner
+from boundarylens.studies.record import is_study, read_record, write_record
+from boundarylens.studies.results import Results
+from boundarylens.studies.spec import Protocol, Study, load_study, study_file
+from boundarylens.studies.work import Work, one_thread
+
+_SMOKE_RECIPE = {"epochs": 1, "steps_per_epoch": 2, "batch_size": 4, "subset": 40}
+_SMOKE_RECIPE |= {"record_train": 40, "record_test": 20}
+_SMOKE_PROTOCOL = {"agreement_triplets": 10, "fragmentation_triplets": 10, "margin_samples": 10}
+
+
+def run_study(
+    source: PathLike,
+    out: PathLike,
+    *,
+    scale: str = "laptop",
+    data: PathLike | None = None,
+    runs: PathLike | None = None,
+    device: str | None = None,
+    executor: Executor | Slurm | None = None,
+    workers: int | None = None,
+    dry_run: bool = False,
+    smoke: bool = False,
+) -> dict[str, Any]:
+    """Run a preset or a TOML file into the folder `out`, and return what study.json holds.
+
+    Finished runs in `runs` (by default out/runs) are reused, and a failed one does not stop the
+    rest. Without an `executor` it starts worker processes, so a script must call it under
+    `if __name__ == "__main__":`. `dry_run` returns the plan and writes nothing.
+    """
+    study, folder = load_study(source, scale), Path(out).expanduser().absolute()
+    store = folder / "runs" if runs is None else Path(runs).expanduser().absolute()
+    if workers is not None:
+        check_count("workers", workers, 1, 1024)
+    changes: dict[str, Any] = {} if device is None else {"device": device}
+    if data is not None:
+        changes["data"] = str(Path(data).resolve() if Path(data).exists() else data)
+    if smoke:
+        study, changes = _shortened(study), changes | _SMOKE_RECIPE
+    grid = expand(study, study_file(source).parent, changes)
+    if dry_run:
+        return _plan(grid, store, scale)
+    _check_ready(grid, folder)
+    record = {"title": study.title, "description": study.description, "scale": scale}
+    started: dict[str, Any] = record | {"smoke": smoke, "seeds": study.seeds}
+    if not is_study(folder):
+        write_record(
+            folder, started | {"runs": _runs(grid, store, {}), "claims": [], "figures": []}
+        )
+    failures = execute(grid, store, executor, workers)
+    return _write_up(Results(grid, store), started | {"runs": _runs(grid, store, failures)}, folder)
+
+
+def _shortened(study: Study) -> Study:
+    small = study.protocol.model_dump() | _SMOKE_PROTOCOL | {"resolution": 8, "test_samples": 20}
+    return study.model_copy(update={"seeds": study.seeds[:1], "protocol": Protocol(**small)})
+
+
+def _check_ready(grid: Grid, folder: Path) -> None:
+    """What would fail every run is one error now. It also downloads each data set just once."""
+    if is_study(folder) and (title := read_record(folder)["title"]) != grid.study.title:
+        raise BoundaryLensError(
+            f"{folder} holds the study {title!r}; use another folder, and --runs to share its runs"
+        )
+    for source in {job.recipe.data for job in grid.jobs.values()}:
+        names = load_data(source).train.class_names
+        for name in grid.study.protocol.pair or () if names else ():
+            class_index(name, names or ())
+
+
+def _runs(grid: Grid, store: Path, failures: dict[str, str]) -> list[dict[str, Any]]:
+    names = {t.teacher.key: f"teacher, seed {t.seed}" for t in grid.trials if t.teacher}
+    names |= {t.job.key: ", ".join([*t.cell, f"seed {t.seed}"]) for t in reversed(grid.trials)}
+    return [
+        {
+            "key": key,
+            "name": names[key],
+            "status": "failed"
+            if key in failures
+            else "done"
+            if Work(job, store).done
+            else "pending",
+            "reason": failures.get(key),
+            "recipe": job.recipe.model_dump(mode="json"),
+        }
+        for key, job in grid.jobs.items()
+    ]
+
+
+def _plan(grid: Grid, store: Path, scale: str) -> dict[str, Any]:
+    planner, runs = Planner(), _runs(grid, store, {})
+    with one_thread():
+        for run, job in zip(runs, grid.jobs.values()):
+            run["seconds"], run["disk_bytes"] = planner.cost(job)
+    return {
+        "title": grid.study.title,
+        "scale": scale,
+        "device": str(choose_device(runs[0]["recipe"]["device"])),
+        "seconds": sum(run["seconds"] for run in runs if run["status"] != "done"),
+        "disk_bytes": sum(run["disk_bytes"] for run in runs),
+        "runs": runs,
+    }
+
+
+def _write_up(results: Results, record: dict[str, Any], folder: Path) -> dict[str, Any]:
+    study = results.grid.study
+    write_csv(folder / "results.csv", *results.table())
+    claims = [judge(claim, results) for claim in study.claims]
+    if claims:
+        write_csv(folder / "claims.csv", list(claims[0]), (list(each.values()) for each in claims))
+    figures = [
+        {"name": each.name, "caption": each.caption, "problem": draw_figure(each, results, folder)}
+        for each in study.figures
+    ]
+    record = write_record(folder, record | {"claims": claims, "figures": figures})
+    write_bytes(folder / "report.html", study_html(record, folder).encode())
+    return record
