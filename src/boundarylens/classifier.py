@@ -208,6 +208,11 @@ class Classifier(ABC):
             )
         self.output = self.output or _output_kind(raw)
         if self.output == "labels":
+            if raw.dtype.kind == "f" and (raw != np.round(raw)).any():
+                raise BoundaryLensError(
+                    f"{self.name} was taken to give labels, but returned fractions; "
+                    "pass output='logits' or output='probabilities'"
+                )
             return self._label_indices(plain_labels(raw))
         values = raw.reshape(len(raw), -1)
         if self.output == "probabilities":

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-_LISTED = 12
+_LISTED = 20
 
 
 class BoundaryLensError(ValueError):

@@ -201,7 +201,8 @@ def chance_warning(embedding: Embedding, model_name: str) -> str | None:
     predicted = np.bincount(embedding.predictions, minlength=len(embedding.counts))
     chance = float(predicted @ embedding.counts) / count**2
     low, _ = proportion_interval(round(embedding.accuracy * count), count)
-    if low > 1.2 * chance or embedding.accuracy > (1 + chance) / 2:
+    one_class = np.count_nonzero(embedding.counts) == 1  # then any accuracy equals chance
+    if low > 1.2 * chance or embedding.accuracy > (0 if one_class else (1 + chance) / 2):
         return None
     return (
         f"{model_name} is right on {embedding.accuracy:.1%} of the samples, no better than chance; "

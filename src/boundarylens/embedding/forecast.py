@@ -18,6 +18,7 @@ from boundarylens.intervals import Interval, Z, jackknife_variance
 MEASURES = {"overlap": overlap, "separation": separation}
 FEWEST_CLASSES = 4
 _MOST_CLASSES = 20
+_LEAST_VARIANCE = 0.85  # of independent pairs'; set by simulation, for 95 % coverage
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,5 +96,5 @@ def pair_correlation_interval(pairs: Array, first: Array, second: Array) -> Inte
         return (centre, centre) if np.isnan(centre) else (-1.0, 1.0)
     # Leaving out a class counts each pair's own noise twice; that of independent pairs is known.
     independent = 1.06 / (len(pairs) - 3)
-    half = Z * np.sqrt(max(variance - independent / 2, independent))
+    half = Z * np.sqrt(max(variance - independent, _LEAST_VARIANCE * independent))
     return float(np.tanh(centre - half)), float(np.tanh(centre + half))

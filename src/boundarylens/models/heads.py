@@ -44,13 +44,14 @@ class Tap:
     site: str | tuple[int, ...]
     pooling: str
     head: Head
+    later_calls: int  # of the same layer, such as for an auxiliary output
 
     def listen(self, module: nn.Module) -> AbstractContextManager[list[Call]]:
         return _module_calls(module, [self.site]) if isinstance(self.site, str) else _operations()
 
     def features(self, calls: list[Call]) -> Tensor:
-        call = next(call for call in reversed(calls) if call.site == self.site)
-        return _POOLINGS[self.pooling](call.inputs)
+        own = [call for call in calls if call.site == self.site]
+        return _POOLINGS[self.pooling](own[-1 - self.later_calls].inputs)
 
 
 def _is_linear(layer: nn.Module) -> bool:
@@ -124,7 +125,7 @@ def _module_head(layer: nn.Module, shape: torch.Size) -> Head:
 def _verified(module: nn.Module, calls: list[Call], scores: Array) -> Tap | None:
     """The latest call whose layer, given its pooled input, reproduces the model's scores."""
     tolerance = 1e-3 if torch.finfo(dtype_of(module)).bits > 16 else 5e-2
-    for call in reversed(calls):
+    for position, call in reversed(list(enumerate(calls))):
         if call.weight is None:
             head = _module_head(module.get_submodule(str(call.site)), call.inputs.shape[1:])
             poolings = ["flat"]
@@ -136,7 +137,8 @@ def _verified(module: nn.Module, calls: list[Call], scores: Array) -> Tap | None
             features = to_numpy(_POOLINGS[pooling](call.inputs))
             fits = call.weight is None or features.shape[1:] == call.weight.shape[1:2]
             if fits and reproduces(head(features), scores, tolerance):
-                return Tap(call.site, pooling, head)
+                later = sum(other.site == call.site for other in calls[position + 1 :])
+                return Tap(call.site, pooling, head, later)
     return None
 
 

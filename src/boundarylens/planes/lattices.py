@@ -8,7 +8,7 @@ from scipy.interpolate import CubicSpline
 
 from boundarylens.data.arrays import Array
 
-_NEGLIGIBLE = 1e-4  # a spline's weights fall by 0.27 a node, so it is local in effect
+_NEGLIGIBLE = 1e-8  # a spline's weights fall by 0.27 a node, so it is local in effect
 
 
 def lattice(resolution: int, size: int) -> Array:

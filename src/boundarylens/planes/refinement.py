@@ -179,6 +179,9 @@ class _Logits:
             # On a large grid's last step a mistake costs one pixel of a boundary, not a region.
             safety = self._safety * (_LAST_STEP if size == resolution > _SMALL_GRID else 1)
             wanted = (lead < safety * error) | (answers.labels[nodes] >= 0)
+            if size < resolution:  # where a lead is at its lowest, an island may lie
+                around = ndimage.minimum_filter(lead, 3), ndimage.maximum_filter(lead, 3)
+                wanted |= (lead == around[0]) & (lead < 0.99 * around[1])
             while (wanted := wanted & ~done).any():
                 yield from answers.ask(nodes[wanted])
                 truth = self._channels(nodes[wanted])

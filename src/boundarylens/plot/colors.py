@@ -6,8 +6,8 @@ import numpy as np
 
 from boundarylens.data.arrays import Array
 
-# Okabe and Ito's and Paul Tol's colours, picked to stay apart under colour blindness.
-_FIRST_TEN = "332288 e69f00 009e73 0072b2 882255 d55e00 56b4e9 cc79a7 f0e442 555555"
+# Found by a search for the ten that stay farthest apart under each kind of colour blindness.
+_FIRST_TEN = "770066 ff9900 005500 0072b2 aa88ff d55e00 00aa99 885566 aaddaa ffaaff"
 _DISTINCT = 256  # colours repeat from here on
 
 

@@ -17,7 +17,7 @@ from boundarylens.plot.colors import class_color
 from boundarylens.scores import Score
 
 _DASHES = ("-", "--", ":")
-_SERIES = (3, 5, 2, 4, 1, 6, 0, 7, 9, 8)  # the palette, strongest on white first
+_SERIES = (3, 5, 6, 0, 1, 4, 2, 7, 9, 8)  # the palette, strongest on white first
 _FLOOR = 1e-16
 
 

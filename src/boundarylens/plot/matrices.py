@@ -26,10 +26,12 @@ def heatmap(
     ax = canvas.axes_or_new(ax, side + 2.6, side + 1.5)
     shown = np.ma.masked_invalid(values)
     ax.set_facecolor("0.9")
-    image = ax.imshow(shown, cmap="Blues")
+    image = ax.imshow(shown, cmap="Blues", aspect="auto")
     labels = [canvas.plain(name, 20) for name in names]
     small = canvas.font(8 if len(names) <= 25 else 7)
-    ax.set_xticks(range(len(names)), labels, rotation=90 if len(names) > 3 else 30, **small)
+    ax.set_xticks(
+        range(len(names)), labels, rotation=90 if sum(map(len, labels)) > 30 else 0, **small
+    )
     ax.set_yticks(range(len(names)), labels, **small)
     bar = ax.figure.colorbar(image, ax=ax, shrink=0.75)
     bar.set_label(scale_name, **canvas.font(9))

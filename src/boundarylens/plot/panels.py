@@ -19,7 +19,13 @@ _MOST_PANELS = 200
 
 
 def common_limits(results: Sequence[BoundaryMap]) -> dict[str, tuple[float, float]]:
+    """For pair maps, a checkpoint's few farthest samples do not set the scale of all the others."""
     edges = np.array([regions.extent(result) for result in results])
+    for edge, result in zip(edges, results):
+        if result.classes:
+            inner = np.percentile(result.points, [1, 99], axis=0)
+            roomy = (inner + np.outer([-0.2, 0.2], np.ptp(inner, axis=0))).T.ravel()
+            edge[:] = np.where(np.ptp(inner, axis=0).repeat(2) > 0, roomy, edge)
     low, high = edges.min(axis=0), edges.max(axis=0)
     return {"xlim": (low[0], high[1]), "ylim": (low[2], high[3])}
 

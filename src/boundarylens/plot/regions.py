@@ -83,7 +83,9 @@ def _pixels(result: BoundaryMap, far_cells: float) -> Array:
     if result.supported is None:
         strength = 0.62 + 0.3 * sure
     else:
-        near = ndimage.gaussian_filter(result.supported.astype(float), len(result.x) / 150)
+        # Where far cells are blank, the grid's own edge fades out too.
+        edge = "nearest" if far_cells else "constant"
+        near = ndimage.gaussian_filter(result.supported * 1.0, len(result.x) / 60, mode=edge)
         strength = (0.06 + 0.76 * (sure - 0.5)) * (far_cells + (1 - far_cells) * near)
     if result.disputed is not None:
         strength = np.full(result.labels.shape, 0.45)

@@ -7,6 +7,7 @@ import numpy as np
 from boundarylens.embedding.forecast import rank_correlation
 from boundarylens.studies.results import Estimate, Results, Sample, Statistic, estimate, rounded
 from boundarylens.studies.spec import Claim, Term, Where
+from boundarylens.studies.vocabulary import bounds
 
 VERDICTS = ("fails", "inconclusive", "holds")
 
@@ -67,7 +68,9 @@ def judge(claim: Claim, results: Results) -> dict[str, Any]:
         key=lambda each: (VERDICTS.index(verdict(claim, each[0])), direction * each[0].value),
     )
     if claim.correlate:
-        found = Estimate(found.value, *np.clip([found.low, found.high], -1, 1))
+        found = found.within(-1, 1)
+    elif not claim.less:
+        found = found.within(*bounds(claim.terms[0].measure))
     return {
         "claim": claim.text,
         "published": claim.published,

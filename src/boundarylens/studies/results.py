@@ -11,6 +11,7 @@ from boundarylens.data.arrays import Array
 from boundarylens.intervals import jackknife_variance, t_quantile
 from boundarylens.studies.grid import Grid, Job
 from boundarylens.studies.measuring import NUMBERS_FILE, read_numbers
+from boundarylens.studies.vocabulary import bounds
 
 _BLOCKS = 10  # of triplets or samples, each left out in turn
 
@@ -35,6 +36,9 @@ class Estimate:
     value: float
     low: float = np.nan
     high: float = np.nan
+
+    def within(self, least: float, most: float) -> "Estimate":
+        return Estimate(self.value, *np.clip([self.low, self.high], least, most))
 
 
 Statistic = Callable[[Sample], float]
@@ -120,9 +124,8 @@ class Results:
     def estimate(
         self, measure: str, cells: Sequence[Cell], against: Sequence[Cell] | None = None
     ) -> Estimate:
-        return estimate(
-            lambda sample: self.mean(measure, cells, sample, against), self.grid.study.seeds
-        )
+        found = estimate(lambda s: self.mean(measure, cells, s, against), self.grid.study.seeds)
+        return found.within(*bounds(measure))
 
     def table(self) -> tuple[list[str], list[list[object]]]:
         """Tidy rows: one for each run and measure, and one over all seeds with its interval."""

@@ -1,5 +1,7 @@
 """The measures that a study can name, grouped by the work that yields them."""
 
+import math
+
 _OF_A_MAP = ("overlap", "ambiguity", "nonlinearity", "cluster_size", "separation", "fidelity")
 
 GROUPS = {
@@ -20,4 +22,17 @@ GROUPS = {
     "fragmentation": ("fragmentation",),
     "margin": ("margin", "mislabeled_margin"),
 }
+_SHARE_ENDINGS = (
+    *("accuracy", "error", "overlap", "ambiguity", "nonlinearity", "fidelity", "share"),
+    *("reproducibility", "agreement", "uniformity"),
+)
+
+
+def bounds(measure: str) -> tuple[float, float]:
+    """The values that a measure, and so its interval, can take."""
+    if measure.endswith(_SHARE_ENDINGS):
+        return 0, 1
+    return (-1, 1) if measure == "forecast" else (-math.inf, math.inf)
+
+
 GROUP_OF = {measure: group for group, measures in GROUPS.items() for measure in measures}

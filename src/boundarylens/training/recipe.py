@@ -174,9 +174,9 @@ class Recipe(Settings):
     @classmethod
     def load(cls, path: PathLike) -> "Recipe":
         """Read a TOML file. Paths in it are tried beside the file first."""
-        values = {tidy_key(key): value for key, value in read_toml(path).items()}
-        if list(values) == ["recipe"] and isinstance(values["recipe"], dict):
-            values = values["recipe"]
+        values = read_toml(path)
+        if [(tidy_key(key), type(value)) for key, value in values.items()] == [("recipe", dict)]:
+            (values,) = values.values()
         return cls(**values).beside(Path(path).parent)
 
     def beside(self, folder: Path) -> "Recipe":

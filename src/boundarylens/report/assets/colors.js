@@ -2,7 +2,7 @@
 
 import { report } from "report/data.js";
 
-const SERIES = [3, 5, 2, 4, 1, 6, 0, 7, 9, 8];
+const SERIES = [3, 5, 6, 0, 1, 4, 2, 7, 9, 8];
 const LIGHTEST_ON_DARK = 58;
 
 /** @type {Map<string, string>} */

@@ -33,7 +33,7 @@ export function current() {
   const checkpoints = model.checkpoints.slice(-split.frames.length);
   const projection = /** @type {Projection} */ (frame[view]);
   // An untrained network's features have another scale, so they do not set the axes.
-  const firstTrained = last > 0 && checkpoints[0].epoch === 0 ? 1 : 0;
+  const firstTrained = last > 1 && checkpoints[0].epoch === 0 ? 1 : 0;
   return {
     model,
     pair,

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+# Exact versions, so that the two tiers cover two releases of torch.
+CORE_TORCH ?= torch==2.13.0
+FULL_TORCH ?= torch==2.14.1 torchvision==0.29.1
+
+.PHONY: demo test test-full lint bench
+
+demo: .venv/installed
+	.venv/bin/boundarylens demo -o demo
+
+test: .venv/installed
+	.venv/bin/pytest -q
+
+test-full: .venv-full/installed
+	.venv-full/bin/pytest -q -m full --durations=10
+
+lint: .venv/installed node_modules
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+	npm run --silent check
+
+bench: .venv/installed .venv-full/installed
+	.venv/bin/pip install --quiet --no-deps dbviz
+	.venv/bin/python -m benchmarks speed growth
+	.venv-full/bin/python -m benchmarks families training report
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet $(CORE_TORCH) --editable '.[dev]'
+	touch $@
+
+.venv-full/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-full
+	.venv-full/bin/pip install --quiet $(FULL_TORCH) --editable '.[full]'
+	touch $@
+
+node_modules: package.json
+	npm install --silent --no-package-lock
+	touch $@

@@ -1,0 +1,298 @@
+"""The report in a real browser, against the library's own numbers."""
+
+import base64
+import csv
+import io
+import re
+import warnings
+
+import numpy as np
+import pytest
+from browser import axes_of, chromium, downloaded, drag, on_screen, opened, picture
+from helpers import blob_embedding, blobs, linear_model
+from PIL import Image
+
+import boundarylens as bl
+
+HOSTILE = ["</script><img src=x onerror=alert(1)>", "=1+1", "$x$", "猫"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture(scope="module")
+def report(runs, tmp_path_factory):
+    path, analysis = tmp_path_factory.mktemp("report") / "r.html", bl.analyze(runs, effort="quick")
+    analysis.save(path)
+    return path.as_uri(), analysis
+
+
+@pytest.fixture
+def page(browser, report):
+    with opened(browser, report[0]) as shown:
+        yield shown
+
+
+@pytest.fixture(scope="module")
+def pair(report):
+    return report[1].to_dict()["pairs"][0]["indices"]
+
+
+def numbers(text):
+    return [float(each) for each in re.findall(r"-?\d+\.?\d*(?:e-?\d+)?", text.replace(",", ""))]
+
+
+def title(page, selector):
+    return page.get_attribute(selector, "data-title")
+
+
+def loneliest(points):
+    return int(np.sort(np.linalg.norm(points[:, None] - points, axis=2), axis=1)[:, 1].argmax())
+
+
+def rows_of(path):
+    return list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
+
+
+def test_findings_scores_and_protocols(page, report):
+    result = report[1].to_dict()
+    assert page.locator("#findings li").all_inner_texts() == report[1].findings
+    shown = [numbers(text) for text in page.locator("#score-table td:last-child").all_inner_texts()]
+    for row, name in ((0, "fragmentation"), (2, "margin")):
+        assert shown[row] == pytest.approx(
+            [result[name][key] for key in ("value", "low", "high")], rel=0.005
+        )
+    assert shown[4] == pytest.approx(
+        [result["comparison"][k][0][1] for k in ("matrix", "low", "high")], rel=0.005
+    )
+    assert axes_of(page, "#fragmentation")["x"][1] > max(result["fragmentation"]["values"])
+    assert all(page.is_visible(f"#{name}") for name in ("margin", "comparison"))
+    assert all(
+        fact in page.inner_text("#provenance")
+        for fact in (bl.__version__, "10 triplets (any, seed 0)")
+    )
+
+
+def test_a_cell_a_row_or_the_keyboard_opens_a_pair(page, report, runs):
+    counts = bl.interference(runs[0].embedding(split="test")).counts
+    page.mouse.click(*on_screen(page, "#matrix", 4.5, 2.5))
+    assert page.inner_text("#pair-title") == "pullover and coat"
+    assert page.inner_text("#matrix-caption").startswith(f"{counts[2, 4]} of ")
+    third = report[1].to_dict()["pairs"][2]
+    row = page.locator("#ranking tr").nth(3)
+    row.locator("td").nth(1).click()
+    assert page.inner_text("#pair-title") == " and ".join(third["classes"])
+    expected = [third["errors"], *(100 * third[key] for key in ("rate", "low", "high"))]
+    assert numbers(row.inner_text()) == pytest.approx(expected, abs=0.051)
+    page.mouse.move(*on_screen(page, "#matrix", 4.5, 2.5))
+    page.focus("#matrix")
+    for key in ("ArrowRight", "ArrowUp", "Enter"):
+        page.keyboard.press(key)
+    assert page.inner_text("#pair-title") == "trouser and sandal"
+
+
+def test_the_timeline_moves_everything_together_on_steady_axes(page, runs, pair):
+    followed, charts = (
+        bl.evolution(runs[0], *pair, resolution=64),
+        ("#map", "#spectrum", "#variance", "#overlap"),
+    )
+    axes, pictures = [axes_of(page, c) for c in charts], [picture(page, c) for c in charts]
+    page.locator("input[type=range]").fill("2")
+    assert runs[0].checkpoint(2).label in page.inner_text("#frame-label")
+    assert [axes_of(page, c) for c in charts] == axes
+    assert all(picture(page, chart) != before for chart, before in zip(charts, pictures))
+    assert numbers(title(page, "#map"))[0] == pytest.approx(
+        100 * followed.maps[2].fidelity, abs=0.051
+    )
+    assert numbers(title(page, "#overlap"))[0] == pytest.approx(
+        100 * followed.complexity[2].overlap, abs=0.051
+    )
+    assert numbers(page.inner_text("#spectrum-caption"))[0] == followed.spectra[2].rank
+    alone = 100 * followed.spectra[2].first_component_accuracy
+    assert numbers(page.inner_text("#variance-caption"))[0] == pytest.approx(alone, abs=0.051)
+    page.click("#play")
+    page.locator("#frame-label", has_text="epoch 6").wait_for()
+    assert picture(page, "#map") == pictures[0] and page.inner_text("#play") == "Play"
+
+
+@pytest.mark.parametrize("split", ["train", "test"])
+@pytest.mark.parametrize("view", ["neighbors", "exact", "decision"])
+def test_hovering_shows_the_sample_that_the_library_puts_there(view, split, page, runs, pair):
+    train, embedding = runs[0].embedding(), runs[0].embedding(split=split)
+    neighbors, exact = (f(embedding, *pair, axes=train) for f in (bl.pair_map, bl.exact_view))
+    points = {
+        "neighbors": neighbors,
+        "exact": exact,
+        "decision": bl.decision_space(embedding, *pair),
+    }[view].points
+    page.click(f"#views [value={view}]")
+    page.click(f"#splits [value={split}]")
+    point = loneliest(points)
+    page.mouse.move(*on_screen(page, "#map", *points[point]))
+    row, names = exact.point_rows[point], embedding.class_names
+    lines = [line for line in page.inner_text("#tooltip").splitlines() if line]
+    assert lines[:2] == [
+        f"{names[embedding.labels[row]]} #{embedding.indices[row]}",
+        f"predicted {names[embedding.predictions[row]]}",
+    ]
+    distance = exact.points[point, 0] * (1 if embedding.labels[row] == pair[1] else -1)
+    assert numbers(lines[2]) == [pytest.approx(distance, rel=0.01, abs=1e-3)]
+    assert numbers(page.inner_text("#map-caption"))[2] == pytest.approx(
+        100 * neighbors.fidelity, abs=0.051
+    )
+    shown = (
+        Image.open(io.BytesIO(page.locator("#tooltip .picture").screenshot()))
+        .convert("L")
+        .resize((28, 28))
+    )
+    assert (
+        np.corrcoef(np.ravel(shown), getattr(runs[0].data, split).take([row]).ravel())[0, 1] > 0.9
+    )
+
+
+def test_zoom_pan_pin_and_share(page, browser, runs, pair):
+    followed, width = bl.evolution(runs[0], *pair, resolution=8), np.ptp(axes_of(page, "#map")["x"])
+    point = loneliest(followed.maps[-1].points)
+    spot = on_screen(page, "#map", *followed.maps[-1].points[point])
+    page.mouse.click(*spot)
+    index = runs[0].indices()[followed.maps[-1].point_rows[point]]
+    page.keyboard.down("Control")
+    page.mouse.wheel(0, -100)
+    page.keyboard.up("Control")
+    page.wait_for_url(re.compile("zoom="))
+    assert np.ptp(axes_of(page, "#map")["x"]) < 0.9 * width
+    assert on_screen(page, "#map", *followed.maps[-1].points[point]) == pytest.approx(spot, abs=1.5)
+    drag(page, spot, (spot[0] + 30, spot[1] - 20))
+    assert on_screen(page, "#map", *followed.maps[-1].points[point]) == pytest.approx(
+        (spot[0] + 30, spot[1] - 20), abs=1.5
+    )
+    page.locator("#frame").fill("1")
+    early = runs[0].embedding(1)
+    predicted = early.class_names[early.predictions[followed.maps[1].point_rows[point]]]
+    assert f"#{index}" in page.inner_text(
+        "#pinned"
+    ) and f"predicted {predicted}" in page.inner_text("#pinned")
+    page.wait_for_url(re.compile("frame=1"))
+    with opened(browser, page.url) as shared:
+        assert picture(shared, "#map") == picture(page, "#map")
+    page.click("#reset-zoom")
+    assert np.ptp(axes_of(page, "#map")["x"]) == pytest.approx(width)
+
+
+def test_a_selection_gives_a_gallery_and_a_csv(page, runs, pair):
+    found = bl.pair_map(runs[0].embedding(), *pair)
+    (_, right), (bottom, top) = (axes_of(page, "#map")[axis] for axis in "xy")
+    order = np.sort(found.points[:, 0])
+    gap = 20 + np.diff(order)[20:-20].argmax()
+    left = order[gap : gap + 2].mean()
+    page.click("#tools [value=select]")
+    drag(page, on_screen(page, "#map", left, top), on_screen(page, "#map", right, bottom))
+    expected = runs[0].indices()[found.point_rows[found.points[:, 0] > left]]
+    assert page.locator("#selection .picture").count() == len(expected)
+    rows = rows_of(downloaded(page, page.locator("#selection button", has_text="CSV")))
+    assert sorted(int(row["index"]) for row in rows) == sorted(expected)
+
+
+def test_the_map_works_by_keyboard(page, runs, pair):
+    width = np.ptp(axes_of(page, "#map")["x"])
+    page.focus("#map")
+    for key in ("n", "Enter", "s", "+", "ArrowLeft"):
+        page.keyboard.press(key)
+    assert f"#{bl.hard_samples(runs[0], *pair)[0].index}" in page.inner_text("#pinned")
+    assert page.locator("#selection .sample").count() == len(runs[0].embedding().rows(pair))
+    assert np.ptp(axes_of(page, "#map")["x"]) == pytest.approx(width / 1.5)
+
+
+def test_hard_samples_and_the_other_model(page, runs):
+    page.select_option("#model", label="seed-1")
+    rows = rows_of(downloaded(page, page.locator("#hard-gallery button")))
+    assert [(int(r["index"]), float(r["distance"])) for r in rows] == [
+        (s.index, s.distance) for s in bl.hard_samples(runs[1], count=60)
+    ]
+
+
+def test_the_triple_rotates(page):
+    seen, centre = [picture(page, "#triple")], on_screen(page, "#triple", 0, 0)
+    drag(page, centre, (centre[0] + 60, centre[1] + 20))
+    seen.append(picture(page, "#triple"))
+    page.keyboard.press("ArrowUp")
+    assert len({*seen, picture(page, "#triple")}) == 3
+
+
+def test_planes_show_each_model_their_disagreement_and_the_blend(page, runs):
+    plane = bl.sample_planes(runs[0].data.test, 2, kind="distinct")[1]
+    maps = bl.plane_maps(runs, plane, resolution=100)
+    page.click("#plane-choice [value='1']")
+    assert numbers(title(page, "#plane-2")) == [
+        pytest.approx(100 * bl.disagreement(*maps).disputed.mean(), abs=0.051)
+    ]
+    u, v = maps[0].x[70], maps[0].y[30]
+    page.mouse.move(*on_screen(page, "#plane-1", u, v))
+    assert page.locator("#blend p").all_inner_texts() == [
+        f"{m.title}: {m.class_names[m.labels[30, 70]]}" for m in maps
+    ]
+    shown = Image.open(
+        io.BytesIO(base64.b64decode(picture(page, "#blend canvas").partition(",")[2]))
+    )
+    np.testing.assert_allclose(
+        np.asarray(shown)[..., 0] / 255, plane.point(u, v)[0].clip(0, 1), atol=0.02
+    )
+
+
+def test_every_view_saves_as_png_in_either_theme(page):
+    assert page.locator("figure .save").count() == page.locator("figure > canvas").count() >= 18
+    corners = []
+    for _ in range(2):
+        saved = Image.open(downloaded(page, page.locator("#map + .save"))).convert("L")
+        assert saved.width > 500 and np.std(saved) > 5
+        corners.append(saved.getpixel((0, saved.height - 1)))
+        page.click("#theme")
+    assert corners[0] > 200 and corners[1] < 60
+
+
+def test_a_garbled_link_and_a_notebook(browser, report, tmp_path):
+    with opened(
+        browser, f"{report[0]}#model=9&pair=x&frame=99&view=no&split=constructor&zoom=0,a&plane=-3"
+    ) as page:
+        assert "epoch 6" in page.inner_text("#frame-label")
+    (tmp_path / "notebook.html").write_text(f"<meta charset='utf-8'>{report[1]._repr_html_()}")
+    with opened(browser, (tmp_path / "notebook.html").as_uri()) as page:
+        inner = page.frame_locator("iframe")
+        inner.locator("#views [value=exact]").click()
+        assert "real boundary" in inner.locator("#view-note").inner_text()
+
+
+def test_class_names_stay_text(browser, tmp_path):
+    inputs, labels, weight, bias = blobs(classes=4, spread=3)
+    samples = bl.Samples(inputs, labels, HOSTILE, columns=[*HOSTILE, "e", "f"])
+    bl.analyze({HOSTILE[0]: linear_model(weight, bias)}, samples, effort="quick").save(
+        tmp_path / "r.html"
+    )
+    with opened(browser, (tmp_path / "r.html").as_uri()) as page:
+        assert page.inner_text("h1") == HOSTILE[0] and page.locator("img").count() == 0
+        assert all(name in page.inner_text("#ranking") for name in HOSTILE)
+        assert "=1+1 = " in page.inner_text("#blend") and "=1+1 = " in page.inner_text(
+            "#hard-gallery"
+        )
+        rows = rows_of(downloaded(page, page.locator("#hard-gallery button")))
+        assert {row["label"] for row in rows} == {HOSTILE[0], "'=1+1", "$x$", "猫"}
+    figure = bl.plot.interference(bl.interference(blob_embedding(HOSTILE, classes=4)))
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")  # a missing glyph warns
+        bl.plot.save(figure, tmp_path / "f.svg")
+    assert "<img" not in (tmp_path / "f.svg").read_text()
+
+
+@pytest.mark.parametrize("classes", [2, 100])
+def test_few_and_many_classes_fit_a_narrow_screen(classes, browser, tmp_path):
+    train, test = (
+        blob_embedding(classes=classes, spread=1.5, count=30, seed=seed) for seed in (0, 1)
+    )
+    bl.analyze({"train": train, "test": test}).save(tmp_path / "r.html")
+    with opened(browser, (tmp_path / "r.html").as_uri(), width=375, color_scheme="dark") as page:
+        assert page.evaluate("document.documentElement.scrollWidth") == 375
+        assert page.is_visible("#map") and page.is_hidden("#timeline") and page.is_hidden("#planes")
+        assert ("45 worst of 4,950" in page.inner_text("#notes")) == (classes == 100)

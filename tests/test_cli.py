@@ -1,0 +1,151 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from helpers import blob_embedding
+
+import boundarylens as bl
+
+
+def test_importing_and_help_load_no_heavy_library():
+    script = (
+        "import sys, boundarylens, boundarylens.cli as cli; cli.main(['--help']);"
+        "assert not {'torch', 'numpy', 'matplotlib'} & set(sys.modules);"
+        "boundarylens.load_model(abs); assert 'torch' not in sys.modules"
+    )
+    assert "analyze" in subprocess.check_output([sys.executable, "-c", script], text=True)
+
+
+@pytest.mark.parametrize(
+    "verb", ["demo", "analyze", "map", "plane", "compare", "train", "import", "study", "info"]
+)
+def test_each_verb_has_help(verb, cli):
+    status, out, _ = cli(verb, "--help")
+    assert status == 0 and f"boundarylens {verb}" in out
+
+
+def test_analyze_with_weights_and_flags(runs, fashion_file, tmp_path, cli):
+    scaling = "--mean", *runs[0].manifest["mean"], "--std", *runs[0].manifest["std"]
+    model = "cnn", "--width", 4, "--weights", runs[0].weights_file(), *scaling
+    rest = "--effort", "quick", "--classes", "bag", "5", "-o", tmp_path / "r.html", "--json"
+    status, out, err = cli("analyze", *model, "--data", fashion_file, *rest)
+    assert (status, err) == (0, "")
+    assert json.loads(out)["accuracy"]["test"] == runs[0].checkpoint().test_accuracy
+    assert (tmp_path / "r.html").stat().st_size > 100_000
+
+
+def test_analyze_features_from_any_framework(tmp_path, cli):
+    embedding = blob_embedding(spread=2)
+    np.savez(
+        tmp_path / "e.npz", features=embedding.features, logits=embedding.logits, y=embedding.labels
+    )
+    assert cli("analyze", tmp_path / "e.npz", "-o", tmp_path / "r.json")[0] == 0
+    assert json.loads((tmp_path / "r.json").read_text())["accuracy"]["test"] == embedding.accuracy
+
+
+@pytest.mark.parametrize(
+    ("arguments", "file"),
+    [
+        ("--classes T-shirt 6 --split test", "m.png"),
+        ("--classes shirt --count 2", "m.png"),
+        ("--classes shirt coat pullover", "m.svg"),
+        *(
+            (f"--view {view}", "m.pdf")
+            for view in ("exact", "decision", "triple", "spectrum", "interference")
+        ),
+        *(
+            (f"--view {view} --count 2", "m.png")
+            for view in ("forecast", "evolution", "components")
+        ),
+        ("", "m.gif"),
+        ("--classes shirt coat", "m.csv"),
+    ],
+)
+def test_map(arguments, file, runs, tmp_path, cli):
+    status, out, err = cli(
+        "map",
+        f"{runs[0].path}@3",
+        *arguments.split(),
+        "--resolution",
+        20,
+        "-o",
+        tmp_path / file,
+        "--json",
+    )
+    assert (status, err) == (0, "")
+    assert json.loads(out)["out"] == str(tmp_path / file) and (tmp_path / file).stat().st_size > 500
+
+
+def test_plane(runs, tmp_path, cli):
+    options = "--triplet", 0, 1, 2, "--resolution", 30, "--json"
+    status, out, _ = cli(
+        "plane", *(run.path for run in runs), "--disagreement", *options, "-o", tmp_path / "p.png"
+    )
+    expected = bl.plane_map(runs[1], bl.Planes(runs[0].data.test, [[0, 1, 2]])[0], resolution=30)
+    assert status == 0 and json.loads(out)["maps"][1]["queries"] == expected.queries
+    assert cli("plane", f"{runs[0].path}@1", *options, "-o", tmp_path / "p.gif")[0] == 0
+
+
+def test_compare_gates_on_the_intervals_lower_end(runs, tmp_path, cli):
+    command = "compare", *(run.path for run in runs), "--precision", 0.03
+    result = json.loads(cli(*command, "--json", "-o", tmp_path / "c.json")[1])
+    low, value = result["low"][0][1], result["matrix"][0][1]
+    assert bl.Comparison.load(tmp_path / "c.json").matrix[0, 1] == value
+    assert [cli(*command, "--fail-under", bar)[0] for bar in (low - 1e-6, (low + value) / 2)] == [
+        0,
+        1,
+    ]
+    grouped = cli(
+        "compare",
+        *(f"{run.path},name=cnn" for run in runs),
+        "--group",
+        "--precision",
+        0.03,
+        "--json",
+    )
+    assert json.loads(grouped[1])["matrix"] == [[value]]
+
+
+def test_train_from_a_file_and_flags_then_info(fashion_file, tmp_path, cli):
+    (tmp_path / "r.toml").write_text(f'data = "{fashion_file}"\nepochs = 9\nflip = true\nwidth = 2')
+    flags = "--epochs", 2, "--no-flip", "--subset", 50, "--mean", 0.3
+    assert cli("train", tmp_path / "r.toml", *flags, "-o", tmp_path / "run")[0] == 0
+    assert cli("train", "-o", tmp_path / "run")[0] == 0
+    info = json.loads(cli("info", tmp_path / "run", "--json")[1])
+    assert [checkpoint["epoch"] for checkpoint in info["checkpoints"]] == [0, 1, 2]
+    assert (info["notes"]["recipe"]["flip"], info["mean"]) == (False, [0.3])
+    assert f"{info['disk_bytes'] / 1e6:.1f} MB" in cli("info", tmp_path / "run")[1]
+
+
+@pytest.mark.parametrize(
+    ("command", "cause", "way_out"),
+    [
+        ("analyze {run} --data nowhere", "no data at nowhere", "cifar10"),
+        ("analyze nothing.onnx --data {data}", "no model 'nothing.onnx'", "zoo name"),
+        ("analyze resnet20 --weights gone.pt --data {data}", "no weights file", "check the path"),
+        ("analyze resnet20 --weights {weights} --data {data}", "shape (1, 28, 28)", "transform"),
+        ("analyze resnet32 --weights {weights} --data {data}", "do not fit", "architecture"),
+        ("analyze {run} --mean 0.1 0.2 0.3", "mean has 3 values", "each channel"),
+        ("map {run} --classes shirt cot", "unknown class 'cot'", "coat"),
+        ("map {run}@100%", "never reached 100%", "or less"),
+        ("map {run} --resolution 999999", "resolution", "4,096"),
+        ("plane {run} --triplet 1 1 2", "span no plane", "another triplet"),
+        ("compare {run} {run} --fail-under 90", "not 90", "such as 0.9"),
+        ("analyze {run} --efort quick", "--efort", "--help"),
+        ("train --epochs many", "epochs = 'many'", "integer"),
+        ("study double-decent", "unknown study", "double-descent"),
+    ],
+)
+def test_a_mistake_is_one_line_and_leaves_the_earlier_output(
+    command, cause, way_out, runs, fashion_file, tmp_path, cli
+):
+    torch.save(bl.build_network("resnet20").state_dict(), tmp_path / "w.pt")
+    out = tmp_path / ("out.html" if command.startswith("analyze") else "out.png")
+    out.write_text("earlier")
+    words = command.format(run=runs[0].path, data=fashion_file, weights=tmp_path / "w.pt").split()
+    status, printed, error = cli(*words, "-o", out)
+    assert (status, printed, error.count("\n"), out.read_text()) == (2, "", 1, "earlier")
+    assert cause in error and way_out in error

@@ -1,0 +1,322 @@
+import argparse
+import copy
+import random
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from helpers import SmallNet, check_contract, refused, self_labelled, small_net, torch_logits
+from safetensors.torch import save_file
+from torch import nn
+from torch.nn import functional as F
+
+import boundarylens as bl
+from boundarylens.models import torch_module
+
+NET = small_net()
+SAMPLES = self_labelled(NET)
+BATCH = SAMPLES.take(range(48))
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+
+
+def predict(batch):
+    return torch_logits(NET, batch).argmax(1)
+
+
+class Wrapped(nn.Module):
+    def __init__(self, forward):
+        super().__init__()
+        self.net, self.call = copy.deepcopy(NET), forward
+
+    def forward(self, x):
+        return self.call(self.net, x)
+
+
+def conv_head(_):
+    head = nn.Conv2d(12, 4, 1)
+    head.load_state_dict({"weight": NET.fc.weight[..., None, None], "bias": NET.fc.bias})
+    return nn.Sequential(
+        Wrapped(lambda net, x: net.features(x)[..., None, None].repeat(1, 1, 2, 2)),
+        head,
+        nn.AdaptiveAvgPool2d(1),
+    )
+
+
+def saved(save, name):
+    def source(folder):
+        save(folder / name)
+        return folder / name
+
+    return source
+
+
+def export(path, **options):
+    torch.export.save(torch.export.export(NET, (torch.tensor(BATCH[:5]),), **options), path)
+
+
+WITH_EMBEDDING = {
+    "module": lambda _: NET,
+    "compiled": lambda _: torch.compile(NET, backend="eager"),
+    "data parallel": lambda _: nn.DataParallel(NET),
+    "tuple": lambda _: Wrapped(lambda net, x: (net(x), x)),
+    "loss first": lambda _: Wrapped(lambda net, x: (x.mean(), net(x))),
+    "dict": lambda _: Wrapped(lambda net, x: {"aux": x, "logits": net(x)}),
+    "object": lambda _: Wrapped(lambda net, x: SimpleNamespace(logits=net(x))),
+    "softmax": lambda _: Wrapped(lambda net, x: net(x).softmax(1)),
+    "log softmax": lambda _: Wrapped(lambda net, x: net(x).log_softmax(1)),
+    "squeezed": lambda _: Wrapped(lambda net, x: net(x).squeeze()),
+    "functional head": lambda _: Wrapped(
+        lambda n, x: F.linear(n.features(x), n.fc.weight, n.fc.bias)
+    ),
+    "auxiliary head after": lambda _: Wrapped(lambda n, x: (n(x), n.fc(n.features(x.flip(3))))),
+    "1 x 1 convolution": conv_head,
+    "float64": lambda _: copy.deepcopy(NET).double(),
+    "scripted": saved(lambda path: torch.jit.script(NET).save(path), "scripted.pt"),
+    "traced": saved(lambda path: torch.jit.trace(NET, torch.tensor(BATCH)).save(path), "traced.pt"),
+    "export, fixed batch": saved(export, "fixed.pt2"),
+    "export": saved(
+        lambda path: export(path, dynamic_shapes=({0: torch.export.Dim.DYNAMIC},)), "any.pt2"
+    ),
+}
+WITHOUT_EMBEDDING = {
+    "logits function": lambda b: torch_logits(NET, b),
+    "probabilities function": lambda b: torch.tensor(torch_logits(NET, b)).softmax(1),
+    "labels function": lambda b: predict(b).tolist(),
+    "module without a head": Wrapped(lambda net, x: net(x) ** 3),
+    "module of labels": Wrapped(lambda net, x: net(x).argmax(1)),
+}
+
+
+@pytest.mark.parametrize("kind", WITH_EMBEDDING)
+def test_contract_with_an_embedding(kind, tmp_path):
+    classifier = check_contract(WITH_EMBEDDING[kind](tmp_path), SAMPLES, predict, embedding=True)
+    np.testing.assert_allclose(
+        classifier.features(BATCH)[0], torch_logits(NET.features, BATCH), atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("kind", WITHOUT_EMBEDDING)
+def test_contract_without_an_embedding(kind):
+    classifier = check_contract(WITHOUT_EMBEDDING[kind], SAMPLES, predict, embedding=False)
+    assert classifier.output == next(
+        (o for o in ("labels", "probabilities") if o in kind), "logits"
+    )
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+def test_half_precision(dtype):
+    halved = copy.deepcopy(NET).to(getattr(torch, dtype))
+    for model in (halved, bl.load_model(NET, dtype=dtype)):
+        embedding = bl.embed(
+            check_contract(model, SAMPLES, predict, embedding=True, agreement=0.9), SAMPLES
+        )
+        assert bl.spectrum(embedding, *bl.interference(embedding).pairs[0]).rank is None
+    assert NET.fc.weight.dtype == torch.float32
+
+
+@pytest.mark.parametrize("finish", [lambda z: z, lambda z: z[:, 0], torch.sigmoid])
+def test_one_logit_for_two_classes(finish):
+    net, model = small_net(1), Wrapped(lambda inner, x: finish(inner(x)))
+    net.fc.bias.data -= np.median(torch_logits(net, BATCH))
+    model.net = net
+    check_contract(
+        model, self_labelled(net), lambda b: torch_logits(net, b)[:, 0] > 0, embedding=True
+    )
+
+
+def test_an_mlp_head_by_name_or_as_the_layer():
+    net = nn.Sequential(
+        Wrapped(lambda n, x: n.body[0](torch.relu(n.branch(n.stem(x)) + n.stem(x))))
+    )
+    net.add_module("mlp", nn.Sequential(*copy.deepcopy(NET).body[1:], copy.deepcopy(NET.fc)))
+    assert bl.embed(net, SAMPLES).features.shape[1] == 12
+    for head in ("mlp", net.mlp):
+        classifier = check_contract(bl.load_model(net, head=head), SAMPLES, predict, embedding=True)
+        assert bl.embed(classifier, SAMPLES).features.shape[1] == 384
+    with refused("does not reproduce"):
+        bl.embed(bl.load_model(net, head="mlp.0"), SAMPLES)
+    with refused("unknown head 'mpl'"):
+        bl.load_model(net, head="mpl")
+
+
+def test_mean_std_and_transform_apply_in_order():
+    options = {"mean": [0.1, 0.2, 0.3], "std": 0.5, "transform": lambda x: x**2}
+    expected = torch_logits(NET, (BATCH**2 - np.float32([0.1, 0.2, 0.3])[:, None, None]) / 0.5)
+    for source in (NET, lambda b: torch_logits(NET, b)):
+        np.testing.assert_allclose(
+            bl.load_model(source, **options).scores(BATCH), expected, atol=1e-4
+        )
+
+
+def test_token_ids_get_the_embedding_view_and_a_reason_for_no_planes():
+    net = nn.Sequential(nn.EmbeddingBag(50, 8), nn.Linear(8, 3))
+    ids = np.random.default_rng(0).integers(0, 50, (60, 7))
+    samples = bl.Samples(ids, torch_logits(net, ids).argmax(1))
+    check_contract(
+        net, samples, lambda b: torch_logits(net, b).argmax(1), embedding=True, planes=False
+    )
+    with refused("token ids"):
+        bl.fragmentation(net, bl.sample_planes(samples, 2))
+
+
+def test_the_users_model_is_left_as_it_was(monkeypatch):
+    monkeypatch.setattr(torch_module, "_WORTH_FUSING", 0)
+    net = small_net().train()
+    net.stem[1].eval()
+    net.fc.bias.requires_grad_(False)
+
+    def state():
+        parts = [
+            (m.training, dict(m._forward_hooks), dict(m._forward_pre_hooks), type(m))
+            for m in net.modules()
+        ]
+        weights = [
+            (k, v.tolist(), v.stride(), v.requires_grad)
+            for k, v in net.state_dict(keep_vars=True).items()
+        ]
+        generators = (
+            torch.get_rng_state().tolist(),
+            np.random.get_state()[1].tolist(),
+            random.getstate(),
+        )
+        return parts, weights, generators, torch.is_grad_enabled(), torch.get_num_threads()
+
+    before = state()
+    bl.analyze(net, SAMPLES, effort="quick")
+    bl.load_model(net, weights=copy.deepcopy(SmallNet.state_dict(NET)) | {"fc.bias": torch.ones(4)})
+    with refused(r"shape \(3, 9, 9\)"):
+        bl.embed(net, bl.Samples(np.zeros((4, 3, 9, 9)), [0, 1, 2, 3]))
+    assert state() == before
+
+
+class TestFusion:
+    @pytest.fixture(autouse=True)
+    def always(self, monkeypatch):
+        monkeypatch.setattr(torch_module, "_WORTH_FUSING", 0)
+
+    @pytest.mark.parametrize(
+        "name", ["resnet20", "resnet18", "preact-resnet18", "vgg11", "dla", "vit"]
+    )
+    def test_the_fused_copy_is_used_and_gives_the_same_features(self, name):
+        net = bl.build_network(name, (3, 8, 8), 4, width=128 if name == "vit" else 4)
+        net(torch.tensor(BATCH))  # so that batch norm has statistics to fold
+        classifier = bl.load_model(net.eval(), device="cpu")
+        features, logits = classifier.features(BATCH)
+        assert classifier._running is not net
+        np.testing.assert_allclose(logits, torch_logits(net, BATCH), atol=1e-4)
+        np.testing.assert_allclose(classifier.head(features), logits, atol=1e-4)
+
+    def test_a_copy_that_differs_is_not_used(self, monkeypatch):
+        monkeypatch.setattr(torch_module, "fused_copy", lambda *_: small_net(seed=1))
+        assert np.array_equal(bl.load_model(NET).scores(BATCH), torch_logits(NET, BATCH))
+
+    def test_further_training_is_noticed(self):
+        net = small_net()
+        classifier = bl.load_model(net)
+        classifier.scores(BATCH)
+        net.branch.weight.data.mul_(-1)
+        net.fc.weight.data.mul_(2)
+        features, logits = classifier.features(BATCH)
+        np.testing.assert_allclose(
+            [logits, classifier.head(features)], [torch_logits(net, BATCH)] * 2, atol=1e-4
+        )
+
+    def test_a_small_job_does_not_pay_for_it(self, monkeypatch):
+        monkeypatch.undo()
+        classifier = bl.load_model(NET, device="cpu")
+        classifier.scores(BATCH)
+        assert classifier._running is NET
+
+
+def test_batches_are_halved_when_memory_runs_out():
+    def cramped(net, x):
+        if len(x) > 10:
+            raise torch.OutOfMemoryError("out of memory")
+        return net(x)
+
+    assert check_contract(Wrapped(cramped), SAMPLES, predict, embedding=True).batch_size <= 10
+
+
+STATE = NET.state_dict()
+SAVED = {
+    "bare": STATE,
+    "nested": {
+        "epoch": 3,
+        "state_dict": STATE,
+        "best": np.float64(0.9),
+        "args": argparse.Namespace(lr=1),
+    },
+    "any key": {"snapshot": STATE, "optimizer": torch.optim.Adam(NET.parameters()).state_dict()},
+    "data parallel": {"net": {f"module.{key}": value for key, value in STATE.items()}},
+    "compiled": {f"_orig_mod.module.{key}": value for key, value in STATE.items()},
+    "an attribute": {
+        "state_dict": {f"model.{k}": v for k, v in STATE.items()} | {"loss.weight": torch.ones(4)}
+    },
+    "no batch counters": {key: value for key, value in STATE.items() if "num_batches" not in key},
+}
+
+
+class TestWeights:
+    def check(self, path):
+        assert np.array_equal(
+            bl.load_model(SmallNet(), weights=path).scores(BATCH), torch_logits(NET, BATCH)
+        )
+
+    @pytest.mark.parametrize("form", SAVED)
+    def test_as_people_save_them(self, form, tmp_path):
+        torch.save(SAVED[form], tmp_path / "w.pt")
+        self.check(tmp_path / "w.pt")
+
+    def test_safetensors(self, tmp_path):
+        save_file(STATE, tmp_path / "w.safetensors")
+        self.check(tmp_path / "w.safetensors")
+
+    def test_saved_from_a_gpu_in_the_old_format(self, tmp_path, monkeypatch):
+        with monkeypatch.context() as patch:
+            patch.setattr(torch.serialization, "location_tag", lambda _: "cuda:0")
+            torch.save(STATE, tmp_path / "w.th", _use_new_zipfile_serialization=False)
+        self.check(tmp_path / "w.th")
+
+    def test_those_that_do_not_fit_or_are_cut_short(self, tmp_path):
+        torch.save(STATE, tmp_path / "w.pt")
+        with refused(r"fc.weight is \(4, 12\) in the file but \(7, 12\)"):
+            bl.load_model(SmallNet(7), weights=tmp_path / "w.pt")
+        with refused("weights but no architecture"):
+            bl.load_model(tmp_path / "w.pt")
+        (tmp_path / "w.pt").write_bytes((tmp_path / "w.pt").read_bytes()[:999])
+        with refused("whole"):
+            bl.load_model(SmallNet(), weights=tmp_path / "w.pt")
+
+    def test_a_pickled_module_loads_only_on_request(self, tmp_path):
+        torch.save(NET, tmp_path / "whole.pt")
+        with refused("could run any code.*--allow-pickle"):
+            bl.load_model(tmp_path / "whole.pt")
+        check_contract(
+            bl.load_model(tmp_path / "whole.pt", allow_pickle=True),
+            SAMPLES,
+            predict,
+            embedding=True,
+        )
+
+
+def test_the_grammar_names_a_factory_with_its_own_options(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from helpers import SmallNet\ndef build(): return SmallNet()"
+    )
+    torch.save(STATE, tmp_path / "w.pt")
+    expected = torch_logits(NET, BATCH - np.float32([0.1, 0.2, 0.3])[:, None, None])
+    for source in (f"{tmp_path}/mine.py:build", "helpers:SmallNet"):
+        model = bl.load_model(f"{source},weights={tmp_path}/w.pt,mean=0.1/0.2/0.3", mean=9)
+        np.testing.assert_allclose(model.scores(BATCH), expected, atol=1e-5)
+    with refused("unknown model option 'wieghts'"):
+        bl.load_model("resnet20,wieghts=w.pt")
+
+
+def test_nan_outputs_and_a_missing_extra_are_named(monkeypatch, tmp_path):
+    with refused("NaN"):
+        bl.embed(lambda b: np.full((len(b), 4), np.nan), SAMPLES)
+    monkeypatch.setitem(__import__("sys").modules, "onnxruntime", None)
+    (tmp_path / "m.onnx").touch()
+    with refused(r"pip install 'boundarylens\[onnx\]'"):
+        bl.load_model(tmp_path / "m.onnx")

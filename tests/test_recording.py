@@ -1,0 +1,204 @@
+import errno
+import json
+import random
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from helpers import SmallNet, images, refused, self_labelled, small_net, torch_logits
+from torch.nn import functional as F
+
+import boundarylens as bl
+from boundarylens.recording.importing import checkpoint_files
+
+SAMPLES = self_labelled(small_net(seed=1), 96)
+DATA = bl.Dataset(SAMPLES, SAMPLES.subset(slice(24)))
+INPUTS, LABELS = torch.tensor(SAMPLES.take(range(96))), torch.tensor(SAMPLES.labels)
+
+
+def own_loop(epochs, after_epoch, wrap=lambda net: net):
+    net = wrap(small_net().train())
+    optimizer = torch.optim.SGD(net.parameters(), 0.02, momentum=0.9)
+    for epoch in range(epochs):
+        for rows in torch.randperm(96).split(32):
+            optimizer.zero_grad()
+            F.cross_entropy(net(INPUTS[rows]), LABELS[rows]).backward()
+            optimizer.step()
+        after_epoch(net, epoch)
+    return net
+
+
+def test_recording_leaves_training_bit_for_bit_unchanged(tmp_path):
+    def outcome(after_epoch):
+        net = own_loop(3, after_epoch)
+        return [v.tolist() for v in net.state_dict().values()], torch.rand(1), random.getstate()
+
+    recorder = bl.Recorder(tmp_path, DATA, transform=lambda x: x + 0 * torch.rand(1))
+    assert outcome(recorder.record) == outcome(lambda *_: None)
+
+
+def test_it_keeps_milestones_a_thinning_timeline_and_the_last(tmp_path):
+    seen = []
+    with bl.Recorder(tmp_path, DATA, timeline=5, train_samples=40) as recorder:
+        net = own_loop(38, lambda net, epoch: seen.append(recorder.record(net, epoch)))
+    run = bl.Run(tmp_path)
+    assert sum(not checkpoint.milestone for checkpoint in run.checkpoints[:-1]) == 5
+    assert {0, 8, 16, 24, 32, 37} <= {c.epoch for c in run.checkpoints}
+    for percent in (70, 90, 95):
+        first = next(c for c in seen if c.train_accuracy >= percent / 100)
+        assert run.checkpoint(f"{percent}%") == first and run.has_weights(first)
+    stored = run.embedding()
+    available = np.bincount(SAMPLES.labels, minlength=4)
+    assert len(stored) == 40 and (stored.counts >= np.minimum(available, 10)).all()
+    np.testing.assert_allclose(
+        stored.logits, torch_logits(net.eval(), INPUTS[stored.indices].numpy()), atol=1e-4
+    )
+    with refused("kept no epoch 35; the nearest are"):
+        run.checkpoint(35)
+
+
+@pytest.mark.parametrize("budget", [30_000, 90_000, 250_000])
+def test_it_stays_within_its_budget(budget, tmp_path):
+    recorder, sizes = bl.Recorder(tmp_path, DATA, budget=budget), []
+    own_loop(
+        20,
+        lambda net, epoch: (recorder.record(net, epoch), sizes.append(recorder.run.disk_bytes())),
+    )
+    assert budget / 2 < max(sizes) <= budget
+    assert recorder.run.checkpoint().epoch == 19 and recorder.run.has_weights() == (budget > 30_000)
+
+
+def test_it_logs_and_warns_of_an_accuracy_far_from_its_own(tmp_path):
+    logged = []
+    recorder = bl.Recorder(tmp_path, DATA, mean=9, log=logged.append)
+    with pytest.warns(bl.BoundaryLensWarning, match="reports 100.0%.*mean, std"):
+        checkpoint = recorder.record(small_net(seed=1), 0, accuracy=100)
+    assert checkpoint.reported_accuracy == 1
+    assert (
+        logged[0]["train_accuracy"] == checkpoint.train_accuracy
+        and "worst_pair_overlap" in logged[0]
+    )
+
+
+def test_an_own_architecture_is_analysed_from_its_features_and_reloaded_with_its_code(tmp_path):
+    net = own_loop(8, bl.Recorder(tmp_path / "run", DATA).record)
+    analysis = bl.analyze(tmp_path / "run", effort="quick")
+    assert len(analysis.to_dict()["pairs"][0]["timeline"]) == 8
+    assert any("file.py:factory --weights" in note for note in analysis.notes)
+    whole = bl.analyze(
+        bl.load_model(SmallNet(), weights=tmp_path / "run"), effort="quick"
+    ).to_dict()
+    assert whole["fragmentation"] and len(whole["checkpoints"]) == 8
+    reloaded = bl.load_model(SmallNet(), weights=f"{tmp_path}/run@7")
+    np.testing.assert_allclose(
+        reloaded.scores(INPUTS.numpy()), torch_logits(net.eval(), INPUTS.numpy()), atol=1e-5
+    )
+
+
+def test_nothing_recorded_is_overwritten(tmp_path):
+    first = bl.Recorder(tmp_path, DATA)
+    first.record(small_net(), 5)
+    with refused("another recorder"):
+        bl.Recorder(tmp_path, DATA)
+    first.close()
+    with refused("other samples"):
+        bl.Recorder(tmp_path, (images(seed=3), [0, 1] * 24))
+    with refused("already at epoch 5"), bl.Recorder(tmp_path, DATA) as again:
+        again.record(small_net(), 5)
+    with bl.Recorder(tmp_path, DATA, resume=True) as resumed:
+        assert [resumed.record(small_net(), epoch) is None for epoch in (5, 6)] == [True, False]
+
+
+@pytest.mark.parametrize("part", ["features", "weights", "json"])
+def test_a_full_disk_loses_nothing(part, tmp_path, monkeypatch):
+    recorder, write = bl.Recorder(tmp_path, DATA), Path.write_bytes
+    recorder.record(small_net(), 0)
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+
+    def fill_up(path, content):
+        write(path, content[:10] if part in path.name else content)
+        if part in path.name:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch, refused("No space left"):
+        patch.setattr(Path, "write_bytes", fill_up)
+        recorder.record(small_net(), 1)
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
+    assert recorder.record(small_net(), 1).epoch == 1
+
+
+def test_a_run_is_read_while_it_is_written_and_thinned(tmp_path):
+    recorder = bl.Recorder(tmp_path, DATA, timeline=1, milestones=[])
+    own_loop(2, recorder.record)
+    run = bl.Run(tmp_path)
+    listed = run.checkpoints
+    recorder.record(small_net(), 2)
+    assert [checkpoint.epoch for checkpoint, _ in run.history(listed)] == [0]
+    assert run.checkpoint().epoch == 2
+
+
+def test_a_run_moves_and_a_newer_format_is_refused(runs, tmp_path):
+    moved = shutil.copytree(runs[0].path, tmp_path / "moved")
+    assert bl.embed(moved, bl.Run(moved).data.test).accuracy == runs[0].checkpoint().test_accuracy
+    (moved / "run.json").write_text(json.dumps(runs[0].manifest | {"version": 2}))
+    for opening in (bl.Run, bl.analyze, lambda path: bl.Recorder(path, DATA)):
+        with refused("format 2.*upgrade"):
+            opening(moved)
+
+
+def rank_in_training(rank, folder):
+    torch.distributed.init_process_group(
+        "gloo", f"file://{folder}/meeting", rank=rank, world_size=2
+    )
+    recorder, written = bl.Recorder(folder / "run", DATA), []
+    own_loop(
+        2,
+        lambda net, epoch: written.append(recorder.record(net, epoch)),
+        torch.nn.parallel.DistributedDataParallel,
+    )
+    (folder / f"rank-{rank}").write_text(str(sum(each is not None for each in written)))
+    torch.distributed.destroy_process_group()
+
+
+def test_under_ddp_only_rank_zero_writes(tmp_path, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if Path("/sys/class/net/lo").exists() else "lo0")
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    torch.multiprocessing.spawn(rank_in_training, (tmp_path,), nprocs=2)
+    assert [(tmp_path / f"rank-{rank}").read_text() for rank in (0, 1)] == ["2", "0"]
+    assert bl.load_model(SmallNet(), weights=tmp_path / "run").origin[1].epoch == 1
+
+
+@pytest.mark.parametrize(
+    "pattern", ["epoch{}.pt", "resnet18_{}.pth", "Epoch={}-step=500.ckpt", "acc9{0}_ep_{0}.pt"]
+)
+def test_checkpoint_names_give_the_natural_order(pattern, tmp_path):
+    for epoch in (10, 2, 1):
+        (tmp_path / pattern.format(epoch)).touch()
+    (tmp_path / "best.pt").touch()
+    with pytest.warns(bl.BoundaryLensWarning, match="best.pt"):
+        assert [epoch for epoch, _ in checkpoint_files(tmp_path)] == [1, 2, 10]
+
+
+def test_a_folder_of_checkpoints_becomes_a_run(runs, fashion_file, tmp_path, cli):
+    for epoch, name in ((2, 2), (6, 10)):
+        shutil.copy(runs[0].weights_file(epoch), tmp_path / f"epoch_{name}.safetensors")
+    scaling = "--mean", *runs[0].manifest["mean"], "--std", *runs[0].manifest["std"]
+    assert (
+        cli(
+            "import",
+            tmp_path,
+            "cnn,width=4",
+            "--data",
+            fashion_file,
+            *scaling,
+            "-o",
+            tmp_path / "run",
+        )[0]
+        == 0
+    )
+    imported = bl.Run(tmp_path / "run").checkpoints
+    assert [(c.epoch, c.test_accuracy) for c in imported] == [
+        (name, runs[0].checkpoint(epoch).test_accuracy) for epoch, name in ((2, 2), (6, 10))
+    ]

@@ -1,0 +1,127 @@
+import csv
+import json
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import refused
+from scipy import stats
+
+import boundarylens as bl
+from boundarylens.studies.claims import verdict
+from boundarylens.studies.grid import expand
+from boundarylens.studies.results import Estimate
+from boundarylens.studies.spec import PRESETS, Claim, load_study
+
+TINY = Path(__file__).with_name("tiny-study.toml")
+
+
+def run(source, out, **options):
+    with ThreadPoolExecutor(2) as executor:
+        return bl.run_study(source, out, executor=executor, **options)
+
+
+def table(folder):
+    return list(csv.DictReader((folder / "results.csv").read_text("utf-8-sig").splitlines()))
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study")
+    return folder, run(TINY, folder)
+
+
+def test_a_claims_interval_is_students_over_paired_seeds(finished):
+    folder, record = finished
+    own = [r for r in table(folder) if r["measure"] == "train_accuracy" and r["seed"] != "all"]
+    sound, frozen = (
+        np.array([float(r["value"]) for r in own if r["rate"] == rate])
+        for rate in ("sound", "frozen")
+    )
+    assert sound[0] == bl.Run(folder / "runs" / own[0]["run"]).checkpoint().train_accuracy
+    first, second = record["claims"]
+    expected = stats.ttest_rel(sound, frozen).confidence_interval()
+    assert (first["low"], first["high"]) == pytest.approx(tuple(expected), abs=1e-5)
+    assert second["verdict"] == "fails" and second["ours"].endswith("for frozen")
+
+
+def test_it_writes_figures_and_one_page(finished, cli):
+    folder, _ = finished
+    page = (folder / "report.html").read_text()
+    assert (
+        "A &lt;tiny&gt; study" in page
+        and "data:image/png" in page
+        and (folder / "accuracy.pdf").exists()
+    )
+    assert "6 of 6 runs done" in cli("info", folder)[1]
+
+
+def test_studies_share_runs_and_one_failure_does_not_stop_the_rest(finished, tmp_path):
+    store = finished[0] / "runs"
+    before = {path: path.stat().st_mtime_ns for path in store.rglob("*.*")}
+    (tmp_path / "s.toml").write_text(TINY.read_text().replace("1e-9", "1e20"))
+    record = run(tmp_path / "s.toml", tmp_path / "out", runs=store)
+    assert [each["status"] for each in record["runs"]] == ["done"] * 3 + ["failed"] * 3
+    assert "NaN" in record["runs"][3]["reason"] and record["claims"][0]["verdict"] == "inconclusive"
+    assert table(tmp_path / "out") == [row for row in table(finished[0]) if row["rate"] == "sound"]
+    assert all(path.stat().st_mtime_ns == moment for path, moment in before.items())
+
+
+@pytest.mark.parametrize(
+    ("rule", "interval", "expected"),
+    [
+        ({}, (0.1, 0.3), "holds"),
+        ({}, (-0.1, 0.3), "inconclusive"),
+        ({}, (0, 0), "fails"),
+        ({}, (np.nan, np.nan), "inconclusive"),
+        ({"above": 0.5}, (0.1, 0.3), "fails"),
+        ({"below": 0.5}, (0.1, 0.3), "holds"),
+    ],
+)
+def test_verdicts(rule, interval, expected):
+    claim = Claim(text="", published="", more={"measure": "rank"}, **rule)
+    assert verdict(claim, Estimate(0.2, *interval)) == expected
+
+
+def test_the_paper_scale_has_the_published_grids():
+    counts = {name: len(expand(load_study(name, "paper"), Path(), {}).jobs) for name in PRESETS}
+    assert len(counts) == 8
+    assert (counts["double-descent"], counts["inductive-bias"], counts["optimizer-spectra"]) == (
+        100,
+        45,
+        120,
+    )
+    assert all(load_study(name, "laptop").claims for name in PRESETS)
+
+
+def test_a_printed_preset_is_the_same_study(cli, tmp_path):
+    (tmp_path / "mine.toml").write_text(cli("study", "distillation", "--print")[1])
+    assert load_study(tmp_path / "mine.toml", "paper") == load_study("distillation", "paper")
+
+
+def test_a_dry_run_downloads_and_writes_nothing(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("boundarylens.data.downloads.fetch", pytest.fail)
+    status, out, _ = cli(
+        "study", "vanishing-boundary", "--scale", "paper", "--dry-run", "--json", "-o", tmp_path
+    )
+    plan = json.loads(out)
+    assert status == 0 and len(plan["runs"]) == 3 and not list(tmp_path.iterdir())
+    assert plan["seconds"] > 100 and plan["disk_bytes"] == 4.5e9
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (('rate = "sound" }', 'rate = "Sund" }'), "unknown level of rate 'Sund'"),
+        (('"test_accuracy", ', '"test_acuracy", '), "did you mean 'test_accuracy'"),
+        (("batch_size", "batchsize"), "did you mean 'batch_size'"),
+        (('each = "rate"', 'eech = "rate"'), "unknown claim key 'eech'"),
+        (("[protocol]", '[protocol]\npair = ["cat", "dog"]'), "unknown class 'cat'"),
+    ],
+)
+def test_a_mistake_in_the_file_is_named_before_any_run(change, message, tmp_path):
+    (tmp_path / "s.toml").write_text(TINY.read_text().replace(*change))
+    with refused(message):
+        run(tmp_path / "s.toml", tmp_path / "out")
+    assert not (tmp_path / "out").exists()

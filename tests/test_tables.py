@@ -1,0 +1,111 @@
+"""Tables and recipes as people save them: the clean file's result, or a message with the cause."""
+
+import pytest
+from helpers import refused
+
+import boundarylens as bl
+
+CLEAN = "length,mass,label\n1.5,1200.25,cat\n-2.25,30,dog\n3,4.5,cat\n0.75,6,dog\n"
+FORMS = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "spreadsheet": "\ufeffsep=;\r\n" + CLEAN.replace(",", ";").replace("\n", ";;\r\n"),
+    "title": "Animals, spring survey\n\n" + CLEAN,
+    "padded title": "Animals,,\n,,\n" + CLEAN,
+    "comments": "# weighed twice\n" + CLEAN + "# end\n",
+    "empty rows": CLEAN.replace("\n", "\n\n,,\n"),
+    "case and spaces": CLEAN.replace("label", " Label").replace("3,4.5,cat", "3 , 4.5 , CAT "),
+    "row numbers": "".join(f"{n or ''},{line}\n" for n, line in enumerate(CLEAN.splitlines())),
+    "an id column": "".join(f"{n or 'ID'},{line}\n" for n, line in enumerate(CLEAN.splitlines())),
+    "thousands": CLEAN.replace("1200.25", '"1,200.25"').replace("-", "\N{MINUS SIGN}"),
+    "header again": CLEAN.replace("3,4.5", "length,mass,label\n3,4.5"),
+}
+
+
+def read(tmp_path, text, **options):
+    (tmp_path / "t.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return bl.load_data(tmp_path / "t.csv", **options)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_table_as_it_is_saved(form, tmp_path):
+    samples = read(tmp_path, FORMS[form]).train
+    assert samples.inputs.tolist() == [[1.5, 1200.25], [-2.25, 30], [3, 4.5], [0.75, 6]]
+    assert (samples.columns, samples.class_names) == (("length", "mass"), ("cat", "dog"))
+    assert samples.labels.tolist() == [0, 1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("1200.25", '"1,200"').replace("4.5", "4"), "line 2, column 'mass'.*decimal"),
+        (CLEAN.replace("30", "n/a"), "line 3, column 'mass'.*missing"),
+        (CLEAN.replace("30", "inf"), "line 3.*not a finite number"),
+        (CLEAN.replace("30", "3O"), "'3O' is not a finite number"),
+        (CLEAN + "3,1240.75,\n", "line 6.*no label"),
+        (CLEAN + "1,2,dog,extra\n", "line 6: 4 cells"),
+        (CLEAN.replace("label", "animal"), "--label"),
+        (CLEAN.replace("mass", "Length"), "two columns named"),
+        (CLEAN.partition("\n")[2], "looks like data"),
+        (CLEAN.encode("utf-16"), "CSV UTF-8"),
+        ("", "holds no table"),
+    ],
+)
+def test_what_is_ambiguous_or_wrong_is_named(text, message, tmp_path):
+    with refused(message):
+        read(tmp_path, text)
+
+
+def test_label_and_split_columns_and_text(tmp_path):
+    data = read(
+        tmp_path,
+        'review,Stars,split\n"good, very",5,Train\nbad,1,train\nfine,5,TEST\n',
+        label="stars",
+    )
+    assert (data.train.inputs.tolist(), data.test.labels.tolist()) == (["good, very", "bad"], [5])
+
+
+def test_a_folder_of_two_tables(tmp_path):
+    for name in ("train.csv", "test.tsv"):
+        (tmp_path / name).write_text(FORMS["tabs"])
+    assert len(bl.load_data(tmp_path).test) == 4
+
+
+def test_a_table_past_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "big.csv").open("wb") as file:
+        file.truncate(2**30)
+    with refused("512 MB"):
+        bl.load_data(tmp_path / "big.csv")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'optimizer = "adamw"\nbatch_size = 32\nlr = 0.01\n',
+        '\ufeffOptimizer = "AdamW"\r\nBatch-Size = 32\r\n\r\nLR = "1e-2"  # fast\r\n',
+        '[recipe]\noptimizer = "adam_w"\n"batch size" = 32.0\nlr = 0.01',
+    ],
+)
+def test_a_recipe_as_it_is_typed(text, tmp_path):
+    (tmp_path / "r.toml").write_bytes(text.encode())
+    assert bl.Recipe.load(tmp_path / "r.toml") == bl.Recipe(
+        optimizer="adamw", batch_size=32, lr=0.01
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("epoch = 3", "did you mean 'epochs'"),
+        ("lr = 0,1", "line 1.*lr = 0.1"),
+        ("label_noise = 20", "label_noise = 20.*less than or equal to 1"),
+        ('optimizer = "lion"', "'sgd', 'adam'"),
+        ('optimizer = "adam"\nmomentum = 0.9', "momentum applies to"),
+        ("lr = 0.1\nLR = 0.2", "two spellings"),
+    ],
+)
+def test_a_recipes_mistake_is_named(text, message, tmp_path):
+    (tmp_path / "r.toml").write_text(text)
+    with refused(message):
+        bl.Recipe.load(tmp_path / "r.toml")
