@@ -24,7 +24,7 @@ lint: .venv/installed node_modules
 bench: .venv/installed .venv-full/installed
 	.venv/bin/pip install --quiet --no-deps dbviz
 	.venv/bin/python -m benchmarks speed growth
-	.venv-full/bin/python -m benchmarks families training report
+	.venv-full/bin/python -m benchmarks levers families training report
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

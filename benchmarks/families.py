@@ -40,7 +40,8 @@ def refined_against_dense(model: Any, planes: bl.Planes, side: int) -> str:
     equal = np.mean([a.labels == b.labels for a, b in zip(refined, dense)])
     regions = [np.mean([count_regions(each.labels) for each in maps]) for maps in (refined, dense)]
     queries = np.mean([each.queries for each in refined])
-    return f"{queries:,.0f} queries, {equal:.3%} equal, {regions[0]:.1f} regions against {regions[1]:.1f}"
+    counts = f"{regions[0]:.2f} regions against {regions[1]:.2f}"
+    return f"{queries:,.0f} queries, {equal:.3%} equal, {counts}"
 
 
 def imagenet(scratch: Path) -> None:

@@ -66,6 +66,7 @@ def main() -> None:
         for name, (make, *sizes) in cases.items():
             small, large = (timed(make(size))[0] for size in sizes)
             print(
-                f"{name}: {sizes[0]:,} in {small:.2f} s, {sizes[1]:,} in {large:.2f} s: {large / small:.1f} times",
+                f"{name}: {sizes[0]:,} in {small:.2f} s, {sizes[1]:,} in {large:.2f} s: "
+                f"{large / small:.1f} times",
                 flush=True,
             )

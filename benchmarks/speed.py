@@ -1,8 +1,9 @@
 """The core install against the plain loop of the papers' code, and against dbviz."""
 
-import cProfile
 import itertools
-import pstats
+import time
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,7 @@ from scipy import special
 from torch.utils.flop_counter import FlopCounterMode
 
 import boundarylens as bl
-from benchmarks.timing import MEAN, STD, cifar10, folder, reference, show, timed
-
-SLICE = 2  # planes of 50 x 50 that a baseline really runs
+from benchmarks.timing import MEAN, STD, cifar10, folder, race, reference, timed
 
 
 class Normalised(torch.nn.Module):
@@ -40,96 +39,93 @@ def plain_loop(net: Normalised, plane: bl.Plane) -> np.ndarray:
     return torch.cat([net(batch).argmax(1) for batch in batches]).reshape(50, 50).numpy()
 
 
-def dbviz_seconds_a_point(net: Normalised, plane: bl.Plane) -> float:
+def dbviz(net: Normalised, plane: bl.Plane) -> torch.Tensor:
     from dbviz.utils import get_predictions, make_plane_loader
 
     loader = make_plane_loader(list(torch.tensor(plane.anchors)), batch_size=256, plane_size=50)
-    return timed(lambda: get_predictions(net, loader, "cpu"), 2)[0] / 2500
+    return get_predictions(net, loader, "cpu")
 
 
 def planes_and_embedding() -> None:
     expected, test = np.load(folder("BOUNDARYLENS_REFERENCE") / "planes.npz"), cifar10().test
-    planes, models = (
-        bl.Planes(test, expected["triplets"]),
-        [reference(f"resnet{n}") for n in (20, 32)],
-    )
+    planes, names = bl.Planes(test, expected["triplets"]), ("resnet20", "resnet32")
+    models = [reference(name) for name in names]
     model, nets = models[0], [Normalised(each.module) for each in models]
-    cold = timed(lambda: bl.plane_map(model, planes[0]))[0]
-    bl.fragmentation(models[1], planes[:1])
-    runs = [timed(lambda net=net: [plain_loop(net, p) for p in planes[:SLICE]], 2) for net in nets]
-    a_point = [seconds / SLICE / 2500 for seconds, _ in runs]
-    print(f"The baselines are timed on {SLICE * 2500:,} points and scaled.")
+    picture = partial(bl.plane_map, model, planes[0])
+    print(f"The first 500 x 500 plane of a newly loaded model: {timed(picture)[0]:.2f} s")
+    maps = [bl.plane_maps(models, plane, resolution=50) for plane in planes]
+    equal = [
+        np.mean([m[n].labels for m in maps] == expected[f"{name}_labels"])
+        for n, name in enumerate(names)
+    ]
+    one = partial(plain_loop, nets[0], planes[0])
 
-    seconds, found = timed(lambda: bl.plane_map(model, planes[0]), 3)
-    equal = np.mean(found.labels == expected["resnet20_labels_500"])
-    show(
-        "500 x 500 plane",
-        250_000 * a_point[0],
-        seconds,
-        f"{equal:.4%} equal, {found.queries} queries; cold {cold:.2f} s",
-    )
-    show(
-        "  against dbviz",
-        250_000 * dbviz_seconds_a_point(nets[0], planes[0]),
-        seconds,
-        "its own grid",
-    )
+    def both() -> Any:
+        return [plain_loop(net, planes[0]) for net in nets]
 
-    grids = np.array([[m.labels for m in bl.plane_maps(models, p, resolution=50)] for p in planes])
-    equal = [np.mean(grids[:, n] == expected[f"resnet{d}_labels"]) for n, d in enumerate((20, 32))]
-    seconds, score = timed(lambda: bl.fragmentation(model, planes), 2)
-    regions = f"{score.value} regions against {expected['resnet20_fragments'].mean()}"
-    show(
+    def of_picture(_: Any, found: bl.BoundaryMap) -> str:
+        return f"{np.mean(found.labels == expected['resnet20_labels_500']):.4%} equal, {found.queries} queries"
+
+    def of_regions(_: Any, score: bl.Score) -> str:
+        regions = f"{score.value} regions against {expected['resnet20_fragments'].mean()}"
+        return f"{equal[0]:.4%} equal, {regions}, {score.queries / 20:.0f} queries a plane"
+
+    race("500 x 500 plane", one, picture, of_picture, scale=100, rounds=5)
+    race("  against dbviz", partial(dbviz, nets[0], planes[0]), picture, of_picture, scale=100)
+    race(
         "fragmentation",
-        50_000 * a_point[0],
-        seconds,
-        f"{equal[0]:.4%} equal, {regions}, {score.queries / 20:.0f} queries a plane",
+        one,
+        partial(bl.fragmentation, model, planes),
+        of_regions,
+        scale=20,
+        rounds=5,
     )
-    seconds, score = timed(lambda: bl.reproducibility(*models, planes))
-    show(
+    race(
         "reproducibility",
-        50_000 * sum(a_point),
-        seconds,
-        f"{np.mean(equal):.4%} equal, value {score.value:.5f}",
+        both,
+        partial(bl.reproducibility, *models, planes),
+        lambda _, score: f"{np.mean(equal):.4%} equal, value {score.value:.5f}",
+        scale=20,
     )
-    seconds, result = timed(lambda: bl.compare(models, test, precision=0.01))
-    show(
+    race(
         "compare, against 500 dense planes",
-        1.25e6 * sum(a_point),
-        seconds,
-        f"{result.queries[0]} queries a model",
+        both,
+        partial(bl.compare, models, test, precision=0.01),
+        lambda _, found: f"{found.queries[0]} queries a model",
+        scale=500,
+        rounds=1,
     )
-
-    seconds, maps = timed(
-        lambda: [bl.plane_map(model, p, resolution=50, exact=True) for p in planes[:SLICE]], 2
-    )
-    show(
+    race(
         "exact=True",
-        runs[0][0],
-        seconds,
-        f"{np.mean(np.equal([m.labels for m in maps], runs[0][1])):.4%} equal",
+        one,
+        partial(picture, resolution=50, exact=True),
+        lambda labels, found: f"{np.mean(labels == found.labels):.2%} equal",
+        rounds=5,
     )
-    some = test.subset(slice(SLICE * 2500))
-    with torch.no_grad():
-        batches = torch.tensor(some.inputs).split(256)
-        plain, logits = timed(lambda: torch.cat([nets[0](batch / 255) for batch in batches]))
-    seconds, embedding = timed(lambda: bl.embed(model, some), 2)
-    show(
+    some = test.subset(slice(2560))
+    race(
         "embed",
-        plain,
-        seconds,
-        f"logits within {np.abs(embedding.logits - logits.numpy()).max():.1g}",
+        torch.no_grad()(
+            lambda: torch.cat([nets[0](b / 255) for b in torch.tensor(some.inputs).split(256)])
+        ),
+        partial(bl.embed, model, some),
+        lambda logits, found: f"logits within {np.abs(found.logits - logits.numpy()).max():.1g}",
+        rounds=5,
     )
-    profile(lambda: bl.plane_map(model, planes[0]))
+    profile(picture, model)
 
 
-def profile(work: Any) -> None:
-    with cProfile.Profile() as profiler:
-        work()
-    stats: Any = pstats.Stats(profiler)
-    print("Where the 500 x 500 plane's time goes:")
-    for (_, _, name), entry in sorted(stats.stats.items(), key=lambda item: -item[1][2])[:5]:
-        print(f"  {entry[2] / stats.total_tt:4.0%} {name}")
+def profile(picture: Callable[[], Any], model: Any) -> None:
+    in_model, original = [], model.blend_scores
+
+    def watched(*arguments: Any) -> Any:
+        seconds, scores = timed(lambda: original(*arguments))
+        in_model.append(seconds)
+        return scores
+
+    model.blend_scores = watched
+    share = 1 / timed(picture)[0] * sum(in_model)
+    print(f"Of the plane's time, {share:.0%} is in the model, over {len(in_model)} requests")
 
 
 def resnet18() -> None:
@@ -145,50 +141,60 @@ def resnet18() -> None:
         "oneDNN": lambda: torch.ops.mkldnn._linear_pointwise(square, square, None, "none", [], ""),
         "NumPy": lambda: square.numpy() @ square.numpy(),
     }
-    rates = {name: 2 * 2048**3 / timed(product, 5)[0] / 1e9 for name, product in products.items()}
-    model = bl.load_model(net, device="cpu")
-    ours = counter.get_total_flops() * len(batch) / timed(lambda: model.scores(batch), 3)[0] / 1e9
-    matmul = ", ".join(f"{ours / rate:.0%} of {name}'s {rate:.0f}" for name, rate in rates.items())
-    print(f"ResNet-18 inference: {ours:.0f} GFLOP/s; against float32 matmul, {matmul}", flush=True)
+    model, rates = bl.load_model(net, device="cpu"), []
+    model.scores(batch)
+    for _ in range(5):
+        matmul = max(2 * 2048**3 / timed(product, 2)[0] for product in products.values())
+        time.sleep(0.3)  # for the BLAS threads to stop spinning
+        ours = counter.get_total_flops() * len(batch) / timed(lambda: model.scores(batch))[0]
+        rates.append((ours / matmul, ours / 1e9))
+    rates.sort()
+    print(
+        f"ResNet-18 inference: {rates[2][0]:.0%} ({rates[0][0]:.0%} to {rates[-1][0]:.0%}) of the "
+        f"best float32 matmul among {', '.join(products)}; {rates[2][1]:.0f} GFLOP/s"
+    )
 
 
 def mathematics() -> None:
     rng, labels = np.random.default_rng(0), np.arange(50_000) % 10
-    centres, fading = rng.normal(size=(10, 512)) / 8, np.arange(1, 513) ** -0.5
+    centres, fading = np.abs(rng.normal(size=(10, 512))) / 8, np.arange(1, 513) ** -0.5
     features = np.maximum(centres[labels] + fading * rng.normal(size=(50_000, 512)), 0).astype("f4")
     logits = features @ centres.T
-    seconds, found = timed(lambda: bl.pair_map(bl.Embedding(features, logits, labels), 0, 1), 3)
-    own, cells = features[found.point_rows], rng.integers(200, size=(2000, 2))
+
+    def pair_map() -> bl.BoundaryMap:
+        return bl.pair_map(bl.Embedding(features, logits, labels), 0, 1)
+
+    first = pair_map()
+    own, cells = features[first.point_rows], rng.integers(200, size=(2000, 2))
 
     def by_sorting(row: int, column: int) -> float:
-        distances = np.linalg.norm(found.points - [found.x[column], found.y[row]], axis=1)
+        distances = np.linalg.norm(first.points - [first.x[column], first.y[row]], axis=1)
         return special.softmax(own[np.argsort(distances)[:10]].mean(0) @ centres[:2].T)[1]
 
-    plain, second = timed(lambda: np.array([by_sorting(*cell) for cell in cells]))
-    equal = np.mean((second > 0.5) == found.labels[cells[:, 0], cells[:, 1]])
-    show(
+    race(
         "pair map, 10,000 x 512",
-        plain * 20,
-        seconds,
-        f"{equal:.2%} equal; baseline from 2,000 cells, without its PCA",
+        lambda: np.array([by_sorting(*cell) for cell in cells]),
+        pair_map,
+        lambda second, found: f"{np.mean((second > 0.5) == found.labels[*cells.T]):.2%} equal",
+        scale=20,
+        rounds=5,
     )
-
-    pairs = list(itertools.combinations(range(10), 2))
 
     def all_spectra() -> list[bl.Spectrum]:
         embedding = bl.Embedding(features, logits, labels)
-        return [bl.spectrum(embedding, *pair) for pair in pairs]
+        return [bl.spectrum(embedding, *pair) for pair in itertools.combinations(range(10), 2)]
 
-    seconds, spectra = timed(all_spectra, 2)
-    for name, vectors in (("an SVD each", True), ("singular values alone", False)):
-        plain, result = timed(lambda v=vectors: np.linalg.svd(own.astype(float), False, v), 2)
-        error = np.abs((result.S if vectors else result) ** 2 / spectra[0].eigenvalues - 1).max()
-        show(
-            f"45 spectra, 50,000 x 512, against {name}",
-            45 * plain,
-            seconds,
-            f"within {error:.1g}; baseline from one pair",
-        )
+    def of_spectra(singular: np.ndarray, found: list[bl.Spectrum]) -> str:
+        return f"within {np.abs(singular**2 - found[0].eigenvalues).max() / singular[0] ** 2:.1g} of the first"
+
+    def svd(vectors: bool) -> np.ndarray:
+        result: Any = np.linalg.svd(own.astype(float), full_matrices=False, compute_uv=vectors)
+        return result[1] if vectors else result
+
+    race(
+        "45 spectra, 50,000 x 512", partial(svd, True), all_spectra, of_spectra, scale=45, rounds=5
+    )
+    race("  against singular values alone", partial(svd, False), all_spectra, of_spectra, scale=45)
 
 
 def main() -> None:

@@ -52,8 +52,28 @@ def reference(name: str) -> Any:
     return bl.load_model(name, weights=weights, mean=MEAN, std=STD, device="cpu")
 
 
-def show(work: str, baseline: float, ours: float, remark: str) -> None:
+def race(
+    work: str,
+    baseline: Callable[[], Any],
+    ours: Callable[[], Any],
+    remark: Callable[[Any, Any], str],
+    *,
+    scale: float = 1,
+    rounds: int = 3,
+) -> float:
+    """Print the middle ratio of alternating rounds, since a shared machine's speed drifts.
+
+    `scale` is how many times over the baseline would do the slice that it is timed on, and
+    `remark` compares the two results. Returns our time.
+    """
+    results = [(timed(baseline), timed(ours)) for _ in range(rounds)]
+    results.sort(key=lambda pair: pair[0][0] / pair[1][0])
+    ratios = [scale * theirs[0] / own[0] for theirs, own in results]
+    (theirs, expected), (seconds, found) = results[rounds // 2]
+    sliced = f", timed on 1/{scale:g} of the work" if scale != 1 else ""
     print(
-        f"{work}: {baseline / ours:,.2f} times ({baseline:.3g} s / {ours:.3g} s); {remark}",
+        f"{work}: {ratios[rounds // 2]:,.2f} times ({ratios[0]:,.2f} to {ratios[-1]:,.2f}); "
+        f"{seconds:.3g} s against {scale * theirs:.3g} s{sliced}; {remark(expected, found)}",
         flush=True,
     )
+    return seconds

@@ -2,7 +2,9 @@
 
 import itertools
 import tempfile
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +13,11 @@ from PIL import Image
 from torchvision import transforms
 
 import boundarylens as bl
-from benchmarks.timing import MEAN, STD, cifar10, show, timed
-from boundarylens.recording.retention import MILESTONES, plan_removals
+from benchmarks.timing import MEAN, STD, cifar10, race, timed
+from boundarylens.recording.retention import Retention
 from boundarylens.training.learner import Learner
 
-STEPS = 16
+STEPS = 12
 BASE = bl.Recipe(crop=4, flip=True, mean=MEAN, std=STD, steps_per_epoch=STEPS, device="cpu")
 
 
@@ -34,7 +36,7 @@ class PerImage(torch.utils.data.Dataset):
         return self.transform(Image.fromarray(self.images[index])), self.labels[index]
 
 
-def loader_seconds(recipe: bl.Recipe, dataset: PerImage, workers: int) -> float:
+def loader_loop(recipe: bl.Recipe, dataset: PerImage, workers: int) -> Callable[[], None]:
     net = bl.build_network(recipe.model, width=recipe.width)
     optimizer = torch.optim.SGD(net.parameters(), 0.1, momentum=0.9, weight_decay=5e-4)
     batches = iter(torch.utils.data.DataLoader(dataset, 128, shuffle=True, num_workers=workers))
@@ -45,7 +47,8 @@ def loader_seconds(recipe: bl.Recipe, dataset: PerImage, workers: int) -> float:
             torch.nn.functional.cross_entropy(net(inputs), labels).backward()
             optimizer.step()
 
-    return timed(steps, 2)[0]
+    steps()  # to warm up
+    return steps
 
 
 def long_run_bytes(data: bl.Dataset, scratch: Path) -> float:
@@ -65,15 +68,13 @@ def long_run_bytes(data: bl.Dataset, scratch: Path) -> float:
                 first,
                 number=epoch,
                 epoch=epoch,
-                milestone=0 < epoch // 9 <= len(MILESTONES) and not epoch % 9,
+                milestone=0 < epoch // 9 <= len(Retention().milestones) and not epoch % 9,
             )
         ] = dict(sizes)
         peak = max(peak, sum(sum(each.values()) for each in kept.values()))
-        for checkpoint, part in plan_removals(
-            list(kept), lambda c, p: kept[c][p], 1.5e9 - fixed, 50
-        ):
+        for checkpoint, part in Retention().removals(list(kept), lambda c, p: kept[c][p], fixed):
             kept[checkpoint]["weights"] = 0
-            if part == "checkpoint":
+            if part == "features":
                 del kept[checkpoint]
     return fixed + peak + 2 * 2 * sizes["weights"]  # and two copies of the state for resuming
 
@@ -82,22 +83,21 @@ def main() -> None:
     data = cifar10()
     dataset, ours = PerImage(data.train), {}
     for recipe in (BASE.replace(model="resnet20"), BASE.replace(model="preact-resnet18", width=4)):
-        learner = Learner(recipe, data.train)
-        ours[recipe.model] = timed(lambda own=learner: own.train_epoch(lambda: None), 2)[0]
-        plain = min(loader_seconds(recipe, dataset, workers) for workers in (0, 2))
-        show(
-            f"training {recipe.model}",
-            plain,
-            ours[recipe.model],
-            f"{STEPS} steps; the better of 0 and 2 loader workers",
-        )
+        epoch = partial(Learner(recipe, data.train).train_epoch, lambda: None)
+        epoch()
+        for workers in (0, 2):
+            title = f"training {recipe.model}, against a loader with {workers} workers"
+            ours[recipe.model] = race(
+                title, loader_loop(recipe, dataset, workers), epoch, lambda *_: f"{STEPS} steps"
+            )
     with tempfile.TemporaryDirectory() as scratch:
         recorder, net = bl.Recorder(Path(scratch) / "resnet20", data), bl.build_network("resnet20")
         epochs = itertools.count()
         recording = timed(lambda: recorder.record(net, next(epochs)), 2)[0]
-        epoch = ours["resnet20"] * 50_000 / (128 * STEPS)
+        whole = ours["resnet20"] * 50_000 / (128 * STEPS)
         print(
-            f"recording ResNet-20: {recording:.2f} s, {recording / epoch:.1%} of our trainer's epoch of {epoch:.0f} s"
+            f"recording ResNet-20: {recording:.2f} s, "
+            f"{recording / whole:.1%} of our trainer's epoch of {whole:.0f} s"
         )
         print(
             f"200 epochs of ResNet-18 peak at {long_run_bytes(data, Path(scratch)) / 1e9:.2f} GB",

@@ -112,3 +112,9 @@ def test_a_subsample_is_stratified_and_keeps_the_samples_near_the_boundary(quota
 def test_a_model_without_data_is_refused():
     with refused("pass --data"):
         bl.analyze(LOGITS)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_model_that_fails_off_the_data_keeps_the_rest_of_its_report():
+    analysis = bl.analyze(lambda b: LOGITS(np.log(b)), (np.exp(INPUTS), LABELS), effort="quick")
+    assert analysis.to_dict()["pairs"] and "no planes or margins" in " ".join(analysis.notes)

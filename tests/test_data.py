@@ -290,3 +290,30 @@ def test_the_bundled_sample_is_small_balanced_and_licensed():
     assert sum(file.stat().st_size for file in files) <= 3_000_000
     assert "Zalando" in (downloads.SAMPLE_FOLDER / "LICENSE").read_text()
     assert np.bincount(bl.load_data(downloads.SAMPLE).train.labels).tolist() == [400] * 10
+
+
+def test_class_folders_are_matched_by_name_even_one_called_train(tmp_path):
+    for name in ("bus", "train"):
+        (tmp_path / name).mkdir()
+        Image.fromarray(PIXELS[0, 0]).save(tmp_path / name / "x.png")
+    assert bl.load_data(tmp_path, class_names=np.array(["train", "bus"])).train.labels.tolist() == [
+        1,
+        0,
+    ]
+    assert bl.load_data(tmp_path, class_names=["Bus", "Zug"]).train.class_names == ("Bus", "Zug")
+
+
+def test_a_loaders_generator_is_kept_and_augmentation_is_repeatable():
+    generator = torch.Generator().manual_seed(0)
+    before = generator.get_state()
+    bl.load_data(DataLoader(TENSORS, 4, sampler=SubsetRandomSampler(range(9), generator)))
+    assert torch.equal(generator.get_state(), before)
+
+    class Noisy(TensorDataset):
+        def __getitem__(self, index):
+            return EXPECTED[index] + np.random.rand(), LABELS[index]
+
+    samples = bl.load_data(Noisy(*TENSORS.tensors)).train
+    first = samples.take([3])
+    np.random.rand()
+    assert np.array_equal(samples.take([2, 3])[1:], first)

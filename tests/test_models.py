@@ -320,3 +320,11 @@ def test_nan_outputs_and_a_missing_extra_are_named(monkeypatch, tmp_path):
     (tmp_path / "m.onnx").touch()
     with refused(r"pip install 'boundarylens\[onnx\]'"):
         bl.load_model(tmp_path / "m.onnx")
+
+
+def test_small_single_logits_are_not_taken_for_probabilities():
+    net = small_net(1)
+    net.fc.weight.data /= 100
+    net.fc.bias.data += 0.5
+    classifier = bl.load_model(net)
+    assert classifier.features(BATCH)[0] is not None and classifier.output == "logits"

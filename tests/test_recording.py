@@ -12,6 +12,8 @@ from torch.nn import functional as F
 
 import boundarylens as bl
 from boundarylens.recording.importing import checkpoint_files
+from boundarylens.recording.retention import Retention
+from boundarylens.runs.checkpoint import Checkpoint
 
 SAMPLES = self_labelled(small_net(seed=1), 96)
 DATA = bl.Dataset(SAMPLES, SAMPLES.subset(slice(24)))
@@ -50,8 +52,9 @@ def test_it_keeps_milestones_a_thinning_timeline_and_the_last(tmp_path):
         first = next(c for c in seen if c.train_accuracy >= percent / 100)
         assert run.checkpoint(f"{percent}%") == first and run.has_weights(first)
     stored = run.embedding()
-    available = np.bincount(SAMPLES.labels, minlength=4)
-    assert len(stored) == 40 and (stored.counts >= np.minimum(available, 10)).all()
+    np.testing.assert_allclose(
+        stored.counts, np.bincount(SAMPLES.labels, minlength=4) * 40 / 96, atol=2
+    )
     np.testing.assert_allclose(
         stored.logits, torch_logits(net.eval(), INPUTS[stored.indices].numpy()), atol=1e-4
     )
@@ -202,3 +205,29 @@ def test_a_folder_of_checkpoints_becomes_a_run(runs, fashion_file, tmp_path, cli
     assert [(c.epoch, c.test_accuracy) for c in imported] == [
         (name, runs[0].checkpoint(epoch).test_accuracy) for epoch, name in ((2, 2), (6, 10))
     ]
+
+
+def test_a_reopened_run_keeps_its_settings_and_the_users_own_files_cost_it_nothing(tmp_path):
+    with bl.Recorder(tmp_path, DATA, timeline=2, budget="1 MB", milestones=[]) as recorder:
+        own_loop(4, recorder.record)
+    (tmp_path / "last.pt").write_bytes(bytes(2_000_000))
+    with bl.Recorder(tmp_path, DATA) as recorder:
+        recorder.record(small_net(), 4)
+    assert [c.epoch for c in recorder.run.checkpoints if recorder.run.has_weights(c)] == [0, 2, 4]
+    with refused("recorded with mean=None"):
+        bl.Recorder(tmp_path, DATA, mean=0.5)
+
+
+def test_large_weights_do_not_push_out_the_timeline():
+    kept = [Checkpoint(n, n, 0.9, milestone=n % 3 == 0) for n in range(12)]
+    sizes = {(c, "features"): 12 for c in kept} | {(c, "weights"): 345 for c in kept}
+    removals = Retention(budget=1450).removals(kept, lambda *key: sizes[key], 0)
+    assert {part for _, part in removals} == {"weights"} and len(removals) == 9
+
+
+def test_quantisation_observers_do_not_see_the_recorded_samples(tmp_path):
+    net = torch.nn.Sequential(torch.ao.quantization.FakeQuantize(), small_net())
+    net(INPUTS / 2)
+    before = {key: value.tolist() for key, value in net.state_dict().items()}
+    bl.Recorder(tmp_path, DATA).record(net, 0)
+    assert {key: value.tolist() for key, value in net.state_dict().items()} == before

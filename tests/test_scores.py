@@ -163,3 +163,16 @@ class TestMargin:
         score = bl.margin(rival(0), noisy)
         assert np.array_equal(score.parts["mislabeled"].values, score.values[noisy.mislabeled])
         assert score.parts["correct"].value == np.median(score.values[~noisy.mislabeled])
+
+
+@pytest.mark.parametrize("used", [3, 2])
+def test_an_export_without_names_takes_the_order_of_its_original(used):
+    function = linear_model(WEIGHT, BIAS)
+    samples = bl.Samples(INPUTS[: 60 * used], np.array(["z", "y", "x"])[LABELS[: 60 * used]])
+    original = bl.load_model(function, class_names="zyx")
+    assert bl.compare([function, original], samples, precision=0.05).matrix[0, 1] == 1
+
+
+def test_a_margin_of_very_few_samples_claims_nothing():
+    score = bl.margin(rival(0), SAMPLES, count=3, max_distance=9)
+    assert (score.low, score.high) == (0, 9)

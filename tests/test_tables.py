@@ -39,7 +39,7 @@ def test_a_table_as_it_is_saved(form, tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CLEAN.replace("1200.25", '"1,200"').replace("4.5", "4"), "line 2, column 'mass'.*decimal"),
+        ('mass,label\n"1,200",cat\n30,dog\n', "line 2, column 'mass'.*decimal"),
         (CLEAN.replace("30", "n/a"), "line 3, column 'mass'.*missing"),
         (CLEAN.replace("30", "inf"), "line 3.*not a finite number"),
         (CLEAN.replace("30", "3O"), "'3O' is not a finite number"),
@@ -66,10 +66,18 @@ def test_label_and_split_columns_and_text(tmp_path):
     assert (data.train.inputs.tolist(), data.test.labels.tolist()) == (["good, very", "bad"], [5])
 
 
-def test_a_folder_of_two_tables(tmp_path):
-    for name in ("train.csv", "test.tsv"):
-        (tmp_path / name).write_text(FORMS["tabs"])
-    assert len(bl.load_data(tmp_path).test) == 4
+@pytest.mark.parametrize(
+    "text", ["a;b;label\n0,5;1.500;x\n2;3;y", 'a,b,label\n0.5,"1,500",x\n2,3,y']
+)
+def test_other_columns_settle_which_mark_is_the_decimal_one(text, tmp_path):
+    assert read(tmp_path, text).train.inputs.tolist() == [[0.5, 1500], [2, 3]]
+
+
+def test_two_tables_are_matched_by_their_column_names(tmp_path):
+    (tmp_path / "train.csv").write_text(CLEAN)
+    (tmp_path / "test.tsv").write_text("label\tMass\tlength\ndog\t30\t2.5")
+    test = bl.load_data(tmp_path).test
+    assert (test.inputs.tolist(), test.labels.tolist()) == ([[2.5, 30]], [1])
 
 
 def test_a_table_past_the_limit_is_refused_unread(tmp_path):

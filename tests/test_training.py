@@ -1,3 +1,4 @@
+import copy
 import json
 import random
 import subprocess
@@ -16,6 +17,7 @@ from torch.nn import functional as F
 import boundarylens as bl
 from boundarylens.training.batches import random_crop, training_data
 from boundarylens.training.learner import Learner
+from boundarylens.training.narrow_layers import widened_layers
 from boundarylens.training.recipe import Optimizer
 
 DATA = bl.load_data(((images(60), np.arange(60) % 3), (images(12, seed=1), np.arange(12) % 3)))
@@ -197,7 +199,8 @@ def test_a_run_killed_at_random_moments_ends_with_the_same_weights(fashion_file,
     recipe = recipe.replace(
         optimizer="adam", crop=2, flip=True, mixup=0.3, sam=0.05, label_noise=0.1
     )
-    script = "import sys, json, boundarylens as bl; bl.train(bl.Recipe(**json.loads(sys.argv[1])), sys.argv[2])"
+    script = "import sys, json, boundarylens as bl;"
+    script += "bl.train(bl.Recipe(**json.loads(sys.argv[1])), sys.argv[2])"
     folder, rng = tmp_path / "killed", random.Random(0)
     for epoch in (0, 8, 17):
         process = subprocess.Popen([sys.executable, "-c", script, recipe.model_dump_json(), folder])
@@ -218,3 +221,22 @@ def test_a_run_killed_at_random_moments_ends_with_the_same_weights(fashion_file,
     assert sorted(p.name for p in folder.rglob("*")) == sorted(
         p.name for p in alone.path.rglob("*")
     )
+
+
+def test_other_data_does_not_get_a_finished_run(tmp_path):
+    bl.train(BASE, tmp_path, data=DATA)
+    with refused("other samples"):
+        bl.train(BASE, tmp_path, data=(images(60, seed=5), np.arange(60) % 3))
+
+
+@pytest.mark.parametrize(("width", "side"), [(1, 16), (3, 10), (4, 8), (8, 7)])
+def test_narrow_layers_computed_wide_give_the_same_gradients_and_statistics(width, side):
+    torch.manual_seed(0)
+    plain = bl.build_network("preact-resnet18", (3, side, side), width=width).double()
+    wide, inputs = copy.deepcopy(plain), torch.randn(16, 3, side, side).double()
+    plain(inputs).square().sum().backward()
+    with widened_layers(wide):
+        wide(inputs.contiguous(memory_format=torch.channels_last)).square().sum().backward()
+    torch.testing.assert_close(wide.state_dict(), plain.state_dict())
+    torch.testing.assert_close(*([w.grad for w in net.parameters()] for net in (wide, plain)))
+    assert not any("forward" in vars(layer) for layer in wide.modules())

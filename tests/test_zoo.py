@@ -38,14 +38,15 @@ def test_every_architecture_learns_and_passes_the_head_check(name, tmp_path):
     labels = np.arange(96) % 3
     inputs = rng.random((96, 1, 8, 8), np.float32) + np.float32([0, 1, 2])[labels, None, None, None]
     width = NARROW.get(name, 4)
+    epochs = 30 if name.startswith(("vgg", "dla")) else 10  # deep batch norms settle slowly
     recipe = bl.Recipe(
         model=name,
         width=width,
-        epochs=10,
+        epochs=epochs,
         batch_size=18,
         optimizer="adam",
         lr=0.004,
-        record_every=10,
+        record_every=epochs,
     )
     data = ((inputs[:72], labels[:72]), (inputs[72:], labels[72:]))
     run = bl.train(recipe, tmp_path / "run", data=data)

@@ -1,7 +1,7 @@
 """What the measures need from a model, whichever framework it comes from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,6 +56,12 @@ def reproduces(candidate: Array, scores: Array, tolerance: float = 1e-3) -> bool
     return bool(np.abs(ours - theirs).max() <= tolerance * max(np.abs(scores).max(), 1e-3))
 
 
+def rough_multiplications(weights: float, batch: Array) -> float:
+    """For a model whose layers cannot be watched: vision networks use a weight once for every
+    few hundred pixels."""
+    return weights * max(1.0, float(np.prod(batch.shape[2:])) / 300)
+
+
 def predictions(scores: Array) -> Array:
     """Class indices from `Classifier.scores`."""
     return scores if scores.ndim == 1 else scores.argmax(axis=1)
@@ -72,6 +78,7 @@ class Classifier(ABC):
     device = "cpu"
     half_precision = False
     takes_tokens = False
+    single_output = False
     multiplications = 0.0  # for one input, where the adapter can tell
     head: Head | None = None
     class_aliases: Names | None = None
@@ -87,6 +94,8 @@ class Classifier(ABC):
         self.class_count: int | None = len(class_names) if class_names else None
         self._probed: object = None
         self._depth = 0
+        self._data_names: Names | None = None
+        self._gives_indices = False
 
     def __repr__(self) -> str:
         return f"<Classifier {self.name!r} on {self.device}>"
@@ -109,6 +118,13 @@ class Classifier(ABC):
         for rows, mixture in blend_batches(groups, weights.astype(flat.dtype), self.batch_size):
             outputs.append(self._forward((mixture @ flat[rows]).reshape(-1, *anchors.shape[2:])))
         return np.concatenate(outputs)
+
+    def _map(self, work: Callable[[Any], Any], batches: Iterable[Any]) -> list[Any]:
+        return [work(batch) for batch in batches]
+
+    def _listening(self) -> AbstractContextManager[Any]:
+        """Whatever `_features` needs around its calls."""
+        return nullcontext()
 
     def _activate(self, example: Array, queries: int) -> AbstractContextManager[Any]:
         """Whatever must hold while the model is being queried."""
@@ -144,7 +160,7 @@ class Classifier(ABC):
     def scores(self, batch: Array) -> Array:
         """Logits, shaped (N, classes), or class indices, (N,), if the model gives only labels."""
         with self.active(batch, len(batch)), self._explained(batch.shape[1:]):
-            parts = [self._forward(part) for part in self._split(batch)]
+            parts = self._map(self._forward, self._split(batch))
             return self._as_scores(np.concatenate(parts), len(batch))
 
     def features(self, batch: Array) -> tuple[Array | None, Array]:
@@ -152,7 +168,8 @@ class Classifier(ABC):
         with self.active(batch, len(batch)), self._explained(batch.shape[1:]):
             if self.no_embedding:
                 return None, self.scores(batch)
-            features, outputs = zip(*(self._features(part) for part in self._split(batch)))
+            with self._listening():
+                features, outputs = zip(*self._map(self._features, self._split(batch)))
             return np.concatenate(features), self._as_scores(np.concatenate(outputs), len(batch))
 
     def blend_scores(self, anchors: Array, groups: Array, weights: Array) -> Array:
@@ -169,21 +186,24 @@ class Classifier(ABC):
         with self.active(anchors[0], len(groups)), self._explained(anchors.shape[2:]):
             return self._as_scores(self._forward_blends(anchors, groups, weights), len(groups))
 
-    def match(self, samples: Samples) -> Samples:
-        """The samples with labels that are this model's output indices, and all its names."""
-        self._meet(samples)
+    def meet(self, samples: Samples) -> None:
+        """Try the model on a few of the samples, after which its outputs and head are known."""
+        self._note_data(samples)
         with self.active(samples.take(np.linspace(0, len(samples) - 1, _PROBE_SIZE))):
             pass
+
+    def match(self, samples: Samples) -> Samples:
+        """The samples with labels that are this model's output indices, and all its names."""
+        self.meet(samples)
         count = self.class_count or 0
         if self.output == "labels" and not self.class_names:
             count = max(count, len(samples.class_names or ()), int(samples.label_set[-1]) + 1)
         return match_classes(samples, count, self.class_names, self.class_aliases)
 
-    def _meet(self, samples: Samples) -> None:
+    def _note_data(self, samples: Samples) -> None:
         """Take note of the data that is about to be used."""
-        self._data_names = samples.class_names
-
-    _data_names: Names | None = None
+        if samples.class_names != self._data_names and self.output in (None, "labels"):
+            self._data_names, self._gives_indices, self._probed = samples.class_names, False, None
 
     def with_weights(self, file: Path) -> "Classifier":
         """The same architecture and preprocessing with other weights."""
@@ -215,6 +235,7 @@ class Classifier(ABC):
                 )
             return self._label_indices(plain_labels(raw))
         values = raw.reshape(len(raw), -1)
+        self.single_output = values.shape[1] == 1
         if self.output == "probabilities":
             values = self._log_probabilities(values.astype(np.float64))
         elif values.shape[1] == 1:
@@ -238,10 +259,11 @@ class Classifier(ABC):
         names = self.class_names or self._data_names or ()
         index = name_index(names)
         found = [find_name(str(label), index) for label in distinct]
-        if None not in found:
+        if None not in found and not self._gives_indices:
             return np.array(found, dtype=np.int64)[positions]
         if labels.dtype.kind == "i" and distinct[0] >= 0 and distinct[-1] < MAX_CLASSES:
             self.class_count = max(self.class_count or 0, int(distinct[-1]) + 1)
+            self._gives_indices = True  # also in a batch whose numbers could all be names
             return labels
         # A class that the data does not name gets the next free index.
         new = (str(label) for label, match in zip(distinct, found) if match is None)

@@ -71,6 +71,8 @@ def median_interval(values: ArrayLike) -> Interval:
     """Between order statistics, interpolated so that small samples are not over-covered."""
     data = np.sort(np.asarray(values, dtype=np.float64))
     count = len(data)
+    if count < 6:  # even the extremes of so few miss the median too often
+        return -np.inf, np.inf
     ranks = np.arange(count)
     below = special.bdtr(ranks, count, 0.5)  # chance that the median lies under each value
     rank = float(np.interp(0.025, below, ranks))

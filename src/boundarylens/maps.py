@@ -6,45 +6,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from scipy import special
 
+from boundarylens.audit import Audit
 from boundarylens.data.arrays import Array
 from boundarylens.errors import explained
 from boundarylens.files import PathLike, check_format, check_suffix, replacing
 
 _FORMAT_VERSION = 1
-
-
-@dataclass(frozen=True)
-class Audit:
-    """A refined map's last check, on `points` drawn at random from those it had not queried.
-
-    `errors` of them had another class than the map gave. `rounds` counts the refinements; more
-    than one means that an earlier check failed.
-    """
-
-    points: int = 0
-    errors: int = 0
-    rounds: int = 1
-
-    @property
-    def bound(self) -> float:
-        """The share of wrong unqueried points that the check rules out, at 95 % confidence."""
-        if self.errors >= self.points:
-            return 1.0 if self.points else 0.0
-        return float(special.betaincinv(self.errors + 1, self.points - self.errors, 0.95))
-
-    def __add__(self, other: "Audit") -> "Audit":
-        rounds = max(self.rounds, other.rounds)
-        return Audit(self.points + other.points, self.errors + other.errors, rounds)
-
-    def __str__(self) -> str:
-        if not self.points:
-            return "every point was queried"
-        return (
-            f"{self.errors} of {self.points:,} audited points wrong, so under "
-            f"{100 * self.bound:.2g} % of the unqueried ones are"
-        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from boundarylens.audit import Audit
 from boundarylens.data.arrays import Array
 from boundarylens.errors import BoundaryLensError, explained, listing
 from boundarylens.files import PathLike, check_format, read_json, write_json
 from boundarylens.intervals import mean_interval, median_interval
-from boundarylens.maps import Audit
 
 _FORMAT_VERSION = 1
 
@@ -49,8 +49,9 @@ class Protocol:
     def __str__(self) -> str:
         seed = "" if self.seed is None else f", seed {self.seed}"
         if self.triplets is None:
+            assert self.samples is not None
             return (
-                f"{np.size(self.samples):,} samples{seed}, {self.directions} directions toward "
+                f"{len(self.samples):,} samples{seed}, {self.directions} directions toward "
                 f"{self.toward}, up to {self.max_distance:.3g}"
             )
         grid = f"{self.resolution} x {self.resolution}"
@@ -106,7 +107,9 @@ class Score:
         paired = self.values - other.values
         is_median = self.protocol.triplets is None
         value = float(np.median(paired) if is_median else paired.mean())
-        low, high = median_interval(paired) if is_median else mean_interval(paired)
+        reach = self.protocol.max_distance or np.inf
+        interval = median_interval(paired) if is_median else mean_interval(paired)
+        low, high = np.clip(interval, -reach, reach).tolist()
         measure = f"{self.protocol.measure} difference"
         protocol = Protocol.from_dict(self.protocol.to_dict() | {"measure": measure})
         named = self.models + other.models, self.outputs + other.outputs
@@ -160,7 +163,7 @@ class Score:
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> "Score":
-        rebuilt = {
+        rebuilt: dict[str, Any] = {
             "values": np.array(values["values"]),
             "protocol": Protocol.from_dict(values["protocol"]),
             "models": tuple(values["models"]),

@@ -28,16 +28,17 @@ def photos():
     return np.array(crops)
 
 
-def check_image_model(source, photos, theirs):
-    """`theirs` maps PIL images to logits, with the library's own preprocessing."""
+def check_image_model(source, photos, net, prepare):
+    """`net` and `prepare` are the library's own model and preprocessing."""
+    classifier, batch = bl.load_model(source), torch.tensor(photos).permute(0, 3, 1, 2) / 255
+    ours, theirs = classifier.preprocessing(batch), prepare(list(map(Image.fromarray, photos)))
+    half_a_grey_level = 0.5 / 255 / max(classifier.preprocessing.std)  # theirs rounds to bytes
+    assert (ours - theirs).abs().mean() < half_a_grey_level
     with torch.no_grad():
-        expected = theirs([Image.fromarray(photo) for photo in photos]).numpy()
-    classifier, samples = bl.load_model(source), bl.Samples(photos, expected.argmax(1))
+        expected = net(ours).numpy()
+    samples = bl.Samples(photos, expected.argmax(1))
     embedding = bl.embed(classifier, samples)
-    assert (
-        embedding.accuracy == 1
-        and np.abs(embedding.logits - expected).mean() < 0.02 * expected.std()
-    )
+    np.testing.assert_allclose(embedding.logits, expected, atol=1e-3)
     assert embedding.class_names[281].startswith("tabby")
     np.testing.assert_allclose(embedding.head(embedding.features), embedding.logits, atol=1e-3)
     # Its resizing is applied to the anchors alone, which must equal applying it to each point.
@@ -54,7 +55,7 @@ def test_timm(photos):
     net = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
     prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(net))
     classifier = check_image_model(
-        "timm:resnet18.a1_in1k", photos, lambda some: net(torch.stack(list(map(prepare, some))))
+        "timm:resnet18.a1_in1k", photos, net, lambda some: torch.stack(list(map(prepare, some)))
     )
     named = bl.Samples(images(3)[:, 0], ["n02123045", "Golden_Retriever", "daisy"])
     assert classifier.match(named).labels.tolist() == [281, 207, 985]
@@ -69,7 +70,10 @@ def test_hugging_face_images(name, photos):
         AutoImageProcessor.from_pretrained(name),
     )
     check_image_model(
-        f"hf:{name}", photos, lambda some: net(**prepare(some, return_tensors="pt")).logits
+        f"hf:{name}",
+        photos,
+        lambda x: net(x).logits,
+        lambda some: prepare(some, return_tensors="pt").pixel_values,
     )
 
 

@@ -148,9 +148,8 @@ def test_hovering_shows_the_sample_that_the_library_puts_there(view, split, page
         .convert("L")
         .resize((28, 28))
     )
-    assert (
-        np.corrcoef(np.ravel(shown), getattr(runs[0].data, split).take([row]).ravel())[0, 1] > 0.9
-    )
+    every = getattr(runs[0].data, split).inputs.reshape(len(embedding), -1)
+    assert np.linalg.norm(every - np.ravel(shown).astype(float), axis=1).argmin() == row
 
 
 def test_zoom_pan_pin_and_share(page, browser, runs, pair):

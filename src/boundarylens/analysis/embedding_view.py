@@ -90,7 +90,8 @@ def _accuracy(subject: Subject) -> dict[str, Accuracy]:
 
 
 def _facts(subject: Subject) -> dict[str, str]:
-    facts, features = {}, subject.viewed["train"].features
+    facts: dict[str, str] = {}
+    features = subject.viewed["train"].features
     if subject.classifier:
         facts |= {"output": str(subject.classifier.output), "device": subject.classifier.device}
     if subject.run:
@@ -117,7 +118,8 @@ def _history(subject: Subject) -> Iterator[tuple[Checkpoint | None, Splits]]:
 def _follow(
     subject: Subject, pairs: Sequence[Pair], effort: Effort, seed: int
 ) -> tuple[list[Checkpoint], list[PairView], list[tuple[Checkpoint | None, Forecast]]]:
-    checkpoints, frames, forecasts = [], [], []
+    checkpoints, frames = [], []
+    forecasts: list[tuple[Checkpoint | None, Forecast]] = []
     train, test = subject.viewed["train"], subject.measured.get("test")
     shared = (
         0 if test is None else np.count_nonzero(train.counts * test.counts[: len(train.counts)])

@@ -73,7 +73,8 @@ def _pair(model: ModelContent, view: PairView) -> Iterator[str]:
         before = view.snapshots[trained[0]].complexity.overlap
         yield (
             f"From epoch {start.epoch:g} to {end.epoch:g}, the share of those samples that lie "
-            f"among the other class went from {_percent(before)} to {_percent(last.complexity.overlap)}."
+            f"among the other class went from {_percent(before)} "
+            f"to {_percent(last.complexity.overlap)}."
         )
 
 
@@ -103,7 +104,7 @@ def _regions(inputs: InputContent) -> Iterator[str]:
         )
         least = scores[0]
         yield (
-            f"{' and '.join(least.models)}{', the least alike,' if scores[1:] else ''} draw the same "
-            f"class on {_percent(least.value)} of such a plane "
+            f"{' and '.join(least.models)}{', the least alike,' if scores[1:] else ''} draw the "
+            f"same class on {_percent(least.value)} of such a plane "
             f"({_between(least.low, least.high)})."
         )

@@ -23,15 +23,20 @@ def input_content(
     data = next((each.data for each in subjects if each.classifier and each.data), None)
     if data is None:
         return InputContent()
-    if any(model.takes_tokens for model in models.values()):
-        notes.append("There are no planes or margins, because a blend of token ids is not a text.")
-        return InputContent()
-    spent = effort.for_cost(max(m.multiplications * (m.device == "cpu") for m in models.values()))
+    for model in models.values():
+        model.meet(data.held_out)
     try:
-        planes = sample_planes(data.held_out, spent.triplets, seed=seed)
-    except BoundaryLensError as error:
+        return _measured(models, data, effort, seed, notes)
+    except BoundaryLensError as error:  # text, or a model that takes only valid inputs
         notes.append(f"There are no planes or margins: {error}.")
         return InputContent()
+
+
+def _measured(
+    models: Mapping[str, Classifier], data: Dataset, effort: Effort, seed: int, notes: list[str]
+) -> InputContent:
+    spent = effort.for_cost(max(m.multiplications * (m.device == "cpu") for m in models.values()))
+    planes = sample_planes(data.held_out, spent.triplets, seed=seed)
     if spent != effort:
         notes.append(
             f"The model is heavy for a CPU, so it got {spent.triplets} triplets rather than "

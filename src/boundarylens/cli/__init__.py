@@ -3,8 +3,10 @@
 Each verb imports the library inside its function, so that --help stays quick.
 """
 
+import io
 import os
 import sys
+import traceback
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -49,6 +51,8 @@ def _one_line(prefix: str, message: object) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status: 1 for a failed gate or study, 2 for a mistake in the input."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a class name that the terminal cannot show
+        sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         if not os.environ.get(DEBUG_VARIABLE):
             warnings.simplefilter("ignore")
@@ -66,4 +70,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return 2
         except KeyboardInterrupt:
             return 130
+        except Exception:  # a fault of ours must not pass for a failed gate
+            traceback.print_exc()
+            return 3
     return status or 0

@@ -65,9 +65,9 @@ def run(
     lowest = float(result.low.min())
     passed = None if fail_under is None else lowest >= fail_under
     if json:
-        record = result.to_dict() | {"fail_under": fail_under, "passed": passed}
+        record = result.to_dict()
         del record["cells"], record["protocol"]["triplets"]  # -o keeps them
-        print_json(record)
+        print_json(record | {"fail_under": fail_under, "passed": passed})
     else:
         print(result)
     if passed is False:

@@ -13,7 +13,7 @@ def run(
     /,
     *,
     out: Out,
-    budget: str = "1.5 GB",
+    budget: str | None = None,
     json: Json = False,
     model: ModelFlags = ModelFlags(),
     data: DataFlags = DataFlags(),
@@ -29,7 +29,7 @@ def run(
     out
         The run's folder.
     budget
-        The most disk that the run may use.
+        The most disk that the run may use; by default 1.5 GB.
     """
     from boundarylens.recording.importing import import_checkpoints
 

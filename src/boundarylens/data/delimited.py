@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -39,12 +40,27 @@ class TextTable:
     def problem(self, row: int, column: str, cause: str) -> BoundaryLensError:
         return BoundaryLensError(f"{self.path}, line {self.lines[row]}, column {column!r}: {cause}")
 
+    @cached_property
+    def _decimal_marks(self) -> set[str]:
+        """The marks that some number in the table can only mean as its decimal one."""
+        marks = set()
+        for cells in self.columns.values():
+            if _NUMBER.fullmatch(cells[0].translate(_SPELLING)):
+                fitting = (
+                    _fitting_marks([cell])
+                    for cell in cells[:_LINES_EXAMINED]
+                    if not cell.isdecimal()
+                )
+                marks |= {found[0] for found in fitting if len(found) == 1}
+        return marks
+
     def values(self, column: str) -> Array:
         """A column as numbers if most of it is, and otherwise as text."""
         cells = self.columns[column]
         try:
             numbers = np.array(cells, dtype=np.float64)
-            if np.isfinite(numbers).all():
+            # Beside decimal commas, 1.500 is fifteen hundred.
+            if np.isfinite(numbers).all() and self._decimal_marks != {","}:
                 return numbers
         except ValueError:
             pass
@@ -62,7 +78,8 @@ class TextTable:
         return self._localised(column, cells)
 
     def _localised(self, column: str, cells: list[str]) -> Array:
-        marks = [m for m, form in _GROUPED.items() if all(form.fullmatch(cell) for cell in cells)]
+        marks = _fitting_marks(cells)
+        marks = list(self._decimal_marks) if marks[1:] and len(self._decimal_marks) == 1 else marks
         doubtful = next((row for row, cell in enumerate(cells) if "," in cell), None)
         if not marks or (len(marks) == 2 and doubtful is not None):
             row = doubtful or 0
@@ -74,6 +91,10 @@ class TextTable:
             )
         grouping = str.maketrans("", "", "' ,.".replace(marks[0], ""))
         return np.array([c.translate(grouping).replace(",", ".") for c in cells], dtype=np.float64)
+
+
+def _fitting_marks(cells: list[str]) -> list[str]:
+    return [mark for mark, form in _GROUPED.items() if all(form.fullmatch(cell) for cell in cells)]
 
 
 def read_delimited(path: Path) -> TextTable:

@@ -102,6 +102,15 @@ def is_visible(path: Path) -> bool:
     return not path.name.startswith(".") and path.name not in ("__MACOSX", "__pycache__")
 
 
+def holds_images(folder: Path) -> bool:
+    """Whether it has images, and no folders, directly in it."""
+    children = [path for path in folder.iterdir() if is_visible(path)]
+    is_image = [path.suffix.lower() in SUFFIXES for path in children]
+    return any(is_image) and not any(
+        p.is_dir() for p, image in zip(children, is_image) if not image
+    )
+
+
 def read_image_folder(folder: Path, size: int | None) -> Samples | None:
     """One subfolder a class. A class folder without images keeps its place in the order."""
     # Plain sorting, as torchvision numbers the classes, unless the names are the numbers.

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from boundarylens.classes import find_name, name_index
 from boundarylens.data import arrow, downloads, images, tables
 from boundarylens.data.arrays import Array
 from boundarylens.data.benchmarks import read_benchmark
@@ -48,11 +49,14 @@ def load_data(
     >>> len(data.train), len(data.test), data.train.shape
     (4000, 2000, (1, 28, 28))
     """
+    class_names = _list(class_names)
     data = _load(source, _Options(label, class_names, layout, image_size))
     if class_names is None or data.train.class_names == tuple(class_names):
         return data
-    # Published layouts bring their own names, which the user's replace in order.
-    targets, names = encode_labels(data.train.label_set, class_names)
+    # Folders and published layouts bring their own names: matched if they can be, else replaced.
+    used, index = data.train.used_names(), name_index(class_names)
+    by_name = all(find_name(name, index) is not None for name in used)
+    targets, names = encode_labels(np.array(used) if by_name else data.train.label_set, class_names)
     splits = (split for split in (data.train, data.test) if split is not None)
     return Dataset(*(split.relabeled(targets, names or ()) for split in splits))
 
@@ -193,9 +197,11 @@ def _from_folder(folder: Path, options: _Options) -> Dataset | None:
         if file.suffix.lower() in (".parquet", ".csv", ".tsv"):
             shards.setdefault(re.split(r"[-_.]", file.name)[0], []).append(file)
     parquet = [file for file in children if file.suffix.lower() == ".parquet"]
+    # A folder that holds images itself is a class, even one called "train".
+    splits = {path.name: path for path in folders if not images.holds_images(path)}
     data = (
         read_benchmark(folder)
-        or _from_splits(shards | {path.name: path for path in folders}, options)
+        or _from_splits(shards | splits, options)
         or (_from_files(parquet, options) if parquet else None)
     )
     if data is None and len(folders) == 1:  # the folder that an archive was unpacked in

@@ -32,6 +32,11 @@ def match_classes(
     if own and model_names and model_names != numbered(count):
         _check_unmatched(used, found, len(own) == count, model_names)
     if labels[-1] < count:
+        if own and len(own) < count:
+            warn(
+                f"the data names {len(own)} classes ({listing(own)}) but the model has {count} "
+                "outputs; they are taken as its first ones, unless class_names names all in order"
+            )
         names = (*own, *numbered(count)[len(own) :])[:count] if own else model_names
         return samples.relabeled(labels, names or numbered(count))
     if len(labels) == count:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from boundarylens.classes import canonical
 from boundarylens.data.arrays import (
     Array,
     LazyInputs,
@@ -91,8 +92,9 @@ class Samples:
         positions = np.arange(len(self))[indices]
         part = copy.copy(self)
         source = self.inputs
-        lazy = isinstance(source, LazyInputs)
-        part.inputs = Selection(source, positions) if lazy else source[positions]
+        part.inputs = (
+            Selection(source, positions) if isinstance(source, LazyInputs) else source[positions]
+        )
         part.labels = self.labels[positions]
         part.files = None if self.files is None else self.files[positions]
         part.clean_labels = None if self.clean_labels is None else self.clean_labels[positions]
@@ -164,6 +166,18 @@ class Dataset:
 
 def _same_numbering(train: Samples, test: Samples) -> tuple[Samples, Samples]:
     train, test = copy.copy(train), copy.copy(test)
+    if train.columns and test.columns and train.columns != test.columns:
+        theirs = [canonical(name) for name in test.columns]
+        if sorted(theirs) != sorted(map(canonical, train.columns)):
+            raise BoundaryLensError(
+                f"the training columns ({listing(train.columns)}) are not the test columns "
+                f"({listing(test.columns)}); name them alike"
+            )
+        if len(theirs) > 1:
+            test.inputs = np.take(
+                test.take(range(len(test))), [theirs.index(canonical(n)) for n in train.columns], 1
+            )
+        test.columns = train.columns
     if train.class_names != test.class_names:
         train, test = _with_shared_names(train, test)
     train.label_set = test.label_set = np.union1d(train.label_set, test.label_set)
@@ -189,11 +203,13 @@ def _with_shared_names(train: Samples, test: Samples) -> tuple[Samples, Samples]
     return renumbered(train), renumbered(test)
 
 
-def stratified_order(labels: Array, seed: int) -> Array:
-    """A shuffle of the samples in which every prefix is as class-balanced as it can be.
+def stratified_order(labels: Array, seed: int, *, balanced: bool = False) -> Array:
+    """A shuffle of the samples in which every prefix has the classes in their proportions.
+
+    Even a rare class gets two places at the start. With `balanced`, classes get equal numbers.
 
     >>> labels = np.array([0, 0, 0, 0, 1, 1])
-    >>> sorted(labels[stratified_order(labels, seed=0)[:4]].tolist())
+    >>> sorted(labels[stratified_order(labels, 0, balanced=True)[:4]].tolist())
     [0, 0, 1, 1]
     """
     shuffled = np.random.default_rng(seed).permutation(len(labels))
@@ -201,4 +217,6 @@ def stratified_order(labels: Array, seed: int) -> Array:
     ordered = labels[shuffled][by_class]
     turn = np.empty(len(labels), dtype=np.int64)
     turn[by_class] = np.arange(len(labels)) - np.searchsorted(ordered, ordered)
-    return shuffled[np.argsort(turn, kind="stable")]
+    _, which, counts = np.unique(labels[shuffled], return_inverse=True, return_counts=True)
+    due = turn if balanced else np.where(turn < 2, turn - 2, (turn + 0.5) / counts[which])
+    return shuffled[np.argsort(due, kind="stable")]

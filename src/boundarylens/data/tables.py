@@ -27,6 +27,7 @@ def label_column(names: Sequence[str], label: str | None) -> str:
             raise unknown("label column", label, names)
         return label if label in names else spelled[canonical(label)]
     found = [spelled[name] for name in _LABEL_NAMES if name in spelled]
+    found = [name for name in found if canonical(name) != "y"] or found  # often a coordinate
     if len(found) == 1 or (found and canonical(found[0]) == "label"):
         return found[0]
     raise BoundaryLensError(

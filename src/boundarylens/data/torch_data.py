@@ -20,9 +20,12 @@ _INPUT_KEYS = ("pixel_values", "image", "img", "x", "input", "inputs", "input_id
 
 
 @contextmanager
-def _own_randomness() -> Iterator[None]:
+def _own_randomness(loader: Any = None) -> Iterator[None]:
     """Shuffling and augmentation must not draw on the generators of the user's training."""
     python_state, numpy_state = random.getstate(), np.random.get_state()
+    sampler = getattr(getattr(loader, "batch_sampler", None), "sampler", None)
+    owned = (getattr(each, "generator", None) for each in (loader, sampler))
+    states = [(generator, generator.get_state()) for generator in owned if generator is not None]
     try:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)
@@ -30,6 +33,8 @@ def _own_randomness() -> Iterator[None]:
     finally:
         random.setstate(python_state)
         np.random.set_state(numpy_state)
+        for generator, state in states:
+            generator.set_state(state)
 
 
 def _input_and_label(item: Any, label: str | None) -> tuple[Any, Any]:
@@ -55,7 +60,8 @@ class DatasetInputs(LazyInputs):
         with _own_randomness():
             for index in indices.tolist():
                 # A random transform then gives a sample the same way every time.
-                torch.default_generator.manual_seed(index)
+                for seed in (torch.default_generator.manual_seed, random.seed, np.random.seed):
+                    seed(index)
                 with explained(f"the data set failed on sample {index}", "fix or drop it"):
                     inputs.append(to_numpy(_input_and_label(self._dataset[index], self._label)[0]))
         return channels_first(to_numpy(inputs), self._layout)[0]
@@ -68,7 +74,7 @@ def from_torch(
     dataset = source.dataset if is_loader else source
     named = dataset.dataset if isinstance(dataset, torch_data.Subset) else dataset
     class_names = class_names or getattr(named, "classes", None)
-    with _own_randomness():
+    with _own_randomness(source):
         if is_loader and not _covers_dataset(source):
             pairs = (_input_and_label(batch, label) for batch in source)
             batches = pairs if source.batch_sampler is not None else (([x], [y]) for x, y in pairs)

@@ -30,8 +30,8 @@ def complexity(pair: BoundaryMap) -> Complexity:
     """Measure a pair map, over its samples and the cells that they support."""
     if pair.classes is None or pair.confidence is None or pair.fidelity is None:
         raise BoundaryLensError(f"complexity takes a pair map, not a {pair.kind} map; use pair_map")
-    second = pair.point_labels == pair.classes[1]
-    supported = np.ravel(pair.supported)
+    second = np.asarray(pair.point_labels) == pair.classes[1]
+    supported = np.asarray(pair.supported).ravel()
     centres = cells((pair.x, pair.y))[supported]
     first_size, second_size = (
         float(np.sqrt(pair.points[side].var(axis=0).sum())) for side in (~second, second)

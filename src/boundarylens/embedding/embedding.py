@@ -16,7 +16,8 @@ from boundarylens.errors import BoundaryLensError, explained, warn
 from boundarylens.intervals import proportion_interval
 from boundarylens.progress import progress_bar
 
-_CHUNK_VALUES = 1 << 22
+_CHUNK_VALUES = 1 << 23
+_CHUNK_SAMPLES = 2048
 
 
 class Embedding:
@@ -168,8 +169,8 @@ def embed(model: Classifier, samples: Samples) -> Embedding:
     count, names = len(samples), samples.class_names or ()
     features: Array | None = None
     with model.active(samples.take(range(min(8, count))), count):
-        batches = _CHUNK_VALUES // (model.batch_size * max(1, int(np.prod(samples.shape))))
-        step = model.batch_size * int(np.clip(batches, 1, 8))
+        room = min(_CHUNK_SAMPLES, _CHUNK_VALUES // int(np.prod(samples.shape)))
+        step = model.batch_size * int(np.clip(room // model.batch_size, 1, 64))
         logits = np.zeros((count, len(names)), np.float32)
         with progress_bar(f"Embedding with {model.name}", count, "samples") as bar:
             for start in range(0, count, step):

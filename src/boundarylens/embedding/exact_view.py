@@ -6,6 +6,7 @@ from scipy.spatial import cKDTree
 from boundarylens.classes import ClassRef
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.embedding.pair_map import (
+    SUPPORT_NEIGHBOR,
     cells,
     covering_grid,
     logit_gap,
@@ -49,6 +50,7 @@ def exact_view(
     points = np.column_stack([across, remaining.scores(embedding, rows)])
     grid, tree = covering_grid(points, resolution), cKDTree(points)
     places = cells(grid)
-    supported = tree.query(places, workers=-1)[0] <= support_radius(tree, grid)
+    reach = tree.query(points, [min(SUPPORT_NEIGHBOR + 1, len(points))], workers=-1)[0]
+    supported = tree.query(places, workers=-1)[0] <= support_radius(reach, grid)
     gap = places[:, 0] * steepness
     return two_class_map(embedding, classes, points, grid, gap, supported, 1.0, "exact")

@@ -18,7 +18,6 @@ from boundarylens.intervals import Interval, Z, jackknife_variance
 MEASURES = {"overlap": overlap, "separation": separation}
 FEWEST_CLASSES = 4
 _MOST_CLASSES = 20
-_LEAST_VARIANCE = 0.85  # of independent pairs'; set by simulation, for 95 % coverage
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +94,8 @@ def pair_correlation_interval(pairs: Array, first: Array, second: Array) -> Inte
     if np.isnan(variance):
         return (centre, centre) if np.isnan(centre) else (-1.0, 1.0)
     # Leaving out a class counts each pair's own noise twice; that of independent pairs is known.
+    # The weights are those that gave 95 % in simulations of ten classes, with correlations from
+    # 0.3 to 0.85 of which the classes explained 5 to 60 %.
     independent = 1.06 / (len(pairs) - 3)
-    half = Z * np.sqrt(max(variance - independent, _LEAST_VARIANCE * independent))
+    half = Z * np.sqrt(max(1.4 * variance - 1.2 * independent, 0.2 * independent))
     return float(np.tanh(centre - half)), float(np.tanh(centre + half))

@@ -1,16 +1,22 @@
-"""One mean and one Gram matrix a class, from which any pair's spectrum and PCA follow."""
+"""One mean and one Gram matrix a class, from which any pair's spectrum and PCA follow.
+
+Symmetric matrices hold their lower triangle only. The large products go through SciPy's BLAS
+alone, because NumPy's has a thread pool of its own and the two slow each other down.
+"""
 
 from collections import OrderedDict
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from scipy import linalg
-from scipy.sparse.linalg import eigsh
+from scipy.linalg import blas, lapack
+from scipy.sparse.linalg import LinearOperator, eigsh
 
 from boundarylens.data.arrays import Array
 
 _KEPT_BYTES = 256 << 20
-_ROWS_AT_ONCE = 2048
+_ROWS_AT_ONCE = 512
 _DENSE_WIDTH = 128  # below this, a full eigendecomposition beats Lanczos iteration
 
 
@@ -26,7 +32,7 @@ class ClassMoments:
     def mean(self, index: int) -> Array:
         if index not in self._means:
             sums = (self._features[c].sum(axis=0, dtype=np.float64) for c in self._chunks(index))
-            self._means[index] = sum(sums) / len(self._members[index])
+            self._means[index] = np.sum(list(sums), axis=0) / len(self._members[index])
         return self._means[index]
 
     def _chunks(self, index: int) -> list[Array]:
@@ -37,10 +43,11 @@ class ClassMoments:
         """The mean, and the Gram matrix about it: centring first keeps small variances exact."""
         if index not in self._kept:
             mean = self.mean(index)
-            gram = np.zeros((len(mean), len(mean)))
+            gram = np.zeros((len(mean), len(mean)), order="F")
             for chunk in self._chunks(index):
-                centred = self._features[chunk] - mean
-                gram += centred.T @ centred
+                centred = self._features[chunk].astype(np.float64, copy=False)
+                centred -= mean
+                gram = blas.dsyrk(1.0, centred.T, 1.0, gram, lower=1, overwrite_c=1)
             self._kept[index] = mean, gram
             if len(self._kept) > self._room:
                 self._kept.popitem(last=False)
@@ -58,8 +65,8 @@ class ClassMoments:
         means, grams = zip(*(self._of(index) for index in classes))
         mean = counts @ np.array(means) / counts.sum()
         offsets = (np.array(means) - mean) * np.sqrt(counts)[:, None]
-        scatter = offsets.T @ offsets
-        for gram in grams:
+        scatter = blas.dsyrk(1.0, offsets.T, 1.0, grams[0], lower=1)
+        for gram in grams[1:]:
             scatter += gram
         return int(counts.sum()), mean, scatter
 
@@ -98,11 +105,17 @@ class ClassMoments:
         else:
             size, mean, scatter = self._joint(classes)
             if without is not None:
-                scatter -= np.outer(scatter @ without, without)
-                scatter -= np.outer(without, without @ scatter)
+                scatter = _sandwiched(scatter, without, 1)
             values, vectors = _leading(scatter, count)
         real = values > 1e-13 * values[0]
         return mean, vectors * real[:, None], values * real / max(size - 1, 1)
+
+
+def _sandwiched(matrix: Array, unit: Array, factor: float) -> Array:
+    """P M P for P = I - factor u u': 1 projects the direction out, and 2 reflects it."""
+    image = blas.dsymv(1.0, matrix, unit, lower=1)
+    image -= factor / 2 * (unit @ image) * unit
+    return blas.dsyr2(-factor, unit, image, a=matrix, lower=1, overwrite_a=1)
 
 
 def _tridiagonal_from(direction: Array, matrix: Array) -> tuple[Array, Array]:
@@ -116,10 +129,8 @@ def _tridiagonal_from(direction: Array, matrix: Array) -> tuple[Array, Array]:
     mirror = direction.copy()
     mirror[0] += np.copysign(np.linalg.norm(direction), direction[0])
     mirror /= max(float(np.linalg.norm(mirror)), 1e-300)
-    image = matrix @ mirror
-    image -= (mirror @ image) * mirror
-    reflected = linalg.blas.dsyr2(-2.0, mirror, image, a=matrix.T, lower=1, overwrite_a=1)
-    reduced = linalg.lapack.dsytrd(reflected, lower=1, lwork=32 * len(matrix), overwrite_a=1)
+    reflected = _sandwiched(matrix, mirror, 2)
+    reduced = lapack.dsytrd(reflected, lower=1, lwork=16 * len(matrix), overwrite_a=1)
     return reduced[1], reduced[2]
 
 
@@ -128,7 +139,9 @@ def _leading(matrix: Array, count: int) -> tuple[Array, Array]:
     size = len(matrix)
     if size > _DENSE_WIDTH and matrix.any():
         start = np.random.default_rng(0).standard_normal(size)
-        values, vectors = eigsh(matrix, count, which="LA", v0=start, tol=1e-10)
+        times = partial(blas.dsymv, 1.0, np.asfortranarray(matrix), lower=1)
+        operator = LinearOperator(matrix.shape, times, dtype=np.float64)
+        values, vectors = eigsh(operator, count, which="LA", v0=start, tol=1e-10)
     else:
         values, vectors = linalg.eigh(matrix, subset_by_index=(max(0, size - count), size - 1))
     absent = count - len(values)

@@ -78,29 +78,29 @@ def neighbor_map(
     def mean_gap(nearest: Array) -> Array:
         if head is None or isinstance(head, LinearHead):  # an affine head commutes with the mean
             return gaps[nearest].mean(axis=1)
-        features = embedding.require_features()
-        logits = head(sum(features[rows[column]] for column in nearest.T) / count)
+        logits = head(embedding.require_features()[rows[nearest]].mean(axis=1))
         return np.asarray(logits[:, classes[1]] - logits[:, classes[0]])
 
-    def survey(places: Array) -> tuple[Array, Array]:
-        """The averaged gap at each place, and the distance to its nearest sample."""
-        parts = []
-        width = 1 if head is None or isinstance(head, LinearHead) else 64
-        step = max(1, _NEIGHBORS_AT_ONCE // (count * width))
+    def survey(places: Array, beyond: int = 0) -> tuple[Array, Array]:
+        """The averaged gap at each place, and the distance to its sample of rank `beyond`."""
+        parts, asked = [], max(count, beyond + 1)
+        width = 1 if head is None or isinstance(head, LinearHead) else 512
+        step = max(1, _NEIGHBORS_AT_ONCE // (asked * width))
         for start in range(0, len(places), step):
-            distances, nearest = tree.query(places[start : start + step], count, workers=-1)
-            parts.append((mean_gap(nearest.reshape(-1, count)), distances.reshape(-1, count)[:, 0]))
+            found = tree.query(places[start : start + step], asked, workers=-1)
+            distances, nearest = (each.reshape(-1, asked) for each in found)
+            parts.append((mean_gap(nearest[:, :count]), distances[:, beyond]))
         return np.concatenate([p[0] for p in parts]), np.concatenate([p[1] for p in parts])
 
     gap, distance = survey(cells(grid))
-    fidelity = float(np.mean((survey(points)[0] > 0) == (gaps > 0)))
-    supported = distance <= support_radius(tree, grid)
+    own_gap, reach = survey(points, min(SUPPORT_NEIGHBOR, len(rows) - 1))
+    fidelity = float(np.mean((own_gap > 0) == (gaps > 0)))
+    supported = distance <= support_radius(reach, grid)
     return two_class_map(embedding, classes, points, grid, gap, supported, fidelity, "pair")
 
 
-def support_radius(tree: cKDTree, grid: Grid) -> float:
+def support_radius(reach: Array, grid: Grid) -> float:
     """The 99th percentile of the samples' 10th-neighbour distances, or at least half a cell."""
-    reach = tree.query(tree.data, [min(SUPPORT_NEIGHBOR + 1, tree.n)], workers=-1)[0]
     half_cell = np.hypot(grid[0][1] - grid[0][0], grid[1][1] - grid[1][0]) / 2
     return float(max(np.percentile(reach, 99), half_cell))
 

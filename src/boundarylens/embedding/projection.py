@@ -9,7 +9,7 @@ from boundarylens.data.arrays import Array
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.errors import BoundaryLensError
 
-_ROWS_AT_ONCE = 256  # so that the centred copy stays in the cache
+_ROWS_AT_ONCE = 128  # so that the centred copy stays in the cache
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,7 +26,8 @@ def lightning_callback(path: PathLike, data: Any, **options: Any) -> Any:
 
     class RecordingCallback(base):  # type: ignore[valid-type, misc]
         def on_train_start(self, trainer: Any, module: Any) -> None:
-            self.recorder = Recorder(path, data, **{"resume": bool(trainer.ckpt_path)} | options)
+            defaults: dict[str, Any] = {"resume": bool(trainer.ckpt_path)}
+            self.recorder = Recorder(path, data, **defaults | options)
 
         def on_train_epoch_end(self, trainer: Any, module: Any) -> None:
             logged = trainer.callback_metrics

@@ -50,7 +50,7 @@ class EstimatorClassifier(Classifier):
             return "labels"
         return next(key for key, method in _METHODS.items() if hasattr(self._estimator, method))
 
-    def _meet(self, samples: Samples) -> None:
+    def _note_data(self, samples: Samples) -> None:
         """Take the data's columns in the order in which the estimator was fitted."""
         wanted, self._order = getattr(self._estimator, "feature_names_in_", None), None
         if wanted is not None and samples.columns is not None:

@@ -30,7 +30,7 @@ class FusedConvolution(nn.Module):
     def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
         x = x.contiguous(memory_format=torch.channels_last)
         if not self.weight.is_mkldnn:  # the packed layout depends on the input's size
-            size = [32, *x.shape[1:]]
+            size = [16, *x.shape[1:]]
             self.weight = _ONEDNN._reorder_convolution_weight(self.weight, *self.geometry, size)
         layer = (self.weight, self.bias, *self.geometry)
         if residual is None:

@@ -1,5 +1,7 @@
 """Finding a torch model's final linear layer, and listening to its input."""
 
+import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -37,6 +39,13 @@ class Call:
     bias: Tensor | None
 
 
+class Calls(threading.local):
+    """The last few calls that this thread made."""
+
+    def __init__(self) -> None:
+        self.latest: deque[Call] = deque(maxlen=_CANDIDATES)
+
+
 @dataclass(frozen=True)
 class Tap:
     """Where the embedding is read: a module's name, or the weight shape of a bare operation."""
@@ -46,11 +55,11 @@ class Tap:
     head: Head
     later_calls: int  # of the same layer, such as for an auxiliary output
 
-    def listen(self, module: nn.Module) -> AbstractContextManager[list[Call]]:
+    def listen(self, module: nn.Module) -> AbstractContextManager[Calls]:
         return _module_calls(module, [self.site]) if isinstance(self.site, str) else _operations()
 
-    def features(self, calls: list[Call]) -> Tensor:
-        own = [call for call in calls if call.site == self.site]
+    def features(self, calls: Calls) -> Tensor:
+        own = [call for call in calls.latest if call.site == self.site]
         return _POOLINGS[self.pooling](own[-1 - self.later_calls].inputs)
 
 
@@ -60,15 +69,14 @@ def _is_linear(layer: nn.Module) -> bool:
 
 
 @contextmanager
-def _module_calls(module: nn.Module, names: list[str]) -> Iterator[list[Call]]:
-    calls: list[Call] = []
+def _module_calls(module: nn.Module, names: list[str]) -> Iterator[Calls]:
+    calls = Calls()
 
     def listener(name: str) -> Callable[..., None]:
         def hook(layer: Any, args: Any, kwargs: Any) -> None:
             inputs = (*args, *kwargs.values())[0]
             weights = (layer.weight, layer.bias) if _is_linear(layer) else (None, None)
-            calls.append(Call(name, inputs, *weights))
-            del calls[:-_CANDIDATES]
+            calls.latest.append(Call(name, inputs, *weights))
 
         return hook
 
@@ -88,7 +96,7 @@ class _LinearOperations(TorchDispatchMode):
 
     def __init__(self) -> None:
         super().__init__()
-        self.calls: list[Call] = []
+        self.calls = Calls()
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         aten, found = torch.ops.aten, None
@@ -99,13 +107,12 @@ class _LinearOperations(TorchDispatchMode):
         elif func in (aten.convolution.default, aten._convolution.default):
             found = args[:3] if args[1][0, 0].numel() == 1 else None
         if found:
-            self.calls.append(Call(tuple(found[1].shape), *found))
-            del self.calls[:-_CANDIDATES]
+            self.calls.latest.append(Call(tuple(found[1].shape), *found))
         return func(*args, **(kwargs or {}))
 
 
 @contextmanager
-def _operations() -> Iterator[list[Call]]:
+def _operations() -> Iterator[Calls]:
     with _LinearOperations() as mode:
         yield mode.calls
 
@@ -163,7 +170,7 @@ def find_head(module: nn.Module, run: Callable[[], Array], name: str | None) -> 
     named = name is not None and hookable
     with _module_calls(module, [str(name)] if named else linear) as calls:
         scores = run()
-    tap = _verified(module, calls, scores)
+    tap = _verified(module, list(calls.latest), scores)
     if tap is None and named:
         raise BoundaryLensError(
             f"head={name!r} does not reproduce the model's logits; "
@@ -172,5 +179,5 @@ def find_head(module: nn.Module, run: Callable[[], Array], name: str | None) -> 
     if tap is None:
         with _operations() as calls:
             scores = run()
-        tap = _verified(module, calls, scores)
+        tap = _verified(module, list(calls.latest), scores)
     return tap

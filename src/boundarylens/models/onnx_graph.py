@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from boundarylens.classifier import Classifier, LinearHead, reproduces
+from boundarylens.classifier import Classifier, LinearHead, reproduces, rough_multiplications
 from boundarylens.data.arrays import Array, to_numpy
 from boundarylens.errors import BoundaryLensError, explained, listing
 from boundarylens.extras import require
@@ -84,6 +84,8 @@ class OnnxClassifier(Classifier):
     def _probe(self, batch: Array) -> None:
         scores = self._as_scores(self._forward(batch))
         model = self._onnx.load(self._path)
+        weight_count = sum(int(np.prod(each.dims)) for each in model.graph.initializer)
+        self.multiplications = rough_multiplications(weight_count, batch)
         layers = (*_FLOAT_LAYERS, *_STATIC_LAYERS, *_DYNAMIC_LAYERS)
         last = next((node for node in reversed(model.graph.node) if node.op_type in layers), None)
         if last is None or scores.ndim == 1 or model.ByteSize() >= 2**31:
@@ -132,8 +134,10 @@ def _operands(node: Any, graph: Any) -> tuple[list[str], list[str]]:
 
 
 def _dequantised(parts: list[Array]) -> Array:
-    values, scale, zero = (*parts, *(1, 0)[len(parts) - 1 :])
-    return (np.asarray(values, np.float32) - zero) * scale
+    """From the values and, if they are quantised, their scale and zero point."""
+    values = parts[0].astype(np.float32)
+    values = values - parts[2] if parts[2:] else values
+    return values * parts[1] if parts[1:] else values
 
 
 def _centred(logits: Array) -> Array:

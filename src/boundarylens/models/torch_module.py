@@ -1,6 +1,6 @@
 """A torch module as a Classifier."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from boundarylens.classifier import Classifier, blend_batches
+from boundarylens.classifier import Classifier, blend_batches, rough_multiplications
 from boundarylens.data.arrays import Array, to_numpy
 from boundarylens.data.labels import Names
 from boundarylens.errors import BoundaryLensError
@@ -18,6 +18,7 @@ from boundarylens.models.fusion import can_fuse, fused_copy
 from boundarylens.models.heads import Tap, find_head, head_name
 from boundarylens.models.outputs import class_scores
 from boundarylens.models.preprocessing import Preprocessing
+from boundarylens.models.streams import in_streams
 from boundarylens.models.weights import find_state, load_state, read_checkpoint
 from boundarylens.models.workload import measure_workload
 
@@ -114,13 +115,18 @@ class TorchClassifier(Classifier):
         def run() -> Array:
             return self._as_scores(self._forward(batch), len(batch))
 
-        self._fused = None
+        self._fused, guessing = None, self.output is None
         workload = measure_workload(self._placed, run, len(batch), 4 * np.size(batch[0]))
-        self.multiplications = workload.multiplications
+        weights = workload.weight_bytes / 4
+        self.multiplications = workload.multiplications or rough_multiplications(weights, batch)
         self.batch_size = self._fixed_batch or workload.batch_size(self._device)
         if self.output == "labels":
             self.no_embedding = "it returns labels only"
             return
+        if guessing and self.single_output:
+            # A few small logits look like probabilities; a head that gives them settles it.
+            guess, self.output = self.output, "logits"
+            self.output = "logits" if find_head(self._placed, run, None) else guess
         self._tap = find_head(self._placed, run, self.head_name)
         self.head = self._tap.head if self._tap else None
         self.no_embedding = None
@@ -182,12 +188,25 @@ class TorchClassifier(Classifier):
     def _forward(self, batch: Array) -> Array:
         return to_numpy(self.tensor_output(batch))
 
+    @property
+    def _streaming(self) -> bool:
+        """Only our own copy, without the user's transform, is known to be safe on threads."""
+        return self._running is self._fused and self.preprocessing.is_affine
+
+    def _map(self, work: Callable[[Any], Any], batches: Iterable[Any]) -> list[Any]:
+        return in_streams(work, batches) if self._streaming else super()._map(work, batches)
+
+    @contextmanager
+    def _listening(self) -> Iterator[None]:
+        assert self._tap is not None
+        with self._tap.listen(self._running) as self._calls:
+            yield
+
     def _features(self, batch: Array) -> tuple[Array, Array]:
         def work(part: Array) -> list[Tensor]:
             assert self._tap is not None
-            with self._tap.listen(self._running) as calls:
-                output = self._call(self._running, self._prepared(part))
-            return [self._tap.features(calls)[: len(part)].float(), output]
+            output = self._call(self._running, self._prepared(part))
+            return [self._tap.features(self._calls)[: len(part)].float(), output]
 
         features, output = self._halving(work, batch)
         return to_numpy(features), to_numpy(output)
@@ -202,8 +221,11 @@ class TorchClassifier(Classifier):
         def work(points: Tensor) -> list[Tensor]:
             return [self._call(self._running, points if affine else self.preprocessing(points))]
 
-        outputs = []
-        for rows, mixture in blend_batches(groups, weights, self.batch_size):
+        def blended(batch: tuple[slice, Array]) -> Tensor:
+            rows, mixture = batch
             blend = torch.from_numpy(mixture).to(precise).to(self._device, non_blocking=True)
-            outputs += self._halving(work, (blend @ flat[rows]).view(-1, *corners.shape[1:]))
-        return to_numpy(torch.cat(outputs))
+            return self._halving(work, (blend @ flat[rows]).view(-1, *corners.shape[1:]))[0]
+
+        return to_numpy(
+            torch.cat(self._map(blended, blend_batches(groups, weights, self.batch_size)))
+        )

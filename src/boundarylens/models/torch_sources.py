@@ -67,10 +67,10 @@ def from_module(
             raise unknown("dtype", options.dtype, _DTYPES)
         module.to(_DTYPES[options.dtype])
     architecture = getattr(module, "architecture", None)
-    is_zoo = isinstance(architecture, Architecture)
+    name = architecture.name if isinstance(architecture, Architecture) else type(module).__name__
     classifier = TorchClassifier(
         module,
-        options.name or (architecture.name if is_zoo else type(module).__name__),
+        options.name or name,
         options.preprocessing(adapter.pop("resize", None)),
         head=options.head,
         output=options.output,

@@ -55,8 +55,13 @@ def private_copy(module: nn.Module) -> nn.Module:
 
 def weights_stamp(module: nn.Module) -> list[float]:
     """Numbers that change when the weights do, also through `.data`."""
-    sums = [t.detach().float().sum().cpu() for t in tensors(module) if t.is_floating_point()]
-    return [float(total) for total in sums]
+    stamp: list[float] = []
+    for tensor in (each for each in tensors(module) if each.is_floating_point()):
+        values = tensor.detach().float()
+        # Training can keep a layer's sum as it is, and a change of sign keeps its norm.
+        stamp += [float(values.sum()), float(torch.linalg.vector_norm(values))]
+        stamp.append(0 if tensor.is_inference() else tensor._version)
+    return stamp
 
 
 @contextmanager
@@ -91,4 +96,9 @@ def evaluating(module: nn.Module, device: torch.device) -> Iterator[None]:
         for part in training:
             stack.callback(setattr, part, "training", True)
             part.training = False
+        # Quantisation-aware layers go on observing in eval mode.
+        for name, switch in module.named_buffers():
+            if name.endswith("observer_enabled"):
+                stack.callback(switch.copy_, switch.clone())
+                switch.zero_()
         yield

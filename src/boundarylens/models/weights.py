@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from boundarylens.errors import BoundaryLensError, explained, listing
@@ -51,6 +51,12 @@ def read_checkpoint(path: Path, allow_pickle: bool) -> Any:
             if "GLOBAL" not in str(error) and "allowlist" not in str(error):
                 raise ValueError("it is not a checkpoint") from error
             raise BoundaryLensError(f"{path} holds Python objects, and {PICKLE_RISK}") from error
+
+
+def serialised(state: Mapping[str, Any]) -> bytes:
+    """The tensors as safetensors. They are copied first, because it refuses tied weights."""
+    options: dict[str, Any] = {"copy": True, "memory_format": torch.contiguous_format}
+    return save({k: v.to("cpu", **options) for k, v in state.items() if isinstance(v, Tensor)})
 
 
 def find_state(content: Any, source: object) -> State:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import nn
 
-_CACHE_BYTES = 2 << 20  # a layer's output should stay in the cores' own caches
+_CACHE_BYTES = 1 << 20  # a layer's output should stay in a core's own cache
 _GPU_BYTES = 256 << 20
 
 
@@ -22,7 +22,7 @@ class Workload:
         if device.type != "cpu":
             return int(min(8192, max(16, _GPU_BYTES // self.widest_bytes)))
         # Large weights are read once a batch, which a larger batch repays.
-        budget = max(_CACHE_BYTES, min(self.weight_bytes / 4, 12 << 20))
+        budget = max(_CACHE_BYTES, min(self.weight_bytes / 8, 12 << 20))
         return int(min(1024, max(4, budget // self.widest_bytes)))
 
 

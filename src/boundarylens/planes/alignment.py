@@ -4,10 +4,30 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from boundarylens.classifier import Classifier
+from boundarylens.classifier import Classifier, predictions
 from boundarylens.data.arrays import Array
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError
+
+
+def _matched(model: Classifier, samples: Samples, named: Classifier | None) -> Samples:
+    """A model without class names, such as an export, may number them as `named` does.
+
+    Where the data's own numbering could be meant too, the one that it is right with is taken.
+    """
+    if named is None or model.class_names:
+        return model.match(samples)
+    theirs = named.match(samples)
+    model.meet(samples)
+    if model.output == "labels" or model.class_count != named.class_count:
+        return model.match(samples)
+    if len(samples.class_names or ()) != model.class_count:
+        return theirs
+    own, rows = model.match(samples), np.linspace(0, len(samples) - 1, 64).astype(int)
+    if np.array_equal(own.labels, theirs.labels):
+        return own
+    predicted = predictions(model.scores(samples.take(rows)))
+    return max(own, theirs, key=lambda each: np.sum(each.labels[rows] == predicted))
 
 
 class SharedClasses:
@@ -19,12 +39,12 @@ class SharedClasses:
         self.samples = samples
         self._models, self._own = models, [samples] * len(models)
         if labeled:
-            self._own = [model.match(samples) for model in models]
+            named = next((model for model in models if model.class_names), None)
+            self._own = [_matched(model, samples, named) for model in models]
             self.samples = self._own[0]
         else:
             for model in models:
-                with model.active(samples.take(range(len(samples)))):
-                    pass
+                model.meet(samples)
         unnamed = [m for m in models if m.output != "labels" and not m.class_names]
         if len({model.class_count for model in unnamed}) > 1:
             counts = ", ".join(f"{model.name} has {model.class_count}" for model in unnamed)

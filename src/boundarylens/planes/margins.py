@@ -135,9 +135,11 @@ def margin(
 
     def score(chosen: Array) -> Score:
         values = reach * np.minimum(shares[chosen], 1).mean(axis=1)
+        low, high = np.clip(median_interval(values), 0, reach).tolist()
         return Score(
-            float(np.median(values)),
-            *median_interval(values),
+            value=float(np.median(values)),
+            low=low,
+            high=high,
             values=values,
             queries=queries,
             protocol=replace(protocol, samples=rows[chosen]),

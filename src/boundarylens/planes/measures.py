@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import ndimage
 
+from boundarylens.audit import Audit
 from boundarylens.classifier import Classifier
 from boundarylens.data.arrays import Array
 from boundarylens.intervals import Interval, mean_interval, share_interval
-from boundarylens.maps import Audit
 from boundarylens.planes.alignment import SharedClasses
 from boundarylens.planes.grids import grids_of
 from boundarylens.planes.plane import Planes

@@ -11,9 +11,9 @@ from typing import TypeVar
 import numpy as np
 from scipy import ndimage, special
 
+from boundarylens.audit import Audit
 from boundarylens.classifier import predictions
 from boundarylens.data.arrays import Array
-from boundarylens.maps import Audit
 from boundarylens.planes.lattices import interpolate, lattice, lattice_sizes, spread
 
 T = TypeVar("T")
@@ -214,7 +214,9 @@ class _Logits:
 
     def confidence(self) -> Array:
         top = self._layers.max(axis=0)
-        total = sum(np.exp(layer - top) for layer in self._layers)
+        total = np.zeros_like(top)
+        for layer in self._layers:
+            total += np.exp(layer - top)
         return 1 / (total + self._rest())
 
     def _rest(self) -> Array | float:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from boundarylens.data.arrays import Array, LazyInputs
+from boundarylens.data.load import load_data
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError, unknown
 from boundarylens.limits import MAX_TRIPLETS, check_count, check_seed
@@ -134,4 +135,4 @@ def sample_planes(
     controls, "shuffled" pixels and uniform "noise".
     """
     check_count("count", count, 1, MAX_TRIPLETS)
-    return TripletStream(samples, kind, seed, padding).draw(count)
+    return TripletStream(load_data(samples).held_out, kind, seed, padding).draw(count)

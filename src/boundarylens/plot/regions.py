@@ -110,7 +110,9 @@ def scatter_classes(
 
 def sample_handles(classes: tuple[int, ...], names: tuple[str, ...]) -> list[Any]:
     return [
-        Line2D([], [], ls="", marker=marker, color=class_color(c), label=canvas.plain(names[c]))
+        Line2D(
+            [], [], ls="", marker=marker, color=tuple(class_color(c)), label=canvas.plain(names[c])
+        )
         for c, marker in zip(classes, _MARKERS)
     ]
 
@@ -129,7 +131,7 @@ def _anchors(result: BoundaryMap, ax: Axes, small: bool) -> None:
         known = result.point_labels is not None
         color = class_color(result.point_labels[number]) if known else "white"  # type: ignore[index]
         wrong = result.mislabeled is not None and result.mislabeled[number]
-        style = {"marker": "X" if wrong else "o", "edgecolors": "black", "zorder": 5}
+        style: Any = {"marker": "X" if wrong else "o", "edgecolors": "black", "zorder": 5}
         ax.scatter(u, v, s=(40 if small else 70) * (1.6 if wrong else 1), color=color, **style)
         if images is not None:
             side = _THUMBNAIL_POINTS * (0.7 if small else 1.2)

@@ -15,7 +15,7 @@ from boundarylens.runs.run import Run
 
 _SUFFIXES = (".pt", ".pth", ".th", ".ckpt", ".tar", ".bin", ".safetensors")
 _IN_A_FOLDER = ("model.safetensors", "pytorch_model.bin")  # as the Hugging Face Trainer saves
-_MODEL_OPTIONS = "mean std transform head output device dtype width allow_pickle"
+_MODEL_OPTIONS = "mean std transform head output device dtype width class_names allow_pickle"
 
 
 def checkpoint_files(folder: Path) -> list[tuple[int, Path]]:
@@ -74,9 +74,10 @@ def import_checkpoints(
                 assert isinstance(loaded, TorchClassifier)  # no other kind takes weights
                 if recorder is None:
                     steps = loaded.preprocessing
-                    own = {"mean": steps.mean, "std": steps.std, "transform": steps.before_scaling}
+                    own: dict[str, Any] = {"mean": steps.mean, "std": steps.std, "resume": True}
+                    own |= {"transform": steps.before_scaling, "class_names": loaded.class_names}
                     own |= {"head": loaded.head_name, "output": loaded.output}
-                    recorder = Recorder(out, data, **own, **{"resume": True} | options)
+                    recorder = Recorder(out, data, **own | options)
                 recorder.record(loaded.module.to(loaded.device), epoch)
                 bar.update()
     finally:

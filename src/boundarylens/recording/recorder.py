@@ -1,17 +1,15 @@
 """Recording predecessors from anyone's training loop."""
 
-import math
 import os
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import torch
-from safetensors.torch import save
 
-from boundarylens.classifier import Classifier, LinearHead
+from boundarylens.classifier import LinearHead
 from boundarylens.data.arrays import Array
 from boundarylens.data.load import load_data
 from boundarylens.embedding.embedding import Embedding, embed
@@ -20,8 +18,9 @@ from boundarylens.files import PathLike
 from boundarylens.limits import check_count, check_seed
 from boundarylens.models.preprocessing import Channels, Preprocessing, per_channel
 from boundarylens.models.torch_module import TorchClassifier
+from boundarylens.models.weights import serialised
 from boundarylens.recording.logging import Log, send
-from boundarylens.recording.retention import MILESTONES, passes_milestone, plan_removals
+from boundarylens.recording.retention import Retention, as_fraction
 from boundarylens.recording.stored_samples import StoredSamples
 from boundarylens.runs.checkpoint import Checkpoint
 from boundarylens.runs.run import Run, is_run
@@ -32,18 +31,6 @@ from boundarylens.zoo import Architecture
 _FAR_APART = 0.25  # between the loop's accuracy and ours; augmentation explains less
 _INPUTS_SHARE = 0.25
 _RECORD_BYTES = 400
-_UNITS = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
-
-
-def parse_bytes(size: float | str) -> float:
-    """
-    >>> parse_bytes("1.5 GB")
-    1500000000.0
-    """
-    match = re.fullmatch(r"\s*(\d+\.?\d*(?:e\+?\d+)?)\s*([kmgt]?)i?b?\s*", str(size).lower())
-    if not match:
-        raise BoundaryLensError(f"cannot read the budget {size!r}; write it as '500 MB' or '2 GB'")
-    return float(match[1]) * _UNITS[match[2]]
 
 
 def _is_rank_zero() -> bool:
@@ -59,6 +46,8 @@ class Recorder:
     the first checkpoint past each of `milestones`, for a thinning `timeline` of others and for
     the last, and their weights while the `budget` lasts. `log` is a TensorBoard writer or a
     function that takes a dict. With `resume=True`, epochs that the run already has are skipped.
+    Those three left out are what the run already has, or else as in docs/training.md.
+    `class_names` names the model's outputs, where their order is not the data's.
     """
 
     def __init__(
@@ -71,11 +60,12 @@ class Recorder:
         transform: Callable[[Any], Any] | None = None,
         head: Any = None,
         output: str | None = None,
-        budget: float | str = "1.5 GB",
+        class_names: Sequence[str] | None = None,
+        budget: float | str | None = None,
         train_samples: int = 3000,
         test_samples: int = 1000,
-        milestones: Sequence[float] = MILESTONES,
-        timeline: int = 50,
+        milestones: Sequence[float] | None = None,
+        timeline: int | None = None,
         seed: int = 0,
         log: Log | None = None,
         notes: Mapping[str, Any] | None = None,
@@ -87,9 +77,9 @@ class Recorder:
         )
         self._head, self._output, self._log = head, output, log
         self._notes, self._resume = dict(notes or {}), resume
-        self._budget = parse_bytes(budget)
-        self._milestones = [_as_fraction("milestone", value) for value in milestones]
-        self._timeline = check_count("timeline", timeline, 0, 100_000)
+        self._class_names = None if class_names is None else tuple(map(str, class_names))
+        stored = self.run.manifest.get("retention", {}) if is_run(self.path) else {}
+        self._retention = Retention(**stored).changed(budget, milestones, timeline)
         counts = (
             check_count("train_samples", train_samples, 2, 10**8),
             check_count("test_samples", test_samples, 0, 10**8),
@@ -123,13 +113,20 @@ class Recorder:
 
     def _open(self) -> RunWriter:
         if self._writer is None:
-            fingerprint = self._samples.description()["fingerprint"]
-            if is_run(self.path) and self.run.manifest["fingerprint"] != fingerprint:
-                raise BoundaryLensError(
-                    f"{self.path} already follows other samples; record into a new folder"
-                )
+            if is_run(self.path):
+                self._check_same_setting(self.run.manifest)
             self._writer = RunWriter(self.path)
         return self._writer
+
+    def _check_same_setting(self, manifest: dict[str, Any]) -> None:
+        if manifest["fingerprint"] != self._samples.description()["fingerprint"]:
+            raise BoundaryLensError(f"{self.path} already follows other samples; use a new folder")
+        for key in ("mean", "std"):
+            if per_channel(key, manifest[key]) != getattr(self._preprocessing, key):
+                raise BoundaryLensError(
+                    f"{self.path} was recorded with {key}={manifest[key]}; "
+                    "pass that, or use a new folder"
+                )
 
     def record(
         self, model: torch.nn.Module, epoch: float, *, accuracy: float | None = None
@@ -151,9 +148,13 @@ class Recorder:
                 f"{self.path} is already at epoch {earlier[-1].epoch:g}, so epoch {epoch:g} would "
                 "overwrite it; record into a new folder, or pass resume=True to carry on"
             )
-        reported = None if accuracy is None else _as_fraction("accuracy", accuracy)
+        reported = None if accuracy is None else as_fraction("accuracy", accuracy)
         classifier = self._classifier(model)
         embeddings = {name: embed(classifier, part) for name, part in self._samples.splits.items()}
+        if earlier and not np.array_equal(embeddings["train"].labels, self.run.labels()):
+            raise BoundaryLensError(
+                f"{self.path} has other labels for these samples; use a new folder"
+            )
         own = embeddings["train"].accuracy
         checkpoint = Checkpoint(
             # Numbers follow the epochs from 1, so that thinning leaves round epochs.
@@ -162,7 +163,7 @@ class Recorder:
             train_accuracy=own,
             test_accuracy=embeddings["test"].accuracy if "test" in embeddings else None,
             reported_accuracy=reported,
-            milestone=passes_milestone(own, earlier, self._milestones),
+            milestone=self._retention.passes_milestone(own, earlier),
             half_precision=classifier.half_precision,
         )
         self._store(writer, classifier, [*earlier, checkpoint], _feature_arrays(embeddings))
@@ -179,7 +180,8 @@ class Recorder:
     def _classifier(self, model: torch.nn.Module) -> TorchClassifier:
         if not isinstance(model, torch.nn.Module):
             raise BoundaryLensError(f"cannot record a {type(model).__name__}; pass a torch module")
-        options = {"head": self._head, "output": self._output, "device": None}
+        options: dict[str, Any] = {"head": self._head, "output": self._output, "device": None}
+        options["class_names"] = self._class_names
         return TorchClassifier(model, type(model).__name__, self._preprocessing, **options)
 
     def _store(
@@ -189,24 +191,32 @@ class Recorder:
         kept: list[Checkpoint],
         features: dict[str, Array],
     ) -> None:
-        feature_bytes = sum(array.nbytes for array in features.values())
+        feature_bytes, budget = (
+            sum(each.nbytes for each in features.values()),
+            self._retention.budget,
+        )
         if not is_run(self.path):
-            if feature_bytes > (1 - _INPUTS_SHARE) * self._budget:
+            if feature_bytes > (1 - _INPUTS_SHARE) * budget:
                 raise BoundaryLensError(
                     f"one checkpoint's features take {feature_bytes / 1e6:.3g} MB of a budget of "
-                    f"{self._budget / 1e6:.3g} MB; raise budget or lower train_samples"
+                    f"{budget / 1e6:.3g} MB; raise budget or lower train_samples"
                 )
             self._create(writer, classifier)
-        fixed = sum(file.stat().st_size for file in self.path.iterdir() if file.is_file())
-        room = self._budget - fixed - _RECORD_BYTES * len(kept)
-        weights = _serialised_weights(classifier.module)
-        writer.add(kept[-1], features, weights if len(weights) + feature_bytes <= room else None)
-        for checkpoint, part in plan_removals(kept, writer.size, room, self._timeline):
-            writer.remove(checkpoint, *([("weights",)] if part == "weights" else []))
+        fixed = writer.fixed_size() + _RECORD_BYTES * len(kept)
+        weights = serialised(classifier.module.state_dict())
+        fits = fixed + feature_bytes + len(weights) <= budget
+        if not fits and len(kept) == 1:
+            warn(
+                f"the budget has no room for weights of {len(weights) / 1e6:.3g} MB, "
+                "so only features are kept"
+            )
+        writer.add(kept[-1], features, weights if fits else None)
+        for checkpoint, part in self._retention.removals(kept, writer.size, fixed):
+            writer.remove(checkpoint, weights_only=part == "weights")
 
-    def _create(self, writer: RunWriter, classifier: Classifier) -> None:
+    def _create(self, writer: RunWriter, classifier: TorchClassifier) -> None:
         matched = {name: classifier.match(part) for name, part in self._samples.splits.items()}
-        architecture = getattr(getattr(classifier, "module", None), "architecture", None)
+        architecture = getattr(classifier.module, "architecture", None)
         manifest = {
             "written_by": __version__,
             "class_names": matched["train"].class_names,
@@ -216,21 +226,14 @@ class Recorder:
             "mean": self._preprocessing.mean,
             "std": self._preprocessing.std,
             "needs_transform": self._preprocessing.transform is not None,
-            "head": getattr(classifier, "head_name", None),
+            "head": classifier.head_name,
             "output": classifier.output,
+            "retention": asdict(self._retention),
             "notes": self._notes,
         }
-        contents = self._samples.contents(matched, _INPUTS_SHARE * self._budget)
+        contents = self._samples.contents(matched, _INPUTS_SHARE * self._retention.budget)
         with explained("cannot store the notes", "they must be plain JSON values"):
             writer.create(manifest | self._samples.description(), *contents)
-
-
-def _as_fraction(name: str, value: float) -> float:
-    """Loops report accuracy as 0.93 or as 93."""
-    number = float(value)
-    if not (math.isfinite(number) and 0 <= number <= 100):
-        raise BoundaryLensError(f"{name} must be a fraction or a percentage, not {number}")
-    return number / 100 if number > 1 else number
 
 
 def _feature_arrays(embeddings: dict[str, Embedding]) -> dict[str, Array]:
@@ -241,10 +244,3 @@ def _feature_arrays(embeddings: dict[str, Embedding]) -> dict[str, Array]:
     if isinstance(head := embeddings["train"].head, LinearHead):
         arrays |= {"head.weight": head.weight, "head.bias": head.bias}
     return arrays
-
-
-def _serialised_weights(module: torch.nn.Module) -> bytes:
-    # Copies, because safetensors refuses tied weights.
-    options: dict[str, Any] = {"copy": True, "memory_format": torch.contiguous_format}
-    state = module.state_dict()
-    return save({k: v.to("cpu", **options) for k, v in state.items() if torch.is_tensor(v)})

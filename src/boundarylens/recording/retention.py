@@ -1,55 +1,99 @@
 """Which checkpoints a run keeps."""
 
+import math
+import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
+from boundarylens.errors import BoundaryLensError
+from boundarylens.limits import check_count
 from boundarylens.runs.checkpoint import Checkpoint
 
-MILESTONES = (0.5, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999, 1.0)
+_UNITS = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
+_WEIGHTS_SHARE = 0.7  # of the room; past it, weights do not push out the timeline's features
+
+Removal = tuple[Checkpoint, str]
 
 
-def passes_milestone(
-    accuracy: float, earlier: Sequence[Checkpoint], milestones: Sequence[float]
-) -> bool:
-    best = max((checkpoint.train_accuracy for checkpoint in earlier), default=0.0)
-    return any(best < milestone <= accuracy for milestone in milestones)
+def parse_bytes(size: float | str) -> float:
+    """
+    >>> parse_bytes("1.5 GB")
+    1500000000.0
+    """
+    match = re.fullmatch(r"\s*(\d+\.?\d*(?:e\+?\d+)?)\s*([kmgt]?)i?b?\s*", str(size).lower())
+    if not match:
+        raise BoundaryLensError(f"cannot read the budget {size!r}; write it as '500 MB' or '2 GB'")
+    return float(match[1]) * _UNITS[match[2]]
+
+
+def as_fraction(name: str, value: float) -> float:
+    """Loops report accuracy as 0.93 or as 93."""
+    number = float(value)
+    if not (math.isfinite(number) and 0 <= number <= 100):
+        raise BoundaryLensError(f"{name} must be a fraction or a percentage, not {number}")
+    return number / 100 if number > 1 else number
+
+
+@dataclass(frozen=True)
+class Retention:
+    budget: float = 1.5e9
+    milestones: Sequence[float] = (0.5, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999, 1.0)
+    timeline: int = 50
+
+    def changed(self, budget: Any, milestones: Any, timeline: Any) -> "Retention":
+        """With the user's values, where they are not None."""
+        return Retention(
+            self.budget if budget is None else parse_bytes(budget),
+            self.milestones
+            if milestones is None
+            else [as_fraction("a milestone", m) for m in milestones],
+            self.timeline if timeline is None else check_count("timeline", timeline, 0, 100_000),
+        )
+
+    def passes_milestone(self, accuracy: float, earlier: Sequence[Checkpoint]) -> bool:
+        best = max((checkpoint.train_accuracy for checkpoint in earlier), default=0.0)
+        return any(best < milestone <= accuracy for milestone in self.milestones)
+
+    def removals(
+        self, kept: Sequence[Checkpoint], size: Callable[[Checkpoint, str], int], fixed: float
+    ) -> list[Removal]:
+        """What to delete to stay in the budget: a checkpoint's "weights", or its "features" too.
+
+        `fixed` is what the rest of the run takes. The last checkpoint always stays.
+        """
+        # Dropping the least coarse halves the density; late ones go first, as less changes.
+        timeline = sorted(
+            (c for c in kept[:-1] if not c.milestone), key=lambda c: (_coarseness(c), -c.number)
+        )
+        milestones = [checkpoint for checkpoint in kept[:-1] if checkpoint.milestone]
+        excess = timeline[: max(0, len(timeline) - self.timeline)]
+        sizes = {
+            (c, part): size(c, part)
+            for c in kept
+            if c not in excess
+            for part in ("weights", "features")
+        }
+        removals, room = [(checkpoint, "features") for checkpoint in excess], self.budget - fixed
+
+        def give_up(group: Sequence[Checkpoint], part: str, weights_over: float = -1) -> None:
+            for checkpoint in group:
+                weights = sum(each for (_, kind), each in sizes.items() if kind == "weights")
+                if (
+                    sum(sizes.values()) > room
+                    and weights > weights_over
+                    and sizes.pop((checkpoint, part), 0)
+                ):
+                    removals.append((checkpoint, part))
+
+        give_up(timeline, "weights")
+        give_up(milestones, "weights", _WEIGHTS_SHARE * room)
+        give_up(timeline, "features")
+        give_up(milestones, "weights")
+        give_up(milestones, "features")
+        return removals
 
 
 def _coarseness(checkpoint: Checkpoint) -> float:
-    """The largest power of two that divides its number: dropping the least halves the density."""
-    return checkpoint.number & -checkpoint.number or float("inf")
-
-
-def expendable(kept: Sequence[Checkpoint]) -> list[Checkpoint]:
-    """The timeline, in the order in which to give it up. Late ones go first, as less changes."""
-    timeline = [checkpoint for checkpoint in kept[:-1] if not checkpoint.milestone]
-    return sorted(timeline, key=lambda checkpoint: (_coarseness(checkpoint), -checkpoint.number))
-
-
-def plan_removals(
-    kept: Sequence[Checkpoint],
-    size: Callable[[Checkpoint, str], int],
-    room: float,
-    timeline: int,
-) -> list[tuple[Checkpoint, str]]:
-    """The "weights" or whole "checkpoint"s to delete so that the rest fit in `room` bytes.
-
-    The timeline's weights go first, then the timeline, then the milestones' weights and the
-    milestones. The last checkpoint always stays.
-    """
-    thinned = expendable(kept)
-    excess = max(0, len(thinned) - timeline)
-    removals = [(checkpoint, "checkpoint") for checkpoint in thinned[:excess]]
-    sizes = {
-        (checkpoint, part): size(checkpoint, "weights" if part == "weights" else "features")
-        for checkpoint in kept
-        if checkpoint not in thinned[:excess]
-        for part in ("weights", "checkpoint")
-    }
-    used = sum(sizes.values())
-    for group in (thinned[excess:], [each for each in kept[:-1] if each.milestone]):
-        for part in ("weights", "checkpoint"):
-            for checkpoint in group:
-                if used > room and sizes[checkpoint, part]:
-                    removals.append((checkpoint, part))
-                    used -= sizes[checkpoint, part]
-    return removals
+    """The largest power of two that divides its number."""
+    return checkpoint.number & -checkpoint.number or math.inf

@@ -12,7 +12,7 @@ _INPUT_KINDS = {"image": "images", "numbers": "numbers", "text": "texts", "recor
 
 
 class StoredSamples:
-    """A class-balanced draw from each split. Every prefix of it is class-balanced too."""
+    """A stratified draw from each split. Every prefix of it is stratified too."""
 
     def __init__(self, data: Dataset, counts: tuple[int, int], seed: int) -> None:
         self.indices: dict[str, Array] = {}
@@ -37,7 +37,8 @@ class StoredSamples:
         self, matched: dict[str, Samples], room: float
     ) -> tuple[dict[str, Array], dict[str, Any]]:
         """The arrays and the texts to store, with as many inputs as fit in `room` bytes."""
-        arrays, texts = {}, {}
+        arrays: dict[str, Array] = {}
+        texts = {}
         for name, split in matched.items():
             arrays |= {f"{name}.indices": self.indices[name], f"{name}.labels": split.labels}
             if split.clean_labels is not None:

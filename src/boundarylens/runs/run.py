@@ -125,6 +125,9 @@ class Run:
         """Where each recorded sample stands in the data that the recorder was given."""
         return self._samples[f"{split}.indices"]
 
+    def labels(self, split: str = "train") -> Array:
+        return self._samples[f"{split}.labels"]
+
     def embedding(self, at: Selector = None, split: str = "train") -> Embedding:
         """The recorded samples' features and logits at one checkpoint."""
         if split not in self.splits:
@@ -134,7 +137,7 @@ class Run:
         embedding = Embedding(
             stored.get(f"{split}.features"),
             stored[f"{split}.logits"],
-            self._samples[f"{split}.labels"],
+            self.labels(split),
             self.class_names,
             indices=self.indices(split),
             half_precision=checkpoint.half_precision,

@@ -92,8 +92,11 @@ class RunWriter:
         file = checkpoint.file(self.path, part)
         return file.stat().st_size if file.exists() else 0
 
-    def remove(
-        self, checkpoint: Checkpoint, parts: tuple[str, ...] = ("record", "features", "weights")
-    ) -> None:
-        for part in parts:
+    def fixed_size(self) -> int:
+        """What the run takes without its checkpoints. The user's own files do not count."""
+        files = (self.path / name for name in (layout.MANIFEST, layout.SAMPLES, layout.TEXTS))
+        return sum(file.stat().st_size for file in files if file.exists())
+
+    def remove(self, checkpoint: Checkpoint, *, weights_only: bool = False) -> None:
+        for part in ("weights",) if weights_only else ("record", "features", "weights"):
             checkpoint.file(self.path, part).unlink(missing_ok=True)

@@ -41,7 +41,7 @@ class Job:
 
     def measures_folder(self, store: Path) -> Path:
         asked = [
-            self.protocol.model_dump(mode="json", exclude_none=True),
+            self.protocol.model_dump(mode="json", exclude_defaults=True),
             self.groups,
             self.pictures,
         ]
@@ -87,7 +87,8 @@ def expand(study: Study, folder: Path, changes: Mapping[str, Any]) -> Grid:
     pictures = {k for figure in study.figures if figure.kind == "planes" for k in figure.triplets}
 
     def job(settings: dict[str, Any], seed: int, **own: Any) -> Job:
-        recipe = Recipe(**settings | dict(changes) | {"seed": seed} | own).beside(folder)
+        keys: dict[str, Any] = {**settings, **changes, "seed": seed, **own}
+        recipe = Recipe(**keys).beside(folder)
         return Job(recipe, study.protocol, tuple(sorted(groups)), tuple(sorted(pictures)))
 
     trials = []

@@ -18,7 +18,7 @@ from boundarylens.embedding.interference import interference
 from boundarylens.embedding.pair_map import pair_map
 from boundarylens.embedding.spectrum import spectrum
 from boundarylens.files import replacing
-from boundarylens.planes.comparison import sampled_labels, sampled_places
+from boundarylens.planes.comparison import RESOLUTION, sampled_labels, sampled_places
 from boundarylens.planes.grids import grids_of
 from boundarylens.planes.sampling import sample_planes
 from boundarylens.runs.run import Run
@@ -27,7 +27,7 @@ from boundarylens.studies.grid import Job
 NUMBERS_FILE = "numbers.npz"
 _LATE = 0.85  # the earliest predecessor that Yao shows
 _MAP_RESOLUTION = 100
-_UNIFORMITY_PLANES = 30
+_UNIFORMITY_SIDE = 10
 
 
 def _map_numbers(measured: Complexity, prefix: str = "") -> dict[str, Any]:
@@ -114,16 +114,21 @@ class _Measurer:
 
     def uniformity(self) -> dict[str, Any]:
         """The share of each plane that its largest class covers."""
-        numbers = {}
+        numbers, side = {}, min(_UNIFORMITY_SIDE, self._protocol.resolution)
         for prefix, kind in (("", "any"), ("shuffled_", "shuffled"), ("noise_", "noise")):
-            planes = sample_planes(self._data.held_out, _UNIFORMITY_PLANES, kind=kind)
-            grids = (grid.labels.ravel() for grid in grids_of(self._model, planes, 10, exact=True))
+            planes = sample_planes(
+                self._data.held_out, self._protocol.uniformity_triplets, kind=kind
+            )
+            grids = (
+                grid.labels.ravel() for grid in grids_of(self._model, planes, side, exact=True)
+            )
             numbers[f"{prefix}uniformity"] = [np.bincount(g).max() / len(g) for g in grids]
         return numbers
 
     def fragmentation(self) -> dict[str, Any]:
         planes = sample_planes(self._data.train, self._protocol.fragmentation_triplets)
-        return {"fragmentation": api.fragmentation(self._model, planes).values}
+        side = min(RESOLUTION, self._protocol.resolution)
+        return {"fragmentation": api.fragmentation(self._model, planes, resolution=side).values}
 
     def margin(self) -> dict[str, Any]:
         score = api.margin(self._model, self._data.train, count=self._protocol.margin_samples)

@@ -13,8 +13,7 @@ from boundarylens.data.load import load_data
 from boundarylens.data.samples import Samples
 from boundarylens.models.torch_state import choose_device
 from boundarylens.models.workload import Workload, measure_workload
-from boundarylens.recording.recorder import parse_bytes
-from boundarylens.recording.retention import MILESTONES
+from boundarylens.recording.retention import Retention, parse_bytes
 from boundarylens.studies.grid import Job
 from boundarylens.training.learner import Learner, build_network
 from boundarylens.training.recipe import Recipe
@@ -22,7 +21,7 @@ from boundarylens.zoo import full_width
 
 _TIMED_WORK = {"cpu": 1.5e9}  # multiplications in a timed batch; elsewhere, any
 _INFERENCE = 0.25  # of a training step's cost
-_TIMELINE = 50
+_MOST_KEPT = Retention().timeline + len(Retention().milestones)
 
 
 @dataclass(frozen=True)
@@ -109,7 +108,7 @@ class Planner:
         asked = {
             "accuracy": count + data.sizes[1],
             "agreement": 4 * protocol.agreement_triplets,
-            "uniformity": 9000,
+            "uniformity": 300 * protocol.uniformity_triplets,
             "fragmentation": 450 * protocol.fragmentation_triplets,
             "margin": 150 * protocol.margin_samples,
         }
@@ -120,7 +119,5 @@ class Planner:
             an_epoch * epochs * passes + _INFERENCE * queries
         )
         a_checkpoint = network.workload.weight_bytes + 4 * stored * (network.width + data.classes)
-        size = min(records, _TIMELINE + len(MILESTONES)) * a_checkpoint + stored * np.prod(
-            data.shape
-        )
+        size = min(records, _MOST_KEPT) * a_checkpoint + stored * np.prod(data.shape)
         return seconds, min(float(size), parse_bytes(recipe.budget))

@@ -129,7 +129,8 @@ class Results:
 
     def table(self) -> tuple[list[str], list[list[object]]]:
         """Tidy rows: one for each run and measure, and one over all seeds with its interval."""
-        study, rows = self.grid.study, []
+        study = self.grid.study
+        rows: list[tuple[Cell, int | str, str, str, Estimate]] = []
         for cell in self.grid.cells():
             for measure in study.all_measures:
                 for seed in study.seeds:

@@ -29,6 +29,7 @@ class Protocol(Settings):
     test_samples: Count | None = None
     agreement_triplets: Count = 2000
     fragmentation_triplets: Count = 100
+    uniformity_triplets: Annotated[int, Field(ge=1, le=100_000)] = 30
     margin_samples: Count = 200
     resolution: Annotated[int, Field(ge=2, le=1000)] = 200
     padding: Annotated[float, Field(ge=0, le=10)] = 0.1
@@ -110,14 +111,15 @@ class Study(Settings):
             if measure not in GROUP_OF:
                 raise unknown("measure", measure, GROUP_OF)
         terms = [term for claim in self.claims for term in claim.terms]
-        selections = [each.where for each in (*self.figures, *self.claims, *terms)]
+        selecting: list[Figure | Claim | Term] = [*self.figures, *self.claims, *terms]
+        selections = [each.where for each in selecting]
         for where in (*selections, *(term.against or {} for term in terms)):
             for axis, levels in where.items():
                 self._check_axis(axis)
                 for level in as_labels(levels) - self.axes[axis].keys():
                     raise unknown(f"level of {axis}", level, self.axes[axis])
-        for axis in (*(claim.each for claim in self.claims), *(f.x for f in self.figures)):
-            self._check_axis(axis)
+        for named in (*(claim.each for claim in self.claims), *(f.x for f in self.figures)):
+            self._check_axis(named)
         for figure in self.figures:
             for kind in set(figure.triplets) - set(KINDS):
                 raise unknown("kind of triplet", kind, KINDS)

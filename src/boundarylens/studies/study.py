@@ -23,8 +23,9 @@ from boundarylens.studies.spec import Protocol, Study, load_study, study_file
 from boundarylens.studies.work import Work, one_thread
 
 _SMOKE_RECIPE = {"epochs": 1, "steps_per_epoch": 2, "batch_size": 4, "subset": 40}
-_SMOKE_RECIPE |= {"record_train": 40, "record_test": 20}
+_SMOKE_RECIPE |= {"record_train": 20, "record_test": 10}
 _SMOKE_PROTOCOL = {"agreement_triplets": 10, "fragmentation_triplets": 10, "margin_samples": 10}
+_SMOKE_PROTOCOL |= {"uniformity_triplets": 1, "test_samples": 10, "resolution": 3}
 
 
 def run_study(
@@ -70,7 +71,7 @@ def run_study(
 
 
 def _shortened(study: Study) -> Study:
-    small = study.protocol.model_dump() | _SMOKE_PROTOCOL | {"resolution": 8, "test_samples": 20}
+    small: dict[str, Any] = study.protocol.model_dump() | _SMOKE_PROTOCOL
     return study.model_copy(update={"seeds": study.seeds[:1], "protocol": Protocol(**small)})
 
 

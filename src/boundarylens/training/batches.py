@@ -35,7 +35,8 @@ def training_data(data: Dataset, recipe: Recipe) -> Dataset:
             raise BoundaryLensError(
                 f"subset = {recipe.subset} but the data has {len(train)} samples; lower it"
             )
-        train = train.subset(stratified_order(train.labels, recipe.sample_seed)[: recipe.subset])
+        order = stratified_order(train.labels, recipe.sample_seed, balanced=True)
+        train = train.subset(order[: recipe.subset])
     if recipe.label_noise:
         train = _with_noise(train, recipe.label_noise, recipe.sample_seed)
     return Dataset(train, None if data.test is None else match_classes(data.test, count))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors.torch import load, save
+from safetensors.torch import load
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -21,7 +21,9 @@ from boundarylens.models.outputs import class_scores
 from boundarylens.models.preprocessing import Preprocessing
 from boundarylens.models.torch_module import TorchClassifier
 from boundarylens.models.torch_state import choose_device, own_random_state, seed_torch
+from boundarylens.models.weights import serialised
 from boundarylens.training.batches import Batches
+from boundarylens.training.narrow_layers import widened_layers
 from boundarylens.training.optimizers import at_sharpest_point, make_optimizer, rate_factor
 from boundarylens.training.recipe import Recipe
 from boundarylens.zoo import Architecture
@@ -54,6 +56,11 @@ class Learner:
         self.optimizer = make_optimizer(self.network, recipe)
         self.batches = Batches(samples, recipe, self.device)
         self._example = samples.take(range(min(8, len(samples))))
+        probe = self.classifier()
+        if probe.scores(self._example).shape[1:] != (classes,) or probe.single_output:
+            raise BoundaryLensError(
+                f"{recipe.model} must give one logit for each of the {classes} classes"
+            )
         self._channels_last = samples.kind == "image" and ":" not in recipe.model
         self._teacher = None if teacher is None else self._load_teacher(teacher, samples)
         self._bfloat16 = (
@@ -92,6 +99,8 @@ class Learner:
             stack.enter_context(torch.enable_grad())
             seed_torch(int(rng.integers(2**63)), self.device)  # for dropout
             self.network.train()
+            if self._channels_last and self.device.type == "cpu":
+                stack.enter_context(widened_layers(self.network))
             for inputs, labels in self.batches.epoch(rng):
                 totals += self._step(inputs, labels, rng)
                 seen += len(labels)
@@ -161,8 +170,7 @@ class Learner:
         state = self._state() | {"epoch": torch.tensor(self.epoch)}
         for index, slots in self.optimizer.state_dict()["state"].items():
             state |= {f"optimizer.{index}.{k}": v for k, v in slots.items() if v is not None}
-        options: dict[str, Any] = {"copy": True, "memory_format": torch.contiguous_format}
-        write_bytes(file, save({key: value.to("cpu", **options) for key, value in state.items()}))
+        write_bytes(file, serialised(state))
 
     def restore(self, file: Path) -> None:
         with explained(f"cannot resume from {file}", "delete it to train again from the start"):

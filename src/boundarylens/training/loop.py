@@ -31,7 +31,8 @@ def train(
     """
     recipe = recipe if isinstance(recipe, Recipe) else Recipe.load(recipe)
     folder = Path(out).expanduser()
-    if is_run(folder) and _is_finished(Run(folder), recipe):
+    finished = is_run(folder) and _is_finished(Run(folder), recipe)
+    if finished and data is None:
         return Run(folder)
     prepared = training_data(load_data(recipe.data if data is None else data), recipe)
     mean, std = channel_statistics(prepared.train)
@@ -51,6 +52,8 @@ def train(
         notes={"recipe": recipe.model_dump(mode="json")},
         resume=True,
     ) as recorder:
+        if finished:  # and the recorder has found that the samples are the same
+            return recorder.run
         recorder.check_accuracy = False  # the preprocessing is the loop's own
         recorder.record(learner.network, 0)
         if recipe.lr_search:

@@ -58,7 +58,10 @@ def read_toml(path: PathLike) -> dict[str, Any]:
         raise BoundaryLensError(f"there is no file {file}; check the path")
     remedy = 'it must be UTF-8 TOML, with lines such as lr = 0.1 and model = "resnet20"'
     with explained(f"cannot read {file}", remedy):
-        return tomllib.loads(file.read_text("utf-8-sig"))
+        values = tomllib.loads(file.read_text("utf-8-sig"))
+    if not values:
+        raise BoundaryLensError(f"{file} is empty; {remedy}")
+    return values
 
 
 class Recipe(Settings):

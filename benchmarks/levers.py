@@ -1,0 +1,49 @@
+"""What each way of speeding up inference gives, adopted or not."""
+
+import tempfile
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import onnxruntime
+import torch
+
+import boundarylens as bl
+from benchmarks.timing import reference, timed
+from boundarylens.models.fusion import fused_copy
+from boundarylens.models.streams import in_streams
+
+POINTS = 1024
+
+
+def rate(run: Callable[[Any], Any], batch: int) -> str:
+    parts = torch.rand(POINTS, 3, 32, 32).split(batch)
+    return f"{POINTS / timed(lambda: [run(part) for part in parts], 3)[0]:,.0f} points a second"
+
+
+@torch.no_grad()
+def main() -> None:
+    net = reference("resnet20").module.eval()
+    print("ResNet-20, eager, batches of 256:", rate(net, 256))
+    print("  batches of 32:", rate(net, 32))
+    seconds, fused = timed(lambda: fused_copy(net, "linear"))
+    print(f"  and folded, channels-last, fused ({seconds:.2f} s to set up):", rate(fused, 32))
+    parts = torch.rand(POINTS, 3, 32, 32).split(16)
+    seconds, _ = timed(lambda: in_streams(fused, parts), 3)
+    print(f"  and a batch of 16 on each core: {POINTS / seconds:,.0f} points a second")
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        file, example = f"{scratch}/net.onnx", (torch.rand(32, 3, 32, 32),)
+        seconds, _ = timed(
+            lambda: torch.onnx.export(net, example, file, input_names=["x"], verbose=False)
+        )
+        runtime = onnxruntime.InferenceSession(file)
+        exported = rate(lambda batch: runtime.run(None, {"x": batch.numpy()}), 32)
+        print(f"  ONNX Runtime instead ({seconds:.1f} s to export):", exported)
+    dense = bl.build_network("fc").eval()
+    after_first = torch.nn.Sequential(dense.features[2:], dense.linear)
+    print("The fully connected net:", rate(dense, 256))
+    print(
+        "  without its first layer:",
+        rate(lambda batch: after_first(batch.flatten(1)[:, :1024]), 256),
+    )

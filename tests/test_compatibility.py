@@ -1,0 +1,74 @@
+"""What earlier releases wrote and promised. The files in stored/ are never regenerated."""
+
+import inspect
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import boundarylens as bl
+
+STORED = Path(__file__).with_name("stored")
+
+
+def signatures():
+    """Each public function's and method's parameters: name, kind, and whether it is required."""
+    found = {name: getattr(bl, name) for name in bl.__all__}
+    found |= {f"plot.{name}": getattr(bl.plot, name) for name in bl.plot.__all__}
+    for owner, kind in [(name, value) for name, value in found.items() if inspect.isclass(value)]:
+        methods = (
+            name for name in vars(kind) if name[0] != "_" and inspect.isroutine(getattr(kind, name))
+        )
+        found |= {f"{owner}.{name}": getattr(kind, name) for name in methods}
+    return {
+        name: " ".join(
+            f"{'*' if p.kind > p.POSITIONAL_OR_KEYWORD else ''}{p.name}{'' if p.default is p.empty else '='}"
+            for p in inspect.signature(value).parameters.values()
+        )
+        for name, value in found.items()
+        if callable(value) and not (inspect.isclass(value) and issubclass(value, Exception))
+    }
+
+
+def test_every_released_call_still_works():
+    now = signatures()
+    for name, released in json.loads((STORED / "signatures.json").read_text()).items():
+        before, after = released.split(), now[name].split()
+        positional = [each for each in before if each[0] != "*"]
+        assert after[: len(positional)] == positional, name
+        assert set(before) <= set(after), name
+        assert all(each.endswith("=") for each in set(after) - set(before)), name
+
+
+def test_a_run_of_format_1_opens_whole():
+    run = bl.Run(STORED / "run-v1")
+    assert [checkpoint.epoch for checkpoint in run.checkpoints] == [0, 1, 2]
+    assert run.data.train.mislabeled.sum() == 4 and run.class_names == ("a", "b", "c")
+    for checkpoint in run.checkpoints:
+        stored = run.embedding(checkpoint, "test")
+        again = bl.load_model(f"{run.path}@{checkpoint.epoch}").features(
+            run.data.test.take(range(12))
+        )
+        np.testing.assert_allclose(
+            np.hstack(again), np.hstack([stored.features, stored.logits]), atol=1e-4
+        )
+        assert stored.accuracy == checkpoint.test_accuracy
+    assert len(bl.analyze(run, effort="quick").to_dict()["pairs"][0]["timeline"]) == 3
+
+
+def test_an_unfinished_run_of_format_1_resumes(tmp_path):
+    folder = shutil.copytree(STORED / "run-v1", tmp_path / "run")
+    run = bl.train(bl.Recipe(**bl.Run(folder).notes["recipe"]), folder, data=STORED / "data.npz")
+    assert run.checkpoints[:3] == bl.Run(STORED / "run-v1").checkpoints
+    assert run.checkpoint().epoch == 3 and run.checkpoint().test_accuracy == 1
+
+
+def test_results_of_format_1_open():
+    run = bl.Run(STORED / "run-v1")
+    score, planes = bl.Score.load(STORED / "score-v1.json"), bl.sample_planes(run.data.test, 5)
+    assert (score - bl.fragmentation(run, planes)).value == pytest.approx(0, abs=0.2)
+    picture = bl.BoundaryMap.load(STORED / "map-v1.npz")
+    assert np.mean(picture.labels == bl.plane_map(run, planes[0], resolution=20).labels) > 0.99
+    assert bl.Comparison.load(STORED / "comparison-v1.json").names == ("run-v1", "run-v1@1")
