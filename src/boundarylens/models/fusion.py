@@ -13,19 +13,19 @@ import torch
 from torch import Tensor, fx, nn
 from torch.nn import functional as F
 
-_ADDITIONS = (operator.add, operator.iadd, torch.add)
+_ADDITIONS = (operator.add, operator.iadd, torch.add, "add_")
 _RELUS = (F.relu, torch.relu, "relu", "relu_")
 _ONEDNN: Any = torch.ops.mkldnn
 _WIDE_LINEAR = 128 * 128
 
 
 class FusedConvolution(nn.Module):
-    def __init__(self, conv: nn.Conv2d, relu: bool) -> None:
+    def __init__(self, conv: nn.Conv2d, relu: bool, overwrite: bool) -> None:
         super().__init__()
         self.weight = conv.weight.detach().contiguous(memory_format=torch.channels_last)
         self.bias = None if conv.bias is None else conv.bias.detach()
         self.geometry = (list(conv.padding), list(conv.stride), list(conv.dilation), conv.groups)
-        self.relu = relu
+        self.relu, self.overwrite = relu, overwrite
 
     def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
         x = x.contiguous(memory_format=torch.channels_last)
@@ -38,8 +38,10 @@ class FusedConvolution(nn.Module):
                 x, *layer, "relu" if self.relu else "none", [], ""
             )
         residual = residual.contiguous(memory_format=torch.channels_last)
-        after = "relu" if self.relu else None
-        return _ONEDNN._convolution_pointwise.binary(x, residual, *layer, "add", 1.0, after, [], "")
+        after = ("add", 1.0, "relu" if self.relu else None, [], "")
+        if self.overwrite:
+            return _ONEDNN._convolution_pointwise_.binary(residual, x, *layer, *after)
+        return _ONEDNN._convolution_pointwise.binary(x, residual, *layer, *after)
 
 
 class PackedLinear(nn.Module):
@@ -115,6 +117,12 @@ def _fuse_graph(module: fx.GraphModule, keep: str | None) -> fx.GraphModule:
     def only_user(node: fx.Node) -> fx.Node | None:
         return next(iter(node.users)) if len(node.users) == 1 else None
 
+    def is_spent(residual: fx.Node, chain: list[fx.Node]) -> bool:
+        """Whether it is a tensor of our own that only earlier convolutions have read."""
+        ours = type(layer(residual)) is FusedConvolution or residual.target is F.pad
+        others = (user for user in residual.users if user not in chain)
+        return ours and all(type(layer(u)) is FusedConvolution and u < chain[0] for u in others)
+
     for node in list(graph.nodes):
         if type(layer(node)) in (nn.Identity, nn.Dropout):
             node.replace_all_uses_with(node.all_input_nodes[0])
@@ -135,7 +143,8 @@ def _fuse_graph(module: fx.GraphModule, keep: str | None) -> fx.GraphModule:
         relu = after is not None and (type(layer(after)) is nn.ReLU or after.target in _RELUS)
         if after and relu:
             chain.append(after)
-        module.add_submodule(f"fused_{number}", FusedConvolution(conv, relu))
+        overwrite = len(set(inputs)) == 2 and is_spent(inputs[1], chain)
+        module.add_submodule(f"fused_{number}", FusedConvolution(conv, relu, overwrite))
         with graph.inserting_after(chain[-1]):
             chain[-1].replace_all_uses_with(graph.call_module(f"fused_{number}", tuple(inputs)))
         for absorbed in reversed(chain):

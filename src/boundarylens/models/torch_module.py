@@ -57,7 +57,7 @@ class TorchClassifier(Classifier):
         self._tap: Tap | None = None
         self._stamp: list[float] | None = None
         self._fused: nn.Module | None = None
-        self._may_fuse, self._queries = True, 0
+        self._may_fuse, self._is_light, self._queries = True, False, 0
 
     def with_weights(self, file: Path) -> "TorchClassifier":
         module = state.private_copy(self.module)
@@ -119,6 +119,7 @@ class TorchClassifier(Classifier):
         workload = measure_workload(self._placed, run, len(batch), 4 * np.size(batch[0]))
         weights = workload.weight_bytes / 4
         self.multiplications = workload.multiplications or rough_multiplications(weights, batch)
+        self._is_light = workload.is_light
         self.batch_size = self._fixed_batch or workload.batch_size(self._device)
         if self.output == "labels":
             self.no_embedding = "it returns labels only"
@@ -191,7 +192,7 @@ class TorchClassifier(Classifier):
     @property
     def _streaming(self) -> bool:
         """Only our own copy, without the user's transform, is known to be safe on threads."""
-        return self._running is self._fused and self.preprocessing.is_affine
+        return self._is_light and self._running is self._fused and self.preprocessing.is_affine
 
     def _map(self, work: Callable[[Any], Any], batches: Iterable[Any]) -> list[Any]:
         return in_streams(work, batches) if self._streaming else super()._map(work, batches)

@@ -17,12 +17,17 @@ class Workload:
     widest_bytes: float
     weight_bytes: float
 
+    @property
+    def is_light(self) -> bool:
+        """Whether each core can read all the weights for a small batch of its own."""
+        return self.weight_bytes <= 8 * _CACHE_BYTES
+
     def batch_size(self, device: torch.device) -> int:
         """A rule rather than a timing, so that results do not depend on the machine's load."""
         if device.type != "cpu":
             return int(min(8192, max(16, _GPU_BYTES // self.widest_bytes)))
         # Large weights are read once a batch, which a larger batch repays.
-        budget = max(_CACHE_BYTES, min(self.weight_bytes / 8, 12 << 20))
+        budget = _CACHE_BYTES if self.is_light else min(self.weight_bytes / 4, 12 << 20)
         return int(min(1024, max(4, budget // self.widest_bytes)))
 
 

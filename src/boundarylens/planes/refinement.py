@@ -20,11 +20,12 @@ T = TypeVar("T")
 Asking = Generator[Array, Array, T]
 
 _SMALL_GRID = 100
-_SAFETY = 2.0
+_SAFETY, _SMALL_GRID_SAFETY = 2.0, 1.5
 _LAST_STEP = 0.4  # of the safety factor
 _LEAST_SHRINK = 0.3  # of the error, from one halving of the step to the next
 _RIVALS = 3  # the classes whose interpolation error matters at a point
 _FEW_CLASSES = 16
+_SPECKS = 3
 _REQUEST = 8192
 _KEPT_VALUES = 1 << 26
 
@@ -96,8 +97,8 @@ def evaluate_grid(resolution: int, *, exact: bool, seed: int = 0) -> Asking[Grid
     resort is to ask for every point.
     """
     answers, rng = _Answers(resolution), np.random.default_rng(seed)
-    sizes = lattice_sizes(resolution, 13 if resolution <= _SMALL_GRID else 17)
-    safety, rounds = _SAFETY, 1
+    first, safety = (13, _SMALL_GRID_SAFETY) if resolution <= _SMALL_GRID else (17, _SAFETY)
+    sizes, rounds = lattice_sizes(resolution, first), 1
     try:
         while not exact and len(sizes) > 1:
             yield from answers.ask(answers.nodes(sizes[0]).ravel())
@@ -259,7 +260,12 @@ class _Labels:
         self.labels = labels
 
     def holds_at(self, points: Array) -> bool:
-        return True  # labels leave nothing to check beyond themselves
+        """Where specks of a node or two turn up, as with forests, there are likely more."""
+        specks = 0
+        for label in np.unique(self.labels):
+            regions = ndimage.label(self.labels == label, np.ones((3, 3)))[0]
+            specks += np.sum(np.bincount(regions.ravel())[1:] <= 2)
+        return specks < _SPECKS
 
     def confidence(self) -> None:
         return None

@@ -28,9 +28,6 @@ Outcomes = Iterator[tuple[Work, str | None]]
 _WORKER_VARIABLES = {
     QUIET_VARIABLE: "1",
     **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
-    # glibc otherwise returns each activation to the system and faults it in again.
-    "MALLOC_MMAP_THRESHOLD_": str(1 << 30),
-    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
 }
 _POLL_SECONDS = 2
 

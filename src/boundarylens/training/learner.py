@@ -23,6 +23,7 @@ from boundarylens.models.torch_module import TorchClassifier
 from boundarylens.models.torch_state import choose_device, own_random_state, seed_torch
 from boundarylens.models.weights import serialised
 from boundarylens.training.batches import Batches
+from boundarylens.training.heap import retained_heap
 from boundarylens.training.narrow_layers import widened_layers
 from boundarylens.training.optimizers import at_sharpest_point, make_optimizer, rate_factor
 from boundarylens.training.recipe import Recipe
@@ -98,6 +99,7 @@ class Learner:
             stack.enter_context(own_random_state(self.device))
             stack.enter_context(torch.enable_grad())
             seed_torch(int(rng.integers(2**63)), self.device)  # for dropout
+            stack.enter_context(retained_heap())
             self.network.train()
             if self._channels_last and self.device.type == "cpu":
                 stack.enter_context(widened_layers(self.network))

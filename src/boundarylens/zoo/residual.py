@@ -30,7 +30,7 @@ class BasicBlock(nn.Module):
             before = self.padding // 2
             skipped = F.pad(skipped, (0, 0, 0, 0, before, self.padding - before))
         branch = self.bn2(self.conv2(F.relu(self.bn1(self.conv1(x)), inplace=True)))
-        return F.relu(branch + skipped, inplace=True)
+        return F.relu(branch.add_(skipped), inplace=True)
 
 
 class PreActivationBlock(nn.Module):
