@@ -64,7 +64,8 @@ def planes_and_embedding() -> None:
         return [plain_loop(net, planes[0]) for net in nets]
 
     def of_picture(_: Any, found: bl.BoundaryMap) -> str:
-        return f"{np.mean(found.labels == expected['resnet20_labels_500']):.4%} equal, {found.queries} queries"
+        share = np.mean(found.labels == expected["resnet20_labels_500"])
+        return f"{share:.4%} equal, {found.queries} queries"
 
     def of_regions(_: Any, score: bl.Score) -> str:
         regions = f"{score.value} regions against {expected['resnet20_fragments'].mean()}"
@@ -185,7 +186,8 @@ def mathematics() -> None:
         return [bl.spectrum(embedding, *pair) for pair in itertools.combinations(range(10), 2)]
 
     def of_spectra(singular: np.ndarray, found: list[bl.Spectrum]) -> str:
-        return f"within {np.abs(singular**2 - found[0].eigenvalues).max() / singular[0] ** 2:.1g} of the first"
+        error = np.abs(singular**2 - found[0].eigenvalues).max() / singular[0] ** 2
+        return f"within {error:.1g} of the first"
 
     def svd(vectors: bool) -> np.ndarray:
         result: Any = np.linalg.svd(own.astype(float), full_matrices=False, compute_uv=vectors)

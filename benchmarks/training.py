@@ -88,7 +88,11 @@ def main() -> None:
         for workers in (0, 2):
             title = f"training {recipe.model}, against a loader with {workers} workers"
             ours[recipe.model] = race(
-                title, loader_loop(recipe, dataset, workers), epoch, lambda *_: f"{STEPS} steps"
+                title,
+                loader_loop(recipe, dataset, workers),
+                epoch,
+                lambda *_: f"{STEPS} steps",
+                rounds=7,
             )
     with tempfile.TemporaryDirectory() as scratch:
         recorder, net = bl.Recorder(Path(scratch) / "resnet20", data), bl.build_network("resnet20")

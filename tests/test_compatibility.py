@@ -24,7 +24,7 @@ def signatures():
         found |= {f"{owner}.{name}": getattr(kind, name) for name in methods}
     return {
         name: " ".join(
-            f"{'*' if p.kind > p.POSITIONAL_OR_KEYWORD else ''}{p.name}{'' if p.default is p.empty else '='}"
+            "*" * (p.kind > p.POSITIONAL_OR_KEYWORD) + p.name + "=" * (p.default is not p.empty)
             for p in inspect.signature(value).parameters.values()
         )
         for name, value in found.items()

@@ -13,6 +13,7 @@ from torch.nn import functional as F
 
 import boundarylens as bl
 from boundarylens.models import torch_module
+from boundarylens.models.fusion import FusedConvolution
 
 NET = small_net()
 SAMPLES = self_labelled(NET)
@@ -206,6 +207,29 @@ class TestFusion:
         assert classifier._running is not net
         np.testing.assert_allclose(logits, torch_logits(net, BATCH), atol=1e-4)
         np.testing.assert_allclose(classifier.head(features), logits, atol=1e-4)
+
+    @pytest.mark.parametrize("height", [4, 7, 9, 14, 32])
+    def test_wide_layers_by_winograd_equal_the_direct_ones(self, height):
+        conv, (x, residual) = nn.Conv2d(128, 128, 3, padding=1), torch.randn(2, 3, 128, height, 5)
+        fused = FusedConvolution(conv, relu=True, overwrite=False)
+        with torch.no_grad():
+            np.testing.assert_allclose(fused(x, residual), (conv(x) + residual).relu(), atol=2e-4)
+            assert fused._winograd is not None
+            np.testing.assert_allclose(fused(x[:, :, 1:]), conv(x[:, :, 1:]).relu(), atol=1e-5)
+
+    @pytest.mark.parametrize("name", ["resnet20", "preact-resnet18", "fc"])
+    def test_only_the_anchors_pass_through_the_first_layer(self, name):
+        net = bl.build_network(name, (3, 8, 8), 4, width=128 if name == "fc" else 4).eval()
+        classifier = bl.load_model(net, mean=0.4, std=0.3, device="cpu")
+        weights = np.random.default_rng(0).dirichlet([1, 1, 1], 40) * 2 - 1 / 3
+        anchors, groups = BATCH[:6].reshape(2, 3, 3, 8, 8), np.arange(40) // 25
+        points = np.einsum("na,nachw->nchw", weights, anchors[groups]).astype("f4")
+        expected, seen = torch_logits(net, (points - 0.4) / 0.3), []
+        classifier.scores(BATCH)
+        classifier._halves[0].register_forward_hook(lambda _, x, __: seen.append(len(x[0])))
+        found = classifier.blend_scores(anchors, groups, weights)
+        np.testing.assert_allclose(found, expected, atol=1e-5)
+        assert seen[-1] == 6
 
     def test_a_copy_that_differs_is_not_used(self, monkeypatch):
         monkeypatch.setattr(torch_module, "fused_copy", lambda *_: small_net(seed=1))

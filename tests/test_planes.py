@@ -119,6 +119,19 @@ def test_a_thousand_classes_keep_their_indices_and_confidence():
     np.testing.assert_allclose(refined.confidence, dense.confidence, atol=0.02)
 
 
+def test_a_class_that_leads_only_between_the_first_nodes_gets_a_channel():
+    def model(batch):
+        logits = np.tile(-1 - np.arange(20.0), (len(batch), 1))
+        logits[:, 0] = 2 * (batch[:, 0] - 0.53)
+        logits[:, 1] = -logits[:, 0]
+        logits[:, 19] = 1 - 3000 * (batch[:, 0] - 0.53) ** 2
+        return logits
+
+    refined, dense = (bl.plane_map(model, UNIT, resolution=200, exact=e) for e in (False, True))
+    assert np.array_equal(refined.labels, dense.labels) and 19 in dense.labels
+    assert refined.audit.rounds == 1
+
+
 def test_no_batch_holds_the_whole_grid():
     sizes = []
 

@@ -13,6 +13,8 @@ import torch
 from torch import Tensor, fx, nn
 from torch.nn import functional as F
 
+from boundarylens.models.winograd import HEIGHTS, Winograd, suits_winograd
+
 _ADDITIONS = (operator.add, operator.iadd, torch.add, "add_")
 _RELUS = (F.relu, torch.relu, "relu", "relu_")
 _ONEDNN: Any = torch.ops.mkldnn
@@ -20,18 +22,30 @@ _WIDE_LINEAR = 128 * 128
 
 
 class FusedConvolution(nn.Module):
+    """It prepares its weights for the size of its first input."""
+
     def __init__(self, conv: nn.Conv2d, relu: bool, overwrite: bool) -> None:
         super().__init__()
         self.weight = conv.weight.detach().contiguous(memory_format=torch.channels_last)
         self.bias = None if conv.bias is None else conv.bias.detach()
         self.geometry = (list(conv.padding), list(conv.stride), list(conv.dilation), conv.groups)
         self.relu, self.overwrite = relu, overwrite
+        self._may_transform = suits_winograd(conv)
+        self._winograd: Winograd | None = None
 
     def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
         x = x.contiguous(memory_format=torch.channels_last)
-        if not self.weight.is_mkldnn:  # the packed layout depends on the input's size
+        if not self.weight.is_mkldnn:
+            if self._may_transform and x.shape[2] in HEIGHTS:
+                self._winograd = Winograd(self.weight, self.bias, *x.shape[2:])
             size = [16, *x.shape[1:]]
             self.weight = _ONEDNN._reorder_convolution_weight(self.weight, *self.geometry, size)
+        if self._winograd is None or self._winograd.height != x.shape[2]:
+            return self._direct(x, residual)
+        output = self._winograd(x) if residual is None else self._winograd(x).add_(residual)
+        return output.relu_() if self.relu else output
+
+    def _direct(self, x: Tensor, residual: Tensor | None) -> Tensor:
         layer = (self.weight, self.bias, *self.geometry)
         if residual is None:
             return _ONEDNN._convolution_pointwise(
@@ -71,9 +85,7 @@ def fused_copy(module: nn.Module, keep: str | None) -> nn.Module:
         return keep is None or not f"{name}.".startswith(f"{keep}.")
 
     if sum(type(part) is nn.Conv2d for part in clone.modules()) > 1:
-        traced = _traced(clone, keep)
-        if traced is not None:
-            clone = _fuse_graph(traced, keep)
+        clone = _fuse_parts(clone, keep)
     for name, layer in list(clone.named_modules()):
         if name and replaceable(name) and type(layer) is nn.Linear:
             parent = clone.get_submodule(name.rpartition(".")[0])
@@ -90,21 +102,26 @@ class _Tracer(fx.Tracer):
         self.keep = keep
 
     def is_leaf_module(self, m: nn.Module, module_qualified_name: str) -> bool:
-        return module_qualified_name == self.keep or super().is_leaf_module(
-            m, module_qualified_name
-        )
+        whole = module_qualified_name == self.keep or type(m) in (FusedConvolution, PackedLinear)
+        return whole or super().is_leaf_module(m, module_qualified_name)
 
 
-def _traced(module: nn.Module, keep: str | None) -> fx.GraphModule | None:
-    """The module as a graph; if its control flow forbids that, its parts are fused in place."""
+def traced_graph(module: nn.Module, keep: str | None) -> fx.GraphModule | None:
     try:
         return fx.GraphModule(module, _Tracer(keep).trace(module))
-    except Exception:
-        for name, child in module.named_children():
-            inner = keep.removeprefix(f"{name}.") if keep else None
-            if name != keep and list(child.children()) and (traced := _traced(child, inner)):
-                module.add_module(name, _fuse_graph(traced, inner))
+    except Exception:  # control flow that depends on the input
         return None
+
+
+def _fuse_parts(module: nn.Module, keep: str | None) -> nn.Module:
+    """Fuse the module as one graph or, failing that, each part of it in place."""
+    if (traced := traced_graph(module, keep)) is not None:
+        return _fuse_graph(traced, keep)
+    for name, child in module.named_children():
+        if name != keep and list(child.children()):
+            inner = keep.removeprefix(f"{name}.") if keep else None
+            module.add_module(name, _fuse_parts(child, inner))
+    return module
 
 
 def _fuse_graph(module: fx.GraphModule, keep: str | None) -> fx.GraphModule:

@@ -16,6 +16,8 @@ from boundarylens.errors import BoundaryLensError
 from boundarylens.models import torch_state as state
 from boundarylens.models.fusion import can_fuse, fused_copy
 from boundarylens.models.heads import Tap, find_head, head_name
+from boundarylens.models.heap import retained_heap
+from boundarylens.models.leading_layer import cut_after_leading_layer
 from boundarylens.models.outputs import class_scores
 from boundarylens.models.preprocessing import Preprocessing
 from boundarylens.models.streams import in_streams
@@ -23,6 +25,8 @@ from boundarylens.models.weights import find_state, load_state, read_checkpoint
 from boundarylens.models.workload import measure_workload
 
 _WORTH_FUSING = 1e10  # multiplications: about as long as the set-up takes, several times over
+_BLENDS_PER_ANCHOR = 4  # from which it pays to put only the anchors through the first layer
+_ANCHOR_BYTES = 256 << 20
 
 
 class TorchClassifier(Classifier):
@@ -57,6 +61,7 @@ class TorchClassifier(Classifier):
         self._tap: Tap | None = None
         self._stamp: list[float] | None = None
         self._fused: nn.Module | None = None
+        self._halves: tuple[nn.Module, nn.Module] | None = None
         self._may_fuse, self._is_light, self._queries = True, False, 0
 
     def with_weights(self, file: Path) -> "TorchClassifier":
@@ -85,6 +90,8 @@ class TorchClassifier(Classifier):
             self._queries += queries
             if queries > len(example):
                 self._running = self._fastest(example)
+            if self._running is self._fused:
+                stack.enter_context(retained_heap())
             yield
 
     def _fastest(self, example: Array) -> nn.Module:
@@ -96,11 +103,17 @@ class TorchClassifier(Classifier):
             return self._placed
         inputs = self._prepared(example[:4])
         expected = self._call(self._placed, inputs).float()
+
+        def agrees(module: nn.Module) -> bool:
+            error = (self._call(module, inputs) - expected).abs().max()
+            return bool(error <= 1e-4 * expected.abs().max())
+
         try:
             if self._fused is None:
                 self._fused = fused_copy(self._placed, site if isinstance(site, str) else None)
-            error = (self._call(self._fused, inputs) - expected).abs().max()
-            self._may_fuse = bool(error <= 1e-4 * expected.abs().max())
+                halves = cut_after_leading_layer(self._fused)
+                self._halves = halves if halves and agrees(nn.Sequential(*halves)) else None
+            self._may_fuse = agrees(self._fused)
         except Exception:  # any layer or trace that fusion does not understand
             self._may_fuse = False
         self._may_fuse &= not isinstance(site, tuple)  # a bare operation's tap would go deaf
@@ -119,7 +132,7 @@ class TorchClassifier(Classifier):
         workload = measure_workload(self._placed, run, len(batch), 4 * np.size(batch[0]))
         weights = workload.weight_bytes / 4
         self.multiplications = workload.multiplications or rough_multiplications(weights, batch)
-        self._is_light = workload.is_light
+        self._is_light, self._widest_bytes = workload.is_light, workload.widest_bytes
         self.batch_size = self._fixed_batch or workload.batch_size(self._device)
         if self.output == "labels":
             self.no_embedding = "it returns labels only"
@@ -217,10 +230,18 @@ class TorchClassifier(Classifier):
         corners = torch.tensor(anchors).flatten(0, 1).to(self._device, precise)
         affine = self.preprocessing.is_affine
         corners = self.preprocessing(corners) if affine else corners
+        module = self._running
+        most = min(len(groups) / _BLENDS_PER_ANCHOR, _ANCHOR_BYTES / self._widest_bytes)
+        if self._halves and module is self._fused and affine and len(corners) <= most:
+            corners, module = self._halves[0](corners), self._halves[1]
+        # Fused layers keep their channels last; blending them so saves a copy of each batch.
+        channel_axis = -1 if module is not self._running else 1
+        corners = corners.movedim(1, channel_axis)
         flat = corners.flatten(1)
 
         def work(points: Tensor) -> list[Tensor]:
-            return [self._call(self._running, points if affine else self.preprocessing(points))]
+            points = points.movedim(channel_axis, 1)
+            return [self._call(module, points if affine else self.preprocessing(points))]
 
         def blended(batch: tuple[slice, Array]) -> Tensor:
             rows, mixture = batch

@@ -27,7 +27,7 @@ class Workload:
         if device.type != "cpu":
             return int(min(8192, max(16, _GPU_BYTES // self.widest_bytes)))
         # Large weights are read once a batch, which a larger batch repays.
-        budget = _CACHE_BYTES if self.is_light else min(self.weight_bytes / 4, 12 << 20)
+        budget = _CACHE_BYTES if self.is_light else min(self.weight_bytes / 1.5, 25 << 20)
         return int(min(1024, max(4, budget // self.widest_bytes)))
 
 

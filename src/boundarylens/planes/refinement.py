@@ -20,7 +20,7 @@ T = TypeVar("T")
 Asking = Generator[Array, Array, T]
 
 _SMALL_GRID = 100
-_SAFETY, _SMALL_GRID_SAFETY = 2.0, 1.5
+_SAFETY, _SMALL_GRID_SAFETY = 2.0, 1.25
 _LAST_STEP = 0.4  # of the safety factor
 _LEAST_SHRINK = 0.3  # of the error, from one halving of the step to the next
 _RIVALS = 3  # the classes whose interpolation error matters at a point
@@ -147,18 +147,31 @@ class _Logits:
     def __init__(self, answers: _Answers, safety: float) -> None:
         self._answers, self._safety = answers, safety
         self.audit_size = 20 + answers.resolution // 5
-        # With many classes, only those near the top somewhere get a channel.
-        scores = answers.scores()
-        self._classes = np.arange(answers.width)
-        if answers.width > _FEW_CLASSES:
-            leaders = np.argpartition(-scores, _RIVALS, axis=1)[:, :_RIVALS]
-            self._classes = np.unique(leaders)
+        self._classes = self._contenders()
+
+    def _contenders(self) -> Array:
+        """With many classes, only those near the top somewhere get a channel."""
+        if self._answers.width <= _FEW_CLASSES:
+            return np.arange(self._answers.width)
+        scores = self._answers.scores()
+        leaders = np.argpartition(-scores, _RIVALS, axis=1)[:, :_RIVALS]
+        return np.union1d(leaders, scores.argmax(axis=1))  # the second, for ties
+
+    def _overlooked_a_class(self) -> bool:
+        labels = self._answers.labels
+        return not np.isin(labels[labels >= 0], self._classes).all()
 
     def _channels(self, points: Array) -> Array:
         scores = self._answers.scores(points)
         return scores[:, self._classes].T
 
     def refine(self, sizes: list[int]) -> Asking[None]:
+        yield from self._refine(sizes)
+        while self._overlooked_a_class():  # the answers are kept, so this asks for little
+            self._classes = self._contenders()
+            yield from self._refine(sizes)
+
+    def _refine(self, sizes: list[int]) -> Asking[None]:
         answers, resolution = self._answers, self._answers.resolution
         nodes = answers.nodes(sizes[0])
         layers = self._channels(nodes.ravel()).reshape(-1, *nodes.shape)
@@ -202,7 +215,7 @@ class _Logits:
     def holds_at(self, points: Array) -> bool:
         """Whether the audited logits are near the interpolation, and no class was overlooked."""
         answers = self._answers
-        if not np.isin(answers.labels[answers.labels >= 0], self._classes).all():
+        if self._overlooked_a_class():
             return False
         missed = _miss(
             self._channels(points), self._layers.reshape(len(self._layers), -1)[:, points]

@@ -16,6 +16,7 @@ from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError, NotFinite, explained
 from boundarylens.files import write_bytes
 from boundarylens.models.factories import call_factory
+from boundarylens.models.heap import retained_heap
 from boundarylens.models.load import load_model
 from boundarylens.models.outputs import class_scores
 from boundarylens.models.preprocessing import Preprocessing
@@ -23,7 +24,6 @@ from boundarylens.models.torch_module import TorchClassifier
 from boundarylens.models.torch_state import choose_device, own_random_state, seed_torch
 from boundarylens.models.weights import serialised
 from boundarylens.training.batches import Batches
-from boundarylens.training.heap import retained_heap
 from boundarylens.training.narrow_layers import widened_layers
 from boundarylens.training.optimizers import at_sharpest_point, make_optimizer, rate_factor
 from boundarylens.training.recipe import Recipe

@@ -29,20 +29,27 @@ def _narrowed(x: Tensor, pixels: int) -> Tensor:
 
 
 @cache
-def _taps(pixels: int) -> Tensor:
+def _taps(pixels: int, stride: int) -> Tensor:
     """1 where kernel column k links output pixel p to pixel q of the wide neighbour n."""
-    p, q, n, k = torch.meshgrid(*map(torch.arange, (pixels, pixels, 3, 3)), indexing="ij")
-    return (pixels * (n - 1) + q - p == k - 1).float()
+    p, q, n, k = torch.meshgrid(*map(torch.arange, (pixels, stride * pixels, 3, 3)), indexing="ij")
+    return (stride * (pixels * (n - 1) - p) + q == k - 1).float()
+
+
+def _is_narrow(layer: nn.Conv2d) -> bool:
+    return layer.out_channels <= _LANES // 2 and (layer.kernel_size, layer.padding) == (
+        (3, 3),
+        (1, 1),
+    )
 
 
 def _convolve(layer: nn.Conv2d, x: Tensor) -> Tensor:
-    pixels = _LANES // layer.out_channels
-    if x.shape[3] % pixels:
+    pixels, stride = _LANES // layer.out_channels, layer.stride[0]
+    if x.shape[3] % (stride * pixels):
         return nn.Conv2d.forward(layer, x)
-    weight = torch.einsum("oihk,pqnk->poqihn", layer.weight, _taps(pixels).to(x.dtype))
+    weight = torch.einsum("oihk,pqnk->poqihn", layer.weight, _taps(pixels, stride).to(x.dtype))
     bias = None if layer.bias is None else layer.bias.repeat(pixels)
-    wide = F.conv2d(_widened(x, pixels), weight.flatten(2, 3).flatten(0, 1), bias, padding=1)
-    return _narrowed(wide, pixels)
+    weight = weight.flatten(2, 3).flatten(0, 1)
+    return _narrowed(F.conv2d(_widened(x, stride * pixels), weight, bias, (stride, 1), 1), pixels)
 
 
 def _rows(x: Tensor) -> Tensor:
@@ -57,25 +64,24 @@ class _Normalise(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, eps: float) -> Any:
         rows, result = _rows(x), torch.empty_like(x, memory_format=torch.channels_last)
         mean = _channel_mean(rows)
-        centred = rows - _tiled(mean)
-        variance = _channel_mean(torch.mul(centred, centred, out=_rows(result)))
+        # The result doubles as scratch space: writing to fresh memory is most of the cost.
+        variance = _channel_mean(torch.sub(rows, _tiled(mean), out=_rows(result)).square_())
         inverse = (variance + eps).rsqrt()
-        torch.addcmul(_tiled(bias), centred, _tiled(weight * inverse), out=_rows(result))
-        ctx.save_for_backward(centred, inverse, weight)
+        scale = weight * inverse
+        torch.addcmul(_tiled(bias - mean * scale), rows, _tiled(scale), out=_rows(result))
+        ctx.save_for_backward(rows, mean, inverse, scale)
         ctx.mark_non_differentiable(mean, variance)
         return result, mean, variance
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor, *_: Any) -> Any:
-        centred, inverse, weight = ctx.saved_tensors
-        rows, result = (
-            _rows(gradient),
-            torch.empty_like(gradient, memory_format=torch.channels_last),
-        )
+        inputs, mean, inverse, scale = ctx.saved_tensors
+        result = torch.empty_like(gradient, memory_format=torch.channels_last)
+        rows, count = _rows(gradient), len(inputs) * _LANES
         shift = _channel_mean(rows)
-        slope = _channel_mean(torch.mul(rows, centred, out=_rows(result))) * inverse
-        scale, count = weight * inverse, len(centred) * _LANES
-        terms = _tiled(-scale * shift), centred, _tiled(-scale * slope * inverse)
+        slope = (_channel_mean(torch.mul(rows, inputs, out=_rows(result))) - mean * shift) * inverse
+        pull = scale * slope * inverse
+        terms = _tiled(pull * mean - scale * shift), inputs, _tiled(-pull)
         torch.addcmul(*terms, out=_rows(result)).addcmul_(rows, _tiled(scale))
         return result, count * slope, count * shift, None
 
@@ -106,9 +112,8 @@ def widened_layers(network: nn.Module) -> Iterator[None]:
     for layer in network.modules():
         if type(layer) is nn.BatchNorm2d and layer.num_features < _LANES:
             faster[layer] = _normalise
-        elif type(layer) is nn.Conv2d and layer.out_channels <= _LANES // 2:
-            if (layer.kernel_size, layer.stride, layer.padding) == ((3, 3), (1, 1), (1, 1)):
-                faster[layer] = _convolve
+        elif type(layer) is nn.Conv2d and _is_narrow(layer):
+            faster[layer] = _convolve
     for layer, forward in faster.items():
         layer.forward = partial(forward, layer)
     try:

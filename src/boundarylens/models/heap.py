@@ -1,4 +1,4 @@
-"""Keeping freed activations in the process between training steps."""
+"""Keeping freed activations in the process from one batch to the next."""
 
 import ctypes
 import platform
@@ -11,7 +11,7 @@ _LARGEST_DYNAMIC = 32 << 20  # where glibc's own adjustment ends up after one la
 
 @contextmanager
 def retained_heap() -> Iterator[None]:
-    """glibc otherwise returns them to the system after each step, and faults them in again."""
+    """glibc otherwise returns them to the system after each batch, and faults them in again."""
     if platform.libc_ver()[0] != "glibc":
         yield
         return

@@ -1,0 +1,43 @@
+"""Cutting a fused network after its first layer, where that layer is affine.
+
+A blend of the anchors' outputs is then the output of their blend, so only anchors pass through it.
+"""
+
+import copy
+from typing import Any
+
+import torch
+from torch import fx, nn
+
+from boundarylens.models.fusion import FusedConvolution, PackedLinear, traced_graph
+
+_FLATTENINGS = (torch.flatten, "flatten")
+
+
+def cut_after_leading_layer(fused: nn.Module) -> tuple[nn.Module, nn.Module] | None:
+    """The first layer without its ReLU, and the rest. The caller checks them against the whole."""
+    module: Any = fused if isinstance(fused, fx.GraphModule) else traced_graph(fused, None)
+    if module is None:
+        return None
+    steps: list[Any] = [next(iter(module.graph.nodes))]
+    while len(steps[-1].users) == 1:
+        steps += steps[-1].users
+        node = steps[-1]
+        layer = module.get_submodule(node.target) if node.op == "call_module" else None
+        if type(layer) in (FusedConvolution, PackedLinear) and len(node.args) == 1:
+            return _cut(module, node, layer, flatten=len(steps) > 2)
+        if not (type(layer) is nn.Flatten or node.target in _FLATTENINGS):
+            break
+    return None
+
+
+def _cut(module: Any, node: fx.Node, layer: Any, flatten: bool) -> tuple[nn.Module, nn.Module]:
+    rest = fx.Graph()
+    start = rest.placeholder("blend")
+    if getattr(layer, "relu", False):
+        start, layer = rest.call_method("relu_", (start,)), copy.copy(layer)
+        layer.relu = False
+    done = {each: start for each in module.graph.nodes if not each > node}
+    rest.output(rest.graph_copy(module.graph, done))
+    first = nn.Sequential(nn.Flatten(), layer) if flatten else layer
+    return first, fx.GraphModule(module, rest)
