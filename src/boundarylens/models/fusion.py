@@ -52,7 +52,7 @@ class FusedConvolution(nn.Module):
                 x, *layer, "relu" if self.relu else "none", [], ""
             )
         residual = residual.contiguous(memory_format=torch.channels_last)
-        after = ("add", 1.0, "relu" if self.relu else None, [], "")
+        after: Any = ("add", 1.0, "relu" if self.relu else None, [], "")
         if self.overwrite:
             return _ONEDNN._convolution_pointwise_.binary(residual, x, *layer, *after)
         return _ONEDNN._convolution_pointwise.binary(x, residual, *layer, *after)

@@ -277,7 +277,7 @@ class _Labels:
         specks = 0
         for label in np.unique(self.labels):
             regions = ndimage.label(self.labels == label, np.ones((3, 3)))[0]
-            specks += np.sum(np.bincount(regions.ravel())[1:] <= 2)
+            specks += int(np.sum(np.bincount(regions.ravel())[1:] <= 2))
         return specks < _SPECKS
 
     def confidence(self) -> None:
