@@ -49,8 +49,9 @@ def _confusion(model: ModelContent) -> Iterator[str]:
         rest = " and ".join(
             f"{names[i]} / {names[j]} ({confusion.errors(i, j):,})" for i, j in confused[1:]
         )
+        pair = f"{'Classes ' if names[a].lstrip('-').isdigit() else ''}{names[a]} and {names[b]}"
         yield (
-            f"{names[a]} and {names[b]} interfere most, with {confusion.errors(a, b):,} taken for "
+            f"{pair} interfere most, with {confusion.errors(a, b):,} taken for "
             f"the other: the two error rates add up to {_percent(confusion.rate(a, b))} "
             f"({_between(*confusion.interval(a, b))})." + (f" Next: {rest}." if rest else "")
         )
