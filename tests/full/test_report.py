@@ -57,6 +57,11 @@ def rows_of(path):
     return list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
 
 
+def test_the_forecast_opens_at_the_checkpoint_that_the_findings_name(page, report):
+    sentence = next(each for each in report[1].findings if "rank correlation" in each)
+    assert numbers(title(page, "#forecast")) == pytest.approx(numbers(sentence)[-3:], abs=0.006)
+
+
 def test_findings_scores_and_protocols(page, report):
     result = report[1].to_dict()
     assert page.locator("#findings li").all_inner_texts() == report[1].findings

@@ -1,6 +1,5 @@
 """The plain sentences with which a report opens."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 from boundarylens.report.content import InputContent, ModelContent, PairView
@@ -80,10 +79,8 @@ def _pair(model: ModelContent, view: PairView) -> Iterator[str]:
 
 
 def _forecast(model: ModelContent) -> Iterator[str]:
-    """Of the latest checkpoint that still has overlap to rank, not of the best one."""
-    defined = [(c, f) for c, f in model.forecasts if not math.isnan(f.value)]
-    unfitted = [(c, f) for c, f in defined if c is None or c.train_accuracy < 0.99]
-    for checkpoint, found in (unfitted or defined)[-1:]:
+    if model.headline_forecast:
+        checkpoint, found = model.headline_forecast
         verdict = "predicts" if found.low > 0 else "does not clearly predict"
         when = f" at epoch {checkpoint.epoch:g}" if checkpoint else ""
         yield (

@@ -203,10 +203,12 @@ def chance_warning(embedding: Embedding, model_name: str) -> str | None:
     chance = float(predicted @ embedding.counts) / count**2
     low, _ = proportion_interval(round(embedding.accuracy * count), count)
     one_class = np.count_nonzero(embedding.counts) == 1  # then any accuracy equals chance
-    if low > 1.2 * chance or embedding.accuracy > (0 if one_class else (1 + chance) / 2):
+    far_above = embedding.accuracy > 0 if one_class else embedding.accuracy >= (1 + chance) / 2
+    if low > 1.2 * chance or far_above:
         return None
+    verdict = "not clearly better" if embedding.accuracy > 1.2 * chance else "no better"
     return (
-        f"{model_name} is right on {embedding.accuracy:.1%} of the samples, no better than chance; "
+        f"{model_name} is right on {embedding.accuracy:.1%} of the samples, {verdict} than chance; "
         "its preprocessing (mean, std, size) or the class order is probably wrong"
     )
 

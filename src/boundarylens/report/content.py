@@ -1,5 +1,6 @@
 """What an analysis found, as the report and the JSON take it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -81,6 +82,13 @@ class ModelContent:
     triples: Sequence[Cloud]
     hard: Mapping[str, HardSamples]
     forecasts: Sequence[tuple[Checkpoint | None, Forecast]]
+
+    @property
+    def headline_forecast(self) -> tuple[Checkpoint | None, Forecast] | None:
+        """Of the latest checkpoint that still has overlap to rank, not of the best one."""
+        defined = [(c, f) for c, f in self.forecasts if not math.isnan(f.value)]
+        unfitted = [(c, f) for c, f in defined if c is None or c.train_accuracy < 0.99]
+        return (unfitted or defined)[-1] if defined else None
 
 
 @dataclass(frozen=True, eq=False)

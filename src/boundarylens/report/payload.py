@@ -99,6 +99,7 @@ class Payload:
                 forecast_numbers(found)
                 | {key: getattr(found, key) for key in ("pairs", "training", "confusion")}
                 | {"label": checkpoint.label if checkpoint else "the model"}
+                | {"headline": (checkpoint, found) == model.headline_forecast}
                 for checkpoint, found in model.forecasts
             ],
         }

@@ -92,6 +92,7 @@ interface Sample {
 }
 
 interface Forecast {
+  headline: boolean;
   label: string;
   value: number | null;
   low: number;

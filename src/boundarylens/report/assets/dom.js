@@ -77,7 +77,7 @@ export const ARROWS = {
 
 /** @param {number} share */
 export const percent = (share) =>
-  `${(100 * share).toFixed(Math.min(share, 1 - share) < 0.01 && share % 1 ? 2 : 1)} %`;
+  `${(100 * share).toFixed(Math.min(share, Math.abs(1 - share)) < 0.01 && share % 1 ? 2 : 1)} %`;
 
 /** @param {number} value */
 export const short = (value) => String(Number(value.toPrecision(3)));

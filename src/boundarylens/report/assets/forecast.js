@@ -11,7 +11,8 @@ function draw() {
   const forecasts = currentModel().forecasts.filter((each) => each.value !== null);
   byId("forecast-part").hidden = !forecasts.length;
   if (!forecasts.length) return;
-  const position = forecasts[state.forecast] ? state.forecast : 0;
+  const headline = forecasts.findIndex((each) => each.headline);
+  const position = forecasts[state.forecast] ? state.forecast : headline;
   const { pairs, training, confusion, value, low, high } = forecasts[position];
   menu(
     "forecast-choice",
