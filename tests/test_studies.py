@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -44,6 +45,16 @@ def test_a_claims_interval_is_students_over_paired_seeds(finished):
     expected = stats.ttest_rel(sound, frozen).confidence_interval()
     assert (first["low"], first["high"]) == pytest.approx(tuple(expected), abs=1e-5)
     assert second["verdict"] == "fails" and second["ours"].endswith("for frozen")
+
+
+def test_a_correlation_is_over_the_cells_means(finished, tmp_path):
+    text = TINY.read_text().replace("frozen =", "slow = { lr = 0.01 }\nfrozen =")
+    text += '[[claims]]\ntext = "t"\npublished = "p"\ncorrelate = ["test_error", "test_accuracy"]'
+    (tmp_path / "s.toml").write_text(text)
+    store = shutil.copytree(finished[0] / "runs", tmp_path / "runs")
+    claim = run(tmp_path / "s.toml", tmp_path / "out", runs=store)["claims"][-1]
+    assert (claim["value"], claim["verdict"]) == (-1, "fails")
+    assert claim["rule"] == "rank correlation of test_error and test_accuracy above 0"
 
 
 def test_it_writes_figures_and_one_page(finished, cli):

@@ -27,7 +27,7 @@ def test_interrupted_jobs_resume_and_the_table_equals_the_local_one(tmp_path):
         while launcher.poll() is None:
             for state in tmp_path.glob("cluster/runs/*/resume.safetensors"):
                 running = subprocess.check_output(
-                    ["squeue", "-h", "-r", "-t", "R", "-o", "%i"], text=True
+                    ["squeue", "-h", "-r", "-t", "R", "-o", "%A"], text=True
                 )
                 return running.split()[0], state.parent
             time.sleep(0.02)
@@ -35,7 +35,9 @@ def test_interrupted_jobs_resume_and_the_table_equals_the_local_one(tmp_path):
 
     launcher = subprocess.Popen(on_slurm, stdout=subprocess.PIPE, text=True)
     job, cancelled = job_in_mid_run(launcher)
-    subprocess.run(["scancel", "--signal=KILL", job], check=True)
+    # The step is named because submitit ignores the SIGTERM that a whole job gets first, and a
+    # run this short would finish before the SIGKILL that follows.
+    subprocess.run(["scancel", "--signal=KILL", f"{job}.0"], check=True)
     printed = launcher.communicate(timeout=600)[0]
     assert (
         launcher.returncode == 1

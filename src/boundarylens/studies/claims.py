@@ -42,8 +42,10 @@ def verdict(claim: Claim, found: Estimate) -> str:
 
 def _rule(claim: Claim) -> str:
     names = [term.measure for term in claim.terms]
-    what = f"difference in {names[0]}" if names[1:] == names[:1] else " minus ".join(names)
-    what = f"rank correlation of {' and '.join(claim.correlate)}" if claim.correlate else what
+    if claim.correlate:
+        what = f"rank correlation of {' and '.join(claim.correlate)}"
+    else:
+        what = f"difference in {names[0]}" if names[1:] == names[:1] else " minus ".join(names)
     bound = f"above {claim.above:g}" if claim.below is None else f"below {claim.below:g}"
     return f"{what} {bound}" + (f", for each {claim.each}" if claim.each else "")
 
