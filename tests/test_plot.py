@@ -147,3 +147,11 @@ def test_a_gif_has_a_frame_for_each_checkpoint(followed, tmp_path):
 
 def test_a_map_shows_itself_in_a_notebook():
     assert MAPS[0]._repr_png_().startswith(b"\x89PNG")
+
+
+def test_an_early_spike_does_not_flatten_the_components(runs):
+    steady = bl.evolution(runs[0], 0, 6, resolution=8)
+    spike = replace(steady.spectra[0], explained_variance=np.array([1e6, 1, 1]))
+    spiked = replace(steady, spectra=[spike, *steady.spectra[1:]])
+    scales = [bl.plot.components(each).axes[0].get_yscale() for each in (steady, spiked)]
+    assert scales == ["linear", "log"]

@@ -88,6 +88,11 @@ def components(results: Evolution | Mapping[str, Evolution], *, axes: Any = None
             handles += variance.plot(result.epochs, values, dash, color=color, label=label)
         alone = [100 * each.first_component_accuracy for each in result.spectra]
         accuracy.plot(result.epochs, alone, color=color)
+    curves = [np.asarray(line.get_ydata()) for line in handles]
+    final = max(curve[-1] for curve in curves)
+    if 0 < 20 * final < max(map(max, curves)):  # an early spike would flatten the rest
+        variance.set_yscale("log")
+        variance.set_ylim(bottom=final / 1000)
     canvas.label_axes(variance, "epoch", "explained variance")
     canvas.label_axes(accuracy, "epoch", "accuracy of the first component (%)")
     canvas.side_legend(variance.figure, handles)

@@ -130,7 +130,7 @@ class _Drawer:
                 ]
         if not found:
             raise BoundaryLensError("none of its runs was measured")
-        return curves.eigenvalue_curves(None, found, "Test accuracy, and our rank (the paper's)")
+        return curves.eigenvalue_curves(None, found, "Test accuracy, rank (at Yao's tolerance)")
 
     def components(self) -> Any:
         pair = self._pair()
