@@ -13,7 +13,6 @@ from torch.nn import functional as F
 
 import boundarylens as bl
 from boundarylens.models import torch_module
-from boundarylens.models.fusion import FusedConvolution
 
 NET = small_net()
 SAMPLES = self_labelled(NET)
@@ -207,15 +206,6 @@ class TestFusion:
         assert classifier._running is not net
         np.testing.assert_allclose(logits, torch_logits(net, BATCH), atol=1e-4)
         np.testing.assert_allclose(classifier.head(features), logits, atol=1e-4)
-
-    @pytest.mark.parametrize("height", [4, 7, 9, 14, 32])
-    def test_wide_layers_by_winograd_equal_the_direct_ones(self, height):
-        conv, (x, residual) = nn.Conv2d(128, 128, 3, padding=1), torch.randn(2, 3, 128, height, 5)
-        fused = FusedConvolution(conv, relu=True, overwrite=False)
-        with torch.no_grad():
-            np.testing.assert_allclose(fused(x, residual), (conv(x) + residual).relu(), atol=2e-4)
-            assert fused._winograd is not None
-            np.testing.assert_allclose(fused(x[:, :, 1:]), conv(x[:, :, 1:]).relu(), atol=1e-5)
 
     @pytest.mark.parametrize("name", ["resnet20", "preact-resnet18", "fc"])
     def test_only_the_anchors_pass_through_the_first_layer(self, name):

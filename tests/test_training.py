@@ -1,4 +1,3 @@
-import copy
 import json
 import random
 import subprocess
@@ -17,7 +16,6 @@ from torch.nn import functional as F
 import boundarylens as bl
 from boundarylens.training.batches import random_crop, training_data
 from boundarylens.training.learner import Learner
-from boundarylens.training.narrow_layers import widened_layers
 from boundarylens.training.recipe import Optimizer
 
 DATA = bl.load_data(((images(60), np.arange(60) % 3), (images(12, seed=1), np.arange(12) % 3)))
@@ -227,16 +225,3 @@ def test_other_data_does_not_get_a_finished_run(tmp_path):
     bl.train(BASE, tmp_path, data=DATA)
     with refused("other samples"):
         bl.train(BASE, tmp_path, data=(images(60, seed=5), np.arange(60) % 3))
-
-
-@pytest.mark.parametrize(("width", "side"), [(1, 16), (3, 10), (4, 8), (8, 7)])
-def test_narrow_layers_computed_wide_give_the_same_gradients_and_statistics(width, side):
-    torch.manual_seed(0)
-    plain = bl.build_network("preact-resnet18", (3, side, side), width=width).double()
-    wide, inputs = copy.deepcopy(plain), torch.randn(16, 3, side, side).double()
-    plain(inputs).square().sum().backward()
-    with widened_layers(wide):
-        wide(inputs.contiguous(memory_format=torch.channels_last)).square().sum().backward()
-    torch.testing.assert_close(wide.state_dict(), plain.state_dict())
-    torch.testing.assert_close(*([w.grad for w in net.parameters()] for net in (wide, plain)))
-    assert not any("forward" in vars(layer) for layer in wide.modules())

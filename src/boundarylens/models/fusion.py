@@ -1,8 +1,8 @@
 """A faster private copy of a torch module, for inference on the CPU.
 
 Batch norm is folded into the convolution before it, and each convolution takes over the
-residual sum and the ReLU after it as one oneDNN call on packed weights. The caller checks the
-copy against the original, so every step here may assume the usual and be wrong.
+residual sum and the ReLU after it as one call, to our Winograd kernel or to oneDNN. The caller
+checks the copy against the original, so every step here may assume the usual and be wrong.
 """
 
 import copy
@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, fx, nn
 from torch.nn import functional as F
 
-from boundarylens.models.winograd import HEIGHTS, Winograd, suits_winograd
+from boundarylens.kernels.winograd import Winograd, is_usual_convolution, suits_winograd
 
 _ADDITIONS = (operator.add, operator.iadd, torch.add, "add_")
 _RELUS = (F.relu, torch.relu, "relu", "relu_")
@@ -30,20 +30,25 @@ class FusedConvolution(nn.Module):
         self.bias = None if conv.bias is None else conv.bias.detach()
         self.geometry = (list(conv.padding), list(conv.stride), list(conv.dilation), conv.groups)
         self.relu, self.overwrite = relu, overwrite
-        self._may_transform = suits_winograd(conv)
+        self._is_usual = is_usual_convolution(conv)
         self._winograd: Winograd | None = None
 
     def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
         x = x.contiguous(memory_format=torch.channels_last)
-        if not self.weight.is_mkldnn:
-            if self._may_transform and x.shape[2] in HEIGHTS:
-                self._winograd = Winograd(self.weight, self.bias, *x.shape[2:])
+        if residual is not None:
+            residual = residual.contiguous(memory_format=torch.channels_last)
+        if not (self._winograd or self.weight.is_mkldnn):
+            self._prepare(x)
+        if self._winograd and self._winograd.accepts(x, residual):
+            return self._winograd(x, residual, self.overwrite)
+        return self._direct(x, residual)
+
+    def _prepare(self, x: Tensor) -> None:
+        if self._is_usual and suits_winograd(self.weight, x.shape[2:]):
+            self._winograd = Winograd(self.weight, self.bias, self.relu, x.shape[2:])
+        else:
             size = [16, *x.shape[1:]]
             self.weight = _ONEDNN._reorder_convolution_weight(self.weight, *self.geometry, size)
-        if self._winograd is None or self._winograd.height != x.shape[2]:
-            return self._direct(x, residual)
-        output = self._winograd(x) if residual is None else self._winograd(x).add_(residual)
-        return output.relu_() if self.relu else output
 
     def _direct(self, x: Tensor, residual: Tensor | None) -> Tensor:
         layer = (self.weight, self.bias, *self.geometry)
@@ -51,7 +56,6 @@ class FusedConvolution(nn.Module):
             return _ONEDNN._convolution_pointwise(
                 x, *layer, "relu" if self.relu else "none", [], ""
             )
-        residual = residual.contiguous(memory_format=torch.channels_last)
         after: Any = ("add", 1.0, "relu" if self.relu else None, [], "")
         if self.overwrite:
             return _ONEDNN._convolution_pointwise_.binary(residual, x, *layer, *after)

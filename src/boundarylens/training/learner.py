@@ -24,7 +24,7 @@ from boundarylens.models.torch_module import TorchClassifier
 from boundarylens.models.torch_state import choose_device, own_random_state, seed_torch
 from boundarylens.models.weights import serialised
 from boundarylens.training.batches import Batches
-from boundarylens.training.narrow_layers import widened_layers
+from boundarylens.training.fast_layers import faster_twin
 from boundarylens.training.optimizers import at_sharpest_point, make_optimizer, rate_factor
 from boundarylens.training.recipe import Recipe
 from boundarylens.zoo import Architecture
@@ -63,6 +63,8 @@ class Learner:
                 f"{recipe.model} must give one logit for each of the {classes} classes"
             )
         self._channels_last = samples.kind == "image" and ":" not in recipe.model
+        on_cpu = self._channels_last and self.device.type == "cpu"
+        self._twin = faster_twin(self.network) if on_cpu else self.network
         self._teacher = None if teacher is None else self._load_teacher(teacher, samples)
         self._bfloat16 = (
             recipe.mixed_precision and self.device.type == "cuda" and torch.cuda.is_bf16_supported()
@@ -101,8 +103,6 @@ class Learner:
             seed_torch(int(rng.integers(2**63)), self.device)  # for dropout
             stack.enter_context(retained_heap())
             self.network.train()
-            if self._channels_last and self.device.type == "cpu":
-                stack.enter_context(widened_layers(self.network))
             for inputs, labels in self.batches.epoch(rng):
                 totals += self._step(inputs, labels, rng)
                 seen += len(labels)
@@ -129,7 +129,7 @@ class Learner:
         def backward() -> tuple[Tensor, Tensor]:
             self.optimizer.zero_grad()
             with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16):
-                logits = class_scores(self.network(inputs)).float()
+                logits = class_scores(self._twin(inputs)).float()
             loss = loss_of(logits)
             loss.backward()
             return loss.detach(), logits.detach()

@@ -1,0 +1,75 @@
+"""A zoo network with faster convolutions and batch norms, for training on the CPU."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from boundarylens.kernels.batch_norm import batch_norm
+from boundarylens.kernels.convolution import convolve
+from boundarylens.kernels.machine import can_compile
+from boundarylens.models.fusion import traced_graph
+
+_WIDE = 16  # channels that fill a vector
+
+
+class _Replacement(nn.Module):
+    def __init__(self, work: Callable[[Tensor], Tensor]) -> None:
+        super().__init__()
+        self.work = work
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.work(x)
+
+
+def faster_twin(network: nn.Module) -> nn.Module:
+    """The network as it is in training mode. The two share their weights and statistics."""
+    twin = traced_graph(network, None)
+    if twin is None:
+        return network
+    layers: dict[Any, Any] = {
+        node: twin.get_submodule(node.target) for node in twin.graph.find_nodes(op="call_module")
+    }
+    for node, layer in layers.items():
+        if type(layer) is nn.Conv2d and (layer.kernel_size, layer.padding) == ((3, 3), (1, 1)):
+            work = partial(_convolve, layer)
+        elif type(layer) is nn.BatchNorm2d and can_compile():
+            after, *others = node.users
+            relu = not others and (type(layers.get(after)) is nn.ReLU or after.target is F.relu)
+            if relu:
+                after.replace_all_uses_with(node)
+                twin.graph.erase_node(after)
+            work = partial(batch_norm, layer, relu)
+        else:
+            continue
+        node.target = f"faster_{node.name}"
+        twin.add_submodule(node.target, _Replacement(work))
+    twin.recompile()
+    return twin
+
+
+def _convolve(layer: nn.Conv2d, x: Tensor) -> Tensor:
+    """In channels-last memory, a few pixels of a narrow layer are one pixel of a wide one."""
+    pixels, stride = _WIDE // layer.out_channels, layer.stride[0]
+    if pixels < 2 or x.shape[3] % (stride * pixels):
+        return convolve(x, layer.weight, layer.bias) if stride == 1 else layer(x)
+    weight = torch.einsum("oihk,pqnk->poqihn", layer.weight, _taps(pixels, stride).to(x.dtype))
+    bias = None if layer.bias is None else layer.bias.repeat(pixels)
+    wide = _rewrapped(x, x.shape[3] // (stride * pixels)), weight.flatten(2, 3).flatten(0, 1), bias
+    result = convolve(*wide) if stride == 1 else F.conv2d(*wide, (stride, 1), 1)
+    return _rewrapped(result, x.shape[3] // stride)
+
+
+def _rewrapped(x: Tensor, width: int) -> Tensor:
+    """The same memory as rows of `width` pixels."""
+    return x.permute(0, 2, 3, 1).reshape(len(x), x.shape[2], width, -1).permute(0, 3, 1, 2)
+
+
+@cache
+def _taps(pixels: int, stride: int) -> Tensor:
+    """1 where kernel column k links output pixel p to pixel q of the wide neighbour n."""
+    p, q, n, k = torch.meshgrid(*map(torch.arange, (pixels, stride * pixels, 3, 3)), indexing="ij")
+    return (stride * (pixels * (n - 1) - p) + q == k - 1).float()

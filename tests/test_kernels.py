@@ -1,0 +1,167 @@
+"""The compiled layers against torch's own, in float64."""
+
+import copy
+import math
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch import nn
+from torch.nn import functional as F
+
+import boundarylens as bl
+from boundarylens.kernels import machine, winograd
+from boundarylens.kernels.batch_norm import batch_norm
+from boundarylens.kernels.convolution import convolve
+from boundarylens.kernels.winograd import Winograd
+from boundarylens.models import torch_module
+from boundarylens.models.fusion import FusedConvolution
+from boundarylens.training import fast_layers
+
+pytestmark = pytest.mark.skipif(not machine.can_compile(), reason="no kernels for this machine")
+
+# Inputs, outputs, height, width: in place and not, one panel and several, whole and ragged tiles.
+LAYERS = [(16, 16, 8, 8), (32, 48, 7, 5), (64, 64, 3, 10), (128, 128, 6, 4)]
+
+
+@pytest.fixture(autouse=True)
+def seeded_and_restored():
+    threads = torch.get_num_threads()
+    torch.manual_seed(0)
+    yield
+    torch.set_num_threads(threads)
+
+
+def images(*shape):
+    return torch.randn(shape).contiguous(memory_format=torch.channels_last)
+
+
+def assert_near(found, expected, tolerance=2e-5):
+    assert found.shape == expected.shape
+    assert (found - expected).abs().max() <= tolerance * expected.abs().max()
+
+
+def between_nans(x):
+    """A copy with NaN on both sides of it in memory, and those surroundings."""
+    room = torch.full((len(x) + 2, *x.shape[1:]), math.nan).to(memory_format=torch.channels_last)
+    return room[1:-1].copy_(x), room[:: len(x) + 1]
+
+
+@pytest.mark.parametrize("layer", LAYERS, ids=str)
+@settings(max_examples=12, deadline=None, derandomize=True, database=None)
+@given(st.integers(1, 40), st.integers(1, 3), st.booleans(), st.booleans())
+def test_winograd_equals_the_direct_sum_and_keeps_to_its_tensors(layer, count, threads, relu, adds):
+    torch.set_num_threads(threads)
+    inputs, outputs, *size = layer
+    weight, bias = torch.randn(outputs, inputs, 3, 3), torch.randn(outputs)
+    x, _ = between_nans(images(count, inputs, *size))
+    residual, around = between_nans(10 * images(count, outputs, *size))
+    expected = F.conv2d(x.double(), weight.double(), bias.double(), 1, 1) + adds * residual
+    fast = Winograd(weight, bias, relu, size)
+    for overwrite in (False, True):
+        found = fast(x, residual if adds else None, overwrite)
+        assert_near(found, expected.relu() if relu else expected)
+        assert (found is residual) == (adds and overwrite)
+    assert around.isnan().all()
+
+
+def test_a_sample_does_not_depend_on_its_batch_and_nan_is_not_hidden():
+    fast, x = Winograd(torch.randn(16, 16, 3, 3), None, True, (8, 8)), images(9, 16, 8, 8)
+    x[3, 0, 0, 0] = math.nan
+    together = fast(x)
+    assert torch.equal(together[4:5], fast(x[4:5]))
+    assert together.isnan().flatten(1).any(1).tolist() == [n == 3 for n in range(9)]
+
+
+def test_what_the_kernel_cannot_read_goes_to_onednn():
+    conv, x = nn.Conv2d(16, 16, 3, padding=1).requires_grad_(False), images(3, 16, 8, 8)
+    fused = FusedConvolution(conv, relu=True, overwrite=False)
+    assert_near(fused(x.contiguous(), x.contiguous()), (conv(x) + x).relu())
+    assert_near(fused(x[:, :, 1:]), conv(x[:, :, 1:]).relu())
+    assert_near(fused(x, x[:, :, :1, :1]), (conv(x) + x[:, :, :1, :1]).relu())
+    assert fused._winograd.accepts(x, x)
+    assert not any(fused._winograd.accepts(x, bad) for bad in (x.double(), x[:2], x.contiguous()))
+
+
+@pytest.mark.parametrize("layer", LAYERS, ids=str)
+@pytest.mark.parametrize(("count", "threads"), [(1, 2), (21, 3)])
+def test_a_convolutions_gradients(layer, count, threads):
+    torch.set_num_threads(threads)
+    inputs, outputs, *size = layer
+    x, _ = between_nans(images(count, inputs, *size))
+    gradient, _ = between_nans(images(count, outputs, *size))
+    ours = [
+        t.requires_grad_() for t in (x, torch.randn(outputs, inputs, 3, 3), torch.randn(outputs))
+    ]
+    exact = [t.detach().double().requires_grad_() for t in ours]
+    result = convolve(*ours)
+    assert "_Convolve" in result.grad_fn.name()
+    expected = torch.autograd.grad(F.conv2d(*exact, 1, 1), exact, gradient.double())
+    for pair in zip(torch.autograd.grad(result, ours, gradient), expected):
+        assert_near(*pair)
+
+
+@settings(max_examples=30, deadline=None, derandomize=True, database=None)
+@given(st.integers(1, 70), st.integers(1, 20), st.booleans(), st.sampled_from([0, 100]))
+def test_batch_norm_its_gradients_and_its_statistics(channels, count, relu, offset):
+    torch.manual_seed(0)
+    ours, x = nn.BatchNorm2d(channels), images(count, channels, 4, 4) + offset
+    for weight in ours.parameters():
+        nn.init.normal_(weight)
+    exact, twin = copy.deepcopy(ours).double(), x.double().requires_grad_()
+    found, expected = batch_norm(ours, relu, x.requires_grad_()), exact(twin)
+    assert "_Normalise" in found.grad_fn.name()
+    gradient = torch.randn(x.shape) * (expected.abs() > 1e-3)  # away from the ReLU's corner
+    expected = expected.relu() if relu else expected
+    found.backward(gradient)
+    expected.backward(gradient.double())
+    gradients = [[x.grad, ours.weight.grad, ours.bias.grad], [twin.grad, exact.weight.grad]]
+    gradients[1].append(exact.bias.grad)
+    for pair in [(found, expected), *zip(*gradients), *zip(ours.buffers(), exact.buffers())]:
+        assert_near(*pair, tolerance=1e-3 if offset else 5e-5)
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+@pytest.mark.parametrize(
+    ("name", "width", "side"),
+    [
+        ("preact-resnet18", 4, 16),
+        ("preact-resnet18", 3, 10),
+        ("preact-resnet18", 1, 16),
+        ("resnet20", 8, 7),
+        ("vgg11", 2, 16),
+        ("dla", 4, 8),
+    ],
+)
+def test_the_trainers_twin_gives_the_networks_gradients(name, width, side, compiled, monkeypatch):
+    for module in (fast_layers, winograd):
+        monkeypatch.setattr(module, "can_compile", lambda: compiled)
+    torch.manual_seed(0)
+    net, x = bl.build_network(name, (3, side, side), width=width), images(16, 3, side, side)
+    exact = copy.deepcopy(net).double()
+    fast_layers.faster_twin(net)(x).square().sum().backward()
+    exact(x.double()).square().sum().backward()
+    for values in (lambda n: n.buffers(), lambda n: (weight.grad for weight in n.parameters())):
+        assert_near(*(torch.cat([v.flatten() for v in values(n)]) for n in (net, exact)), 1e-3)
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+def test_a_model_gives_its_own_scores_with_or_without_the_kernels(compiled, monkeypatch):
+    monkeypatch.setattr(torch_module, "_WORTH_FUSING", 0)
+    monkeypatch.setattr(winograd, "can_compile", lambda: compiled)
+    net, x = bl.build_network("resnet20", (3, 8, 8)).eval(), torch.rand(600, 3, 8, 8)
+    model = bl.load_model(net, device="cpu")
+    assert_near(torch.tensor(model.scores(x.numpy())), net(x))
+    layers = [part for part in model._running.modules() if type(part) is FusedConvolution]
+    assert len(layers) == 19
+    assert sum(layer._winograd is not None for layer in layers) == (11 if compiled else 0)
+
+
+@pytest.mark.full
+def test_the_same_with_narrower_vectors():
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__]
+    subprocess.run(command, env=os.environ | {"ATEN_CPU_CAPABILITY": "avx2"}, check=True)
