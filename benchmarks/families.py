@@ -11,7 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 import boundarylens as bl
 from benchmarks.timing import in_new_process
-from boundarylens.planes.measures import count_regions
+from boundarylens.planes.regions import count_regions
 
 
 def models(data: bl.Dataset, scratch: Path) -> dict[str, Any]:

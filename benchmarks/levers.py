@@ -4,6 +4,7 @@ import tempfile
 import warnings
 from collections.abc import Callable
 from typing import Any
+from unittest import mock
 
 import onnxruntime
 import torch
@@ -11,6 +12,7 @@ import torch
 import boundarylens as bl
 from benchmarks.timing import reference, timed
 from boundarylens.models.fusion import fused_copy
+from boundarylens.models.heap import retained_heap
 from boundarylens.models.streams import in_streams
 
 POINTS = 1024
@@ -21,13 +23,23 @@ def rate(run: Callable[[Any], Any], batch: int) -> str:
     return f"{POINTS / timed(lambda: [run(part) for part in parts], 3)[0]:,.0f} points a second"
 
 
+def ready_copy(net: torch.nn.Module) -> torch.nn.Module:
+    fused = fused_copy(net, "linear")
+    fused(torch.rand(4, 3, 32, 32))  # its layers prepare themselves on first use
+    return fused
+
+
 @torch.no_grad()
+@retained_heap()
 def main() -> None:
     net = reference("resnet20").module.eval()
     print("ResNet-20, eager, batches of 256:", rate(net, 256))
     print("  batches of 32:", rate(net, 32))
-    seconds, fused = timed(lambda: fused_copy(net, "linear"))
+    with mock.patch("boundarylens.kernels.winograd.can_compile", bool):
+        seconds, fused = timed(lambda: ready_copy(net))
     print(f"  and folded, channels-last, fused ({seconds:.2f} s to set up):", rate(fused, 32))
+    seconds, fused = timed(lambda: ready_copy(net))
+    print(f"  and our Winograd kernel ({seconds:.2f} s to set up):", rate(fused, 32))
     parts = torch.rand(POINTS, 3, 32, 32).split(16)
     seconds, _ = timed(lambda: in_streams(fused, parts), 3)
     print(f"  and a batch of 16 on each core: {POINTS / seconds:,.0f} points a second")

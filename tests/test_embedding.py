@@ -236,7 +236,17 @@ def test_only_a_few_gram_matrices_are_kept(monkeypatch):
     embedding = blob_embedding(classes=12)
     for other in range(1, 12):
         bl.spectrum(embedding, 0, other)
-    assert len(embedding.moments._kept) == 3
+    assert len(embedding.moments._kept) == 3 and not embedding.moments._gathered
+
+
+def test_a_spectrum_is_the_same_whether_or_not_a_copy_of_the_features_is_kept(monkeypatch):
+    monkeypatch.setattr("boundarylens.embedding.moments._ROWS_AT_ONCE", 7)
+    copied, streamed = blob_embedding(spread=4), blob_embedding(spread=4)
+    found = [bl.spectrum(copied, 0, 2), bl.spectrum(copied, 0, 1)][-1]
+    monkeypatch.setattr("boundarylens.embedding.moments._KEPT_BYTES", 0)
+    expected = bl.spectrum(streamed, 0, 1)
+    assert np.array_equal(found.eigenvalues, expected.eigenvalues)
+    assert found.first_component_accuracy == expected.first_component_accuracy < 1
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import boundarylens as bl
-from boundarylens.planes.measures import count_regions
+from boundarylens.planes.regions import count_regions
 
 UNIT = bl.Plane([0.0, 0.0], [1.0, 0.0], [0.0, 1.0], padding=0)
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import boundarylens as bl
-from boundarylens.planes.measures import count_regions
+from boundarylens.planes.regions import count_regions
 
 SCALING = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
 NETWORKS = ("resnet20", "resnet32")

@@ -54,7 +54,7 @@ def run(
     """
     import boundarylens as bl
     from boundarylens.files import check_destination
-    from boundarylens.planes.measures import count_regions
+    from boundarylens.planes.regions import count_regions
     from boundarylens.plot import animation, saving
 
     moving = check_destination(out, (*saving.FORMATS, *animation.FORMATS)) in animation.FORMATS

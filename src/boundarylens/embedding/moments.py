@@ -5,7 +5,7 @@ alone, because NumPy's has a thread pool of its own and the two slow each other 
 """
 
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -16,7 +16,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 from boundarylens.data.arrays import Array
 
 _KEPT_BYTES = 256 << 20
-_ROWS_AT_ONCE = 512
+_ROWS_AT_ONCE = 1024
 _DENSE_WIDTH = 128  # below this, a full eigendecomposition beats Lanczos iteration
 
 
@@ -27,17 +27,29 @@ class ClassMoments:
         self._features, self._members = features, members
         self._kept: OrderedDict[int, tuple[Array, Array]] = OrderedDict()
         self._means: dict[int, Array] = {}
+        self._gathered: dict[int, Array] = {}
         self._room = max(2, _KEPT_BYTES // (8 * features.shape[1] ** 2))
 
     def mean(self, index: int) -> Array:
         if index not in self._means:
-            sums = (self._features[c].sum(axis=0, dtype=np.float64) for c in self._chunks(index))
+            sums = (chunk.sum(axis=0, dtype=np.float64) for chunk in self._chunks(index))
             self._means[index] = np.sum(list(sums), axis=0) / len(self._members[index])
         return self._means[index]
 
-    def _chunks(self, index: int) -> list[Array]:
+    def _chunks(self, index: int) -> Iterator[Array]:
+        """The class's features. Scattered rows are slow to read, so a copy is kept if it fits."""
         rows = self._members[index]
-        return np.array_split(rows, -(-len(rows) // _ROWS_AT_ONCE))
+        if self._features.nbytes <= _KEPT_BYTES and index not in self._gathered:
+            self._gathered[index] = self._features.take(rows, axis=0)
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
+            yield self._gathered[index][part] if self._gathered else self._features[rows[part]]
+
+    def along(self, classes: Sequence[int], direction: Array) -> Array:
+        """The samples' products with `direction`, class by class."""
+        times = blas.get_blas_funcs("gemv", (self._features,))
+        chunks = (chunk for index in classes for chunk in self._chunks(index))
+        return np.concatenate([times(1.0, chunk.T, direction, trans=1) for chunk in chunks])
 
     def _of(self, index: int) -> tuple[Array, Array]:
         """The mean, and the Gram matrix about it: centring first keeps small variances exact."""
@@ -45,7 +57,7 @@ class ClassMoments:
             mean = self.mean(index)
             gram = np.zeros((len(mean), len(mean)), order="F")
             for chunk in self._chunks(index):
-                centred = self._features[chunk].astype(np.float64, copy=False)
+                centred = chunk.astype(np.float64)
                 centred -= mean
                 gram = blas.dsyrk(1.0, centred.T, 1.0, gram, lower=1, overwrite_c=1)
             self._kept[index] = mean, gram

@@ -9,7 +9,6 @@ from scipy import special
 from boundarylens.classes import ClassRef
 from boundarylens.data.arrays import Array
 from boundarylens.embedding.embedding import Embedding
-from boundarylens.embedding.projection import principal_projection
 from boundarylens.errors import BoundaryLensError
 
 TOLERANCE = 1e-5
@@ -80,7 +79,7 @@ def spectrum(
         singular = np.linalg.svd(features[rows].astype(np.float64), compute_uv=False)
         eigenvalues = np.pad(singular**2, (0, len(eigenvalues) - len(singular)))
     rank = int(np.sum(eigenvalues > tolerance**2 * eigenvalues[0]))
-    first = principal_projection(embedding, classes, 1).scores(embedding, rows)[:, 0]
+    first = embedding.moments.along(classes, embedding.moments.principal_axes(classes, 1)[1][0])
     return Spectrum(
         eigenvalues=eigenvalues,
         explained_variance=variances,

@@ -22,7 +22,7 @@ from boundarylens.models.outputs import class_scores
 from boundarylens.models.preprocessing import Preprocessing
 from boundarylens.models.streams import in_streams
 from boundarylens.models.weights import find_state, load_state, read_checkpoint
-from boundarylens.models.workload import measure_workload
+from boundarylens.models.workload import Workload, measure_workload
 
 _WORTH_FUSING = 1e10  # multiplications: about as long as the set-up takes, several times over
 _BLENDS_PER_ANCHOR = 4  # from which it pays to put only the anchors through the first layer
@@ -62,7 +62,8 @@ class TorchClassifier(Classifier):
         self._stamp: list[float] | None = None
         self._fused: nn.Module | None = None
         self._halves: tuple[nn.Module, nn.Module] | None = None
-        self._may_fuse, self._is_light, self._queries = True, False, 0
+        self._workload: Workload | None = None
+        self._may_fuse, self._queries = True, 0
 
     def with_weights(self, file: Path) -> "TorchClassifier":
         module = state.private_copy(self.module)
@@ -132,7 +133,7 @@ class TorchClassifier(Classifier):
         workload = measure_workload(self._placed, run, len(batch), 4 * np.size(batch[0]))
         weights = workload.weight_bytes / 4
         self.multiplications = workload.multiplications or rough_multiplications(weights, batch)
-        self._is_light, self._widest_bytes = workload.is_light, workload.widest_bytes
+        self._workload = workload
         self.batch_size = self._fixed_batch or workload.batch_size(self._device)
         if self.output == "labels":
             self.no_embedding = "it returns labels only"
@@ -205,7 +206,8 @@ class TorchClassifier(Classifier):
     @property
     def _streaming(self) -> bool:
         """Only our own copy, without the user's transform, is known to be safe on threads."""
-        return self._is_light and self._running is self._fused and self.preprocessing.is_affine
+        is_light = self._workload is not None and self._workload.is_light
+        return is_light and self._running is self._fused and self.preprocessing.is_affine
 
     def _map(self, work: Callable[[Any], Any], batches: Iterable[Any]) -> list[Any]:
         return in_streams(work, batches) if self._streaming else super()._map(work, batches)
@@ -231,7 +233,8 @@ class TorchClassifier(Classifier):
         affine = self.preprocessing.is_affine
         corners = self.preprocessing(corners) if affine else corners
         module = self._running
-        most = min(len(groups) / _BLENDS_PER_ANCHOR, _ANCHOR_BYTES / self._widest_bytes)
+        assert self._workload is not None
+        most = min(len(groups) / _BLENDS_PER_ANCHOR, _ANCHOR_BYTES / self._workload.widest_bytes)
         if self._halves and module is self._fused and affine and len(corners) <= most:
             corners, module = self._halves[0](corners), self._halves[1]
         # Fused layers keep their channels last; blending them so saves a copy of each batch.

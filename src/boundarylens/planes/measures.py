@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy import ndimage
 
 from boundarylens.audit import Audit
 from boundarylens.classifier import Classifier
@@ -12,19 +11,9 @@ from boundarylens.intervals import Interval, mean_interval, share_interval
 from boundarylens.planes.alignment import SharedClasses
 from boundarylens.planes.grids import grids_of
 from boundarylens.planes.plane import Planes
+from boundarylens.planes.regions import count_regions
 from boundarylens.progress import progress_bar
 from boundarylens.scores import Score
-
-_EIGHT_NEIGHBORS = np.ones((3, 3), bool)
-
-
-def count_regions(labels: Array) -> int:
-    """The connected single-class regions of a label grid; diagonal neighbours are connected.
-
-    >>> count_regions(np.array([[0, 1, 0], [1, 1, 1], [0, 2, 1]]))
-    5
-    """
-    return sum(ndimage.label(labels == label, _EIGHT_NEIGHBORS)[1] for label in np.unique(labels))
 
 
 def region_interval(counts: Array) -> Interval:

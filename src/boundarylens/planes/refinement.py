@@ -15,6 +15,7 @@ from boundarylens.audit import Audit
 from boundarylens.classifier import predictions
 from boundarylens.data.arrays import Array
 from boundarylens.planes.lattices import interpolate, lattice, lattice_sizes, spread
+from boundarylens.planes.regions import region_sizes
 
 T = TypeVar("T")
 Asking = Generator[Array, Array, T]
@@ -274,11 +275,7 @@ class _Labels:
 
     def holds_at(self, points: Array) -> bool:
         """Where specks of a node or two turn up, as with forests, there are likely more."""
-        specks = 0
-        for label in np.unique(self.labels):
-            regions = ndimage.label(self.labels == label, np.ones((3, 3)))[0]
-            specks += int(np.sum(np.bincount(regions.ravel())[1:] <= 2))
-        return specks < _SPECKS
+        return bool(np.sum(region_sizes(self.labels) <= 2) < _SPECKS)
 
     def confidence(self) -> None:
         return None
