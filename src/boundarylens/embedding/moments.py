@@ -10,10 +10,11 @@ from functools import partial
 
 import numpy as np
 from scipy import linalg
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from boundarylens.data.arrays import Array
+from boundarylens.embedding.tridiagonal import both_spectra, sandwiched
 
 _KEPT_BYTES = 256 << 20
 _ROWS_AT_ONCE = 1024
@@ -57,9 +58,9 @@ class ClassMoments:
             mean = self.mean(index)
             gram = np.zeros((len(mean), len(mean)), order="F")
             for chunk in self._chunks(index):
-                centred = chunk.astype(np.float64)
-                centred -= mean
-                gram = blas.dsyrk(1.0, centred.T, 1.0, gram, lower=1, overwrite_c=1)
+                exact, ones = chunk.astype(np.float64).T, np.ones(len(chunk))
+                centred = blas.dger(-1.0, mean, ones, a=exact, overwrite_a=1)  # on all the cores
+                gram = blas.dsyrk(1.0, centred, 1.0, gram, lower=1, overwrite_c=1)
             self._kept[index] = mean, gram
             if len(self._kept) > self._room:
                 self._kept.popitem(last=False)
@@ -82,21 +83,19 @@ class ClassMoments:
             scatter += gram
         return int(counts.sum()), mean, scatter
 
-    def eigenvalues(self, classes: Sequence[int]) -> tuple[Array, Array]:
-        """Those of F'F and those of the covariance, descending, one for each feature."""
+    def spectra(self, classes: Sequence[int]) -> tuple[Array, Array, Array]:
+        """The eigenvalues of F'F and of the covariance, descending, and the first component."""
         if (few := self._few(classes)) is not None:
             count, centred = len(few), few - few.mean(axis=0)
             # FF' has the same non-zero eigenvalues, and is the smaller matrix.
             whole, about_mean = (np.linalg.eigvalsh(f @ f.T) for f in (few, centred))
+            first = self.principal_axes(classes, 1)[1][0]
         else:
             count, mean, scatter = self._joint(classes)
-            diagonal, beside = _tridiagonal_from(mean, scatter)
-            about_mean = linalg.eigvalsh_tridiagonal(diagonal, beside, lapack_driver="sterf")
-            diagonal[0] += count * mean @ mean
-            whole = linalg.eigvalsh_tridiagonal(diagonal, beside, lapack_driver="sterf")
+            whole, about_mean, first = both_spectra(count, mean, scatter)
         absent = (0, self._features.shape[1] - len(whole))
         whole, about_mean = (np.pad(np.maximum(v[::-1], 0), absent) for v in (whole, about_mean))
-        return whole, about_mean / max(count - 1, 1)
+        return whole, about_mean / max(count - 1, 1), first
 
     def principal_axes(
         self, classes: Sequence[int], count: int, *, without: Array | None = None
@@ -117,33 +116,10 @@ class ClassMoments:
         else:
             size, mean, scatter = self._joint(classes)
             if without is not None:
-                scatter = _sandwiched(scatter, without, 1)
+                scatter = sandwiched(scatter, without, 1)
             values, vectors = _leading(scatter, count)
         real = values > 1e-13 * values[0]
         return mean, vectors * real[:, None], values * real / max(size - 1, 1)
-
-
-def _sandwiched(matrix: Array, unit: Array, factor: float) -> Array:
-    """P M P for P = I - factor u u': 1 projects the direction out, and 2 reflects it."""
-    image = blas.dsymv(1.0, matrix, unit, lower=1)
-    image -= factor / 2 * (unit @ image) * unit
-    return blas.dsyr2(-factor, unit, image, a=matrix, lower=1, overwrite_a=1)
-
-
-def _tridiagonal_from(direction: Array, matrix: Array) -> tuple[Array, Array]:
-    """A symmetric matrix as a tridiagonal one, in a basis that starts with `direction`.
-
-    F'F is the scatter plus n mean mean'. In this basis that adds to one entry, so a single
-    reduction, which is most of the cost, serves both spectra.
-    """
-    if len(matrix) == 1:
-        return matrix[0].copy(), np.empty(0)
-    mirror = direction.copy()
-    mirror[0] += np.copysign(np.linalg.norm(direction), direction[0])
-    mirror /= max(float(np.linalg.norm(mirror)), 1e-300)
-    reflected = _sandwiched(matrix, mirror, 2)
-    reduced = lapack.dsytrd(reflected, lower=1, lwork=16 * len(matrix), overwrite_a=1)
-    return reduced[1], reduced[2]
 
 
 def _leading(matrix: Array, count: int) -> tuple[Array, Array]:

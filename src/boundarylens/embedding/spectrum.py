@@ -74,12 +74,12 @@ def spectrum(
         tolerance = max(len(rows), features.shape[1]) * float(np.finfo(np.float64).eps)
     if isinstance(tolerance, str) or not 0 <= tolerance < 1:
         raise BoundaryLensError(f"tolerance must be 'paper' or from 0 to 1, not {tolerance!r}")
-    eigenvalues, variances = embedding.moments.eigenvalues(classes)
+    eigenvalues, variances, axis = embedding.moments.spectra(classes)
     if tolerance < 1e-6:
         singular = np.linalg.svd(features[rows].astype(np.float64), compute_uv=False)
         eigenvalues = np.pad(singular**2, (0, len(eigenvalues) - len(singular)))
     rank = int(np.sum(eigenvalues > tolerance**2 * eigenvalues[0]))
-    first = embedding.moments.along(classes, embedding.moments.principal_axes(classes, 1)[1][0])
+    first = embedding.moments.along(classes, axis)
     return Spectrum(
         eigenvalues=eigenvalues,
         explained_variance=variances,
