@@ -11,9 +11,11 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from boundarylens.data.arrays import Array
 from boundarylens.kernels.machine import Kernel, is_plain, lanes
 
 if TYPE_CHECKING:
@@ -30,34 +32,48 @@ def batch_norm(layer: Any, relu: bool, x: Tensor) -> Tensor:
     x = x.contiguous(memory_format=torch.channels_last)
     if not is_plain(x, (len(x), layer.num_features, *x.shape[2:])) or count % lanes():
         return nn.functional.relu(layer(x), inplace=True) if relu else layer(x)
-    result, mean, variance = _Normalise.apply(x, layer.weight, layer.bias, layer.eps, relu)
-    layer.running_mean.lerp_(mean, layer.momentum)
-    layer.running_var.lerp_(variance * (count / (count - 1)), layer.momentum)
-    layer.num_batches_tracked += 1
-    return result
+    return _Normalise.apply(x, layer.weight, layer.bias, layer, relu)
 
 
 class _Normalise(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, eps: float, relu: bool) -> Any:
-        near = x[0, :, x.shape[2] // 2, x.shape[3] // 2]  # squares about zero would cancel
-        offset, square = _channel_means(_deviations, [x], [near])
-        mean, variance = near + offset, torch.addcmul(square, offset, offset, value=-1).relu_()
-        inverse = (variance + eps).rsqrt_()
-        layer = [mean, weight * inverse, bias, torch.full_like(bias, 0 if relu else -math.inf)]
-        ctx.save_for_backward(x, inverse, *layer)
-        ctx.mark_non_differentiable(mean, variance)
-        ctx.set_materialize_grads(False)
-        return _mapped(_output, [x], layer), mean, variance
+    """The channels' own arithmetic is in NumPy, whose calls cost a fraction of torch's."""
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor, *_: Any) -> Any:
-        x, inverse, *layer = ctx.saved_tensors
-        both, count = [x, gradient.contiguous(memory_format=torch.channels_last)], x[:, 0].numel()
-        shift, slope = _channel_means(_gradient_moments, both, layer)
-        slope = slope * inverse
-        result = _mapped(_input_gradient, both, [*layer, shift, slope * inverse])
-        return result, count * slope, count * shift, None, None
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, layer: Any, relu: bool) -> Any:
+        near = x.numpy(force=True)[0, :, x.shape[2] // 2, x.shape[3] // 2]
+        with np.errstate(all="ignore"):  # the trainer reports a NaN itself
+            offset, square = _channel_means(_deviations, [x], [near])  # about zero, they cancel
+            mean, variance = near + offset, np.maximum(square - offset**2, 0)
+            _update_statistics(layer, mean, variance, x.numel() // x.shape[1])
+            ctx.inverse = (variance + layer.eps) ** -0.5
+            floor = np.full_like(mean, 0 if relu else -math.inf)
+            ctx.layer = [
+                mean,
+                weight.numpy(force=True) * ctx.inverse,
+                bias.numpy(force=True),
+                floor,
+            ]
+        ctx.save_for_backward(x)
+        return _mapped(_output, [x], ctx.layer)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Any:
+        (x,) = ctx.saved_tensors
+        both = [x, gradient.contiguous(memory_format=torch.channels_last)]
+        with np.errstate(all="ignore"):
+            shift, slope = _channel_means(_gradient_moments, both, ctx.layer)
+            slope *= ctx.inverse
+            result = _mapped(_input_gradient, both, [*ctx.layer, shift, slope * ctx.inverse])
+            sums = [torch.from_numpy(each * (x.numel() // x.shape[1])) for each in (slope, shift)]
+        return result, *sums, None, None
+
+
+def _update_statistics(layer: Any, mean: Array, variance: Array, count: int) -> None:
+    unbiased = variance * (count / (count - 1))
+    for buffer, latest in ((layer.running_mean, mean), (layer.running_var, unbiased)):
+        running = buffer.numpy()
+        running += layer.momentum * (latest - running)
+    layer.num_batches_tracked.numpy()[...] += 1
 
 
 def _deviations(x: Value, near: Value) -> Sequence[Value]:
@@ -85,18 +101,18 @@ def _input_gradient(x: Value, gradient: Value, *channel: Value) -> Sequence[Valu
     return [(passed - shift - (x - mean) * slope) * scale]
 
 
-def _mapped(formula: Formula, tensors: list[Tensor], per_channel: list[Tensor]) -> Tensor:
+def _mapped(formula: Formula, tensors: list[Tensor], per_channel: list[Array]) -> Tensor:
     result = torch.empty_like(tensors[0], memory_format=torch.channels_last)
     _sweep(formula, tensors, per_channel, result, summing=False)
     return result
 
 
-def _channel_means(formula: Formula, tensors: list[Tensor], per_channel: list[Tensor]) -> Tensor:
+def _channel_means(formula: Formula, tensors: list[Tensor], per_channel: list[Array]) -> Array:
     """Those of the formula's two results."""
     x = tensors[0]
-    sums = x.new_zeros(torch.get_num_threads(), 2, _row(x) // x.shape[1], x.shape[1])
-    _sweep(formula, tensors, per_channel, sums, summing=True)
-    return sums.sum((0, 2)).mul_(x.shape[1] / x.numel())
+    sums = np.zeros((torch.get_num_threads(), 2, _row(x) // x.shape[1], x.shape[1]), np.float32)
+    _sweep(formula, tensors, per_channel, torch.from_numpy(sums), summing=True)
+    return sums.sum((0, 2)) * (x.shape[1] / x.numel())
 
 
 def _row(x: Tensor) -> int:
@@ -104,10 +120,10 @@ def _row(x: Tensor) -> int:
 
 
 def _sweep(
-    formula: Formula, tensors: list[Tensor], per_channel: list[Tensor], out: Tensor, summing: bool
+    formula: Formula, tensors: list[Tensor], per_channel: list[Array], out: Tensor, summing: bool
 ) -> None:
     x, row = tensors[0], _row(tensors[0])
-    table = torch.cat([each for each in per_channel for _ in range(row // x.shape[1])])
+    table = torch.from_numpy(np.array(per_channel, np.float32).repeat(row // x.shape[1], 0))
     rows = x.numel() // row
     kernel = _kernel(formula, len(tensors), len(per_channel), summing)
     kernel(math.ceil(rows / _ROWS), rows, row, table, out, *tensors)

@@ -40,9 +40,11 @@ class _Convolve(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> Any:
         x, weight = ctx.saved_tensors
         gradient = gradient.contiguous(memory_format=torch.channels_last)
-        backwards = Winograd(weight.flip(2, 3).transpose(0, 1), None, False, x.shape[2:])
+        of_x = None
+        if ctx.needs_input_grad[0]:
+            of_x = Winograd(weight.flip(2, 3).transpose(0, 1), None, False, x.shape[2:])(gradient)
         of_bias = gradient.sum((0, 2, 3)) if ctx.needs_input_grad[2] else None
-        return backwards(gradient), _weight_gradient(x, gradient), of_bias
+        return of_x, _weight_gradient(x, gradient), of_bias
 
 
 def _weight_gradient(x: Tensor, gradient: Tensor) -> Tensor:

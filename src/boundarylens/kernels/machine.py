@@ -9,13 +9,10 @@ import sys
 import threading
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
-
-if TYPE_CHECKING:
-    pass
 
 # By torch's name for the instruction set: the floats in a vector, and LLVM's name for it.
 _TARGETS = {"AVX512": (16, "x86-64-v4"), "AVX2": (8, "x86-64-v3")}

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -56,10 +57,18 @@ def _convolve(layer: nn.Conv2d, x: Tensor) -> Tensor:
     pixels, stride = _WIDE // layer.out_channels, layer.stride[0]
     if pixels < 2 or x.shape[3] % (stride * pixels):
         return convolve(x, layer.weight, layer.bias) if stride == 1 else layer(x)
-    weight = torch.einsum("oihk,pqnk->poqihn", layer.weight, _taps(pixels, stride).to(x.dtype))
+    places, links = _widening(layer.out_channels, layer.in_channels, pixels, stride)
+    weight = layer.weight.flatten().index_select(0, places).view_as(links) * links
     bias = None if layer.bias is None else layer.bias.repeat(pixels)
-    wide = _rewrapped(x, x.shape[3] // (stride * pixels)), weight.flatten(2, 3).flatten(0, 1), bias
-    result = convolve(*wide) if stride == 1 else F.conv2d(*wide, (stride, 1), 1)
+    wide = _rewrapped(x, x.shape[3] // (stride * pixels))
+    if can_compile() and (spare := -wide.shape[1] % _WIDE) <= _WIDE // 4:
+        # Zero channels, or rows that are dropped, cost less than oneDNN's narrow layers do.
+        if spare:
+            wide, weight = (F.pad(each, (0, 0, 0, 0, 0, spare)) for each in (wide, weight))
+        result = convolve(wide, weight, bias)
+        result = result if stride == 1 else result[:, :, ::stride]
+    else:
+        result = F.conv2d(wide, weight, bias, (stride, 1), 1)
     return _rewrapped(result, x.shape[3] // stride)
 
 
@@ -69,7 +78,11 @@ def _rewrapped(x: Tensor, width: int) -> Tensor:
 
 
 @cache
-def _taps(pixels: int, stride: int) -> Tensor:
-    """1 where kernel column k links output pixel p to pixel q of the wide neighbour n."""
-    p, q, n, k = torch.meshgrid(*map(torch.arange, (pixels, stride * pixels, 3, 3)), indexing="ij")
-    return (stride * (pixels * (n - 1) - p) + q == k - 1).float()
+def _widening(outputs: int, inputs: int, pixels: int, stride: int) -> tuple[Tensor, Tensor]:
+    """For each wide weight: the place of a narrow one, and 1 if it is that weight or else 0."""
+    shape = (pixels, outputs, stride * pixels, inputs, 3, 3)
+    pixel, output, source, channel, row, neighbour = np.indices(shape)
+    column = stride * (pixels * (neighbour - 1) - pixel) + source + 1
+    places = ((output * inputs + channel) * 3 + row) * 3 + column % 3
+    links = (column // 3 == 0).reshape(pixels * outputs, -1, 3, 3)
+    return torch.from_numpy(places.ravel()), torch.from_numpy(links).float()
