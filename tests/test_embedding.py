@@ -91,6 +91,17 @@ def test_features_of_known_rank_give_that_rank(rank):
     assert bl.spectrum(single, 0, 1, tolerance="paper").rank == 64  # it counts float32's rounding
 
 
+@pytest.mark.parametrize(("offset", "scale"), [(0, 1), (1e6, 1), (0, 1e100), (0, 1e-100)])
+def test_the_first_component_at_any_offset_and_scale(offset, scale):
+    labels = np.arange(600) % 2
+    features = np.random.default_rng(0).normal(size=(600, 200)) + 0.2 * labels[:, None] + offset
+    features = features.astype("f4") if scale == 1 else features * scale
+    centred = (features - features.mean(axis=0, dtype="f8")) / scale
+    first = centred @ np.linalg.svd(centred, full_matrices=False)[2][0]
+    found = bl.spectrum(bl.Embedding(features, np.zeros((600, 2)), labels), 0, 1)
+    assert found.first_component_accuracy == threshold_accuracy(first, labels == 1)
+
+
 def test_half_precision_features_give_no_rank():
     base = blob_embedding()
     assert (

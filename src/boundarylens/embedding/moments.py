@@ -16,7 +16,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 from boundarylens.data.arrays import Array
 from boundarylens.embedding.tridiagonal import both_spectra, sandwiched
 
-_KEPT_BYTES = 256 << 20
+_KEPT_BYTES = 256 << 20  # for the Gram matrices, and again for a copy of the features
 _ROWS_AT_ONCE = 1024
 _DENSE_WIDTH = 128  # below this, a full eigendecomposition beats Lanczos iteration
 
@@ -47,8 +47,8 @@ class ClassMoments:
             yield self._gathered[index][part] if self._gathered else self._features[rows[part]]
 
     def along(self, classes: Sequence[int], direction: Array) -> Array:
-        """The samples' products with `direction`, class by class."""
-        times = blas.get_blas_funcs("gemv", (self._features,))
+        """The samples' products with `direction`, class by class, in the finer of their types."""
+        times = blas.get_blas_funcs("gemv", (self._features, direction))
         chunks = (chunk for index in classes for chunk in self._chunks(index))
         return np.concatenate([times(1.0, chunk.T, direction, trans=1) for chunk in chunks])
 

@@ -79,7 +79,8 @@ def spectrum(
         singular = np.linalg.svd(features[rows].astype(np.float64), compute_uv=False)
         eigenvalues = np.pad(singular**2, (0, len(eigenvalues) - len(singular)))
     rank = int(np.sum(eigenvalues > tolerance**2 * eigenvalues[0]))
-    first = embedding.moments.along(classes, axis)
+    far_from_zero = eigenvalues[0] > 1e6 * len(rows) * variances[0]  # float32 would blur them
+    first = embedding.moments.along(classes, axis if far_from_zero else axis.astype(np.float32))
     return Spectrum(
         eigenvalues=eigenvalues,
         explained_variance=variances,

@@ -34,6 +34,9 @@ def both_spectra(count: int, mean: Array, scatter: Array) -> tuple[Array, Array,
         for each in (uncentred, diagonal)
     )
     last = len(diagonal) - 1
-    _, axis = linalg.eigh_tridiagonal(diagonal, beside, select="i", select_range=(last, last))
+    unit = diagonal.max() or 1.0  # bisection squares the entries
+    _, axis = linalg.eigh_tridiagonal(
+        diagonal / unit, beside / unit, select="i", select_range=(last, last)
+    )
     axis[1:] = lapack.dormqr("L", "N", reflectors[1:, :-1], scales, axis[1:], lwork=1)[0]
     return whole, about_mean, axis[:, 0] - 2 * (mirror @ axis) * mirror
