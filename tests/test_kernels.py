@@ -167,6 +167,11 @@ def test_a_model_gives_its_own_scores_with_or_without_the_kernels(compiled, monk
     assert sum(layer._winograd is not None for layer in layers) == (11 if compiled else 0)
 
 
+def test_an_llvmlite_that_does_not_load_is_done_without(monkeypatch):
+    monkeypatch.setitem(sys.modules, "llvmlite.binding", None)
+    assert not machine.can_compile.__wrapped__()
+
+
 @pytest.mark.full
 def test_the_same_with_narrower_vectors():
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__]

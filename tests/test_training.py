@@ -225,3 +225,10 @@ def test_other_data_does_not_get_a_finished_run(tmp_path):
     bl.train(BASE, tmp_path, data=DATA)
     with refused("other samples"):
         bl.train(BASE, tmp_path, data=(images(60, seed=5), np.arange(60) % 3))
+
+
+def test_the_callers_autocast_does_not_reach_the_gradients(tmp_path, weights):
+    recipe = BASE.replace(model="resnet20", width=16, epochs=1)
+    with torch.autocast("cpu"):
+        run = bl.train(recipe, tmp_path, data=DATA)
+    assert run.weights_file().read_bytes() == weights(recipe)

@@ -47,23 +47,19 @@ class _Normalise(torch.autograd.Function):
             _update_statistics(layer, mean, variance, x.numel() // x.shape[1])
             ctx.inverse = (variance + layer.eps) ** -0.5
             floor = np.full_like(mean, 0 if relu else -math.inf)
-            ctx.layer = [
-                mean,
-                weight.numpy(force=True) * ctx.inverse,
-                bias.numpy(force=True),
-                floor,
-            ]
+            scale = weight.numpy(force=True) * ctx.inverse
+            ctx.per_channel = [mean, scale, bias.numpy(force=True), floor]
         ctx.save_for_backward(x)
-        return _mapped(_output, [x], ctx.layer)
+        return _mapped(_output, [x], ctx.per_channel)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Any:
         (x,) = ctx.saved_tensors
         both = [x, gradient.contiguous(memory_format=torch.channels_last)]
         with np.errstate(all="ignore"):
-            shift, slope = _channel_means(_gradient_moments, both, ctx.layer)
+            shift, slope = _channel_means(_gradient_moments, both, ctx.per_channel)
             slope *= ctx.inverse
-            result = _mapped(_input_gradient, both, [*ctx.layer, shift, slope * ctx.inverse])
+            result = _mapped(_input_gradient, both, [*ctx.per_channel, shift, slope * ctx.inverse])
             sums = [torch.from_numpy(each * (x.numel() // x.shape[1])) for each in (slope, shift)]
         return result, *sums, None, None
 

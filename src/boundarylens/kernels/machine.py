@@ -4,7 +4,7 @@ Threads of our own would compete with torch's, which spin for a while after each
 """
 
 import ctypes
-import importlib.util
+import importlib
 import sys
 import threading
 from collections.abc import Callable
@@ -26,12 +26,13 @@ def _openmp() -> Any:
 
 @cache
 def can_compile() -> bool:
-    return (
-        sys.platform == "linux"
-        and torch.backends.cpu.get_cpu_capability() in _TARGETS
-        and importlib.util.find_spec("llvmlite") is not None
-        and hasattr(_openmp(), "GOMP_parallel")
-    )
+    if sys.platform != "linux" or torch.backends.cpu.get_cpu_capability() not in _TARGETS:
+        return False
+    try:
+        importlib.import_module("llvmlite.binding")
+    except (ImportError, OSError):  # absent, or its library does not load here
+        return False
+    return hasattr(_openmp(), "GOMP_parallel")
 
 
 def lanes() -> int:

@@ -20,9 +20,10 @@ _UNROLL = 4
 _SMALLEST_SIDE = 3  # below it, most of a tile is padding
 
 
-def is_usual_convolution(conv: nn.Conv2d) -> bool:
-    geometry = (conv.kernel_size, conv.stride, conv.padding, conv.dilation, conv.groups)
-    return geometry == ((3, 3), (1, 1), (1, 1), (1, 1), 1)
+def is_usual_convolution(conv: nn.Conv2d, strides: Sequence[int] = (1,)) -> bool:
+    geometry = (conv.kernel_size, conv.padding, conv.padding_mode, conv.dilation, conv.groups)
+    strided = any(conv.stride == (stride, stride) for stride in strides)
+    return strided and geometry == ((3, 3), (1, 1), "zeros", (1, 1), 1)
 
 
 def suits_winograd(weight: Tensor, size: Sequence[int]) -> bool:

@@ -14,6 +14,7 @@ from torch import Tensor, fx, nn
 from torch.nn import functional as F
 
 from boundarylens.kernels.winograd import Winograd, is_usual_convolution, suits_winograd
+from boundarylens.models.tracing import traced_graph
 
 _ADDITIONS = (operator.add, operator.iadd, torch.add, "add_")
 _RELUS = (F.relu, torch.relu, "relu", "relu_")
@@ -72,6 +73,9 @@ class PackedLinear(nn.Module):
         return _ONEDNN._linear_pointwise(x, self.weight, self.bias, "none", [], "")
 
 
+FUSED_LAYERS = (FusedConvolution, PackedLinear)
+
+
 def can_fuse(module: nn.Module) -> bool:
     """Hooks would be lost with the layers that carry them, and the user may be counting on them."""
     hooked = any(part._forward_hooks or part._forward_pre_hooks for part in module.modules())
@@ -100,26 +104,9 @@ def fused_copy(module: nn.Module, keep: str | None) -> nn.Module:
     return clone
 
 
-class _Tracer(fx.Tracer):
-    def __init__(self, keep: str | None) -> None:
-        super().__init__()
-        self.keep = keep
-
-    def is_leaf_module(self, m: nn.Module, module_qualified_name: str) -> bool:
-        whole = module_qualified_name == self.keep or type(m) in (FusedConvolution, PackedLinear)
-        return whole or super().is_leaf_module(m, module_qualified_name)
-
-
-def traced_graph(module: nn.Module, keep: str | None) -> fx.GraphModule | None:
-    try:
-        return fx.GraphModule(module, _Tracer(keep).trace(module))
-    except Exception:  # control flow that depends on the input
-        return None
-
-
 def _fuse_parts(module: nn.Module, keep: str | None) -> nn.Module:
     """Fuse the module as one graph or, failing that, each part of it in place."""
-    if (traced := traced_graph(module, keep)) is not None:
+    if (traced := traced_graph(module, keep, FUSED_LAYERS)) is not None:
         return _fuse_graph(traced, keep)
     for name, child in module.named_children():
         if name != keep and list(child.children()):

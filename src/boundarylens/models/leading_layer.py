@@ -9,14 +9,16 @@ from typing import Any
 import torch
 from torch import fx, nn
 
-from boundarylens.models.fusion import FusedConvolution, PackedLinear, traced_graph
+from boundarylens.models.fusion import FUSED_LAYERS, FusedConvolution, PackedLinear
+from boundarylens.models.tracing import traced_graph
 
 _FLATTENINGS = (torch.flatten, "flatten")
 
 
 def cut_after_leading_layer(fused: nn.Module) -> tuple[nn.Module, nn.Module] | None:
     """The first layer without its ReLU, and the rest. The caller checks them against the whole."""
-    module: Any = fused if isinstance(fused, fx.GraphModule) else traced_graph(fused, None)
+    is_graph = isinstance(fused, fx.GraphModule)
+    module: Any = fused if is_graph else traced_graph(fused, leaves=FUSED_LAYERS)
     if module is None:
         return None
     steps: list[Any] = [next(iter(module.graph.nodes))]

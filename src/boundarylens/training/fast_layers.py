@@ -9,10 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from boundarylens.data.arrays import Array
 from boundarylens.kernels.batch_norm import batch_norm
 from boundarylens.kernels.convolution import convolve
 from boundarylens.kernels.machine import can_compile
-from boundarylens.models.fusion import traced_graph
+from boundarylens.kernels.winograd import is_usual_convolution
+from boundarylens.models.tracing import traced_graph
 
 _WIDE = 16  # channels that fill a vector
 
@@ -28,14 +30,14 @@ class _Replacement(nn.Module):
 
 def faster_twin(network: nn.Module) -> nn.Module:
     """The network as it is in training mode. The two share their weights and statistics."""
-    twin = traced_graph(network, None)
+    twin = traced_graph(network)
     if twin is None:
         return network
     layers: dict[Any, Any] = {
         node: twin.get_submodule(node.target) for node in twin.graph.find_nodes(op="call_module")
     }
     for node, layer in layers.items():
-        if type(layer) is nn.Conv2d and (layer.kernel_size, layer.padding) == ((3, 3), (1, 1)):
+        if type(layer) is nn.Conv2d and is_usual_convolution(layer, strides=(1, 2)):
             work = partial(_convolve, layer)
         elif type(layer) is nn.BatchNorm2d and can_compile():
             after, *others = node.users
@@ -57,7 +59,8 @@ def _convolve(layer: nn.Conv2d, x: Tensor) -> Tensor:
     pixels, stride = _WIDE // layer.out_channels, layer.stride[0]
     if pixels < 2 or x.shape[3] % (stride * pixels):
         return convolve(x, layer.weight, layer.bias) if stride == 1 else layer(x)
-    places, links = _widening(layer.out_channels, layer.in_channels, pixels, stride)
+    widening = _widening(layer.out_channels, layer.in_channels, pixels, stride)
+    places, links = map(torch.from_numpy, widening)
     weight = layer.weight.flatten().index_select(0, places).view_as(links) * links
     bias = None if layer.bias is None else layer.bias.repeat(pixels)
     wide = _rewrapped(x, x.shape[3] // (stride * pixels))
@@ -78,11 +81,11 @@ def _rewrapped(x: Tensor, width: int) -> Tensor:
 
 
 @cache
-def _widening(outputs: int, inputs: int, pixels: int, stride: int) -> tuple[Tensor, Tensor]:
+def _widening(outputs: int, inputs: int, pixels: int, stride: int) -> tuple[Array, Array]:
     """For each wide weight: the place of a narrow one, and 1 if it is that weight or else 0."""
     shape = (pixels, outputs, stride * pixels, inputs, 3, 3)
     pixel, output, source, channel, row, neighbour = np.indices(shape)
     column = stride * (pixels * (neighbour - 1) - pixel) + source + 1
     places = ((output * inputs + channel) * 3 + row) * 3 + column % 3
     links = (column // 3 == 0).reshape(pixels * outputs, -1, 3, 3)
-    return torch.from_numpy(places.ravel()), torch.from_numpy(links).float()
+    return places.ravel(), links.astype(np.float32)

@@ -100,6 +100,7 @@ class Learner:
                 stack.enter_context(self._teacher.active(self._example, queries))
             stack.enter_context(own_random_state(self.device))
             stack.enter_context(torch.enable_grad())
+            stack.enter_context(torch.autocast(self.device.type, enabled=False))  # the caller's
             seed_torch(int(rng.integers(2**63)), self.device)  # for dropout
             stack.enter_context(retained_heap())
             self.network.train()
