@@ -11,7 +11,6 @@ from helpers import SmallNet, images, refused, self_labelled, small_net, torch_l
 from torch.nn import functional as F
 
 import boundarylens as bl
-from boundarylens.recording.importing import checkpoint_files
 from boundarylens.recording.retention import Retention
 from boundarylens.runs.checkpoint import Checkpoint
 
@@ -173,40 +172,6 @@ def test_under_ddp_only_rank_zero_writes(tmp_path, monkeypatch):
     assert bl.load_model(SmallNet(), weights=tmp_path / "run").origin[1].epoch == 1
 
 
-@pytest.mark.parametrize(
-    "pattern", ["epoch{}.pt", "resnet18_{}.pth", "Epoch={}-step=500.ckpt", "acc9{0}_ep_{0}.pt"]
-)
-def test_checkpoint_names_give_the_natural_order(pattern, tmp_path):
-    for epoch in (10, 2, 1):
-        (tmp_path / pattern.format(epoch)).touch()
-    (tmp_path / "best.pt").touch()
-    with pytest.warns(bl.BoundaryLensWarning, match="best.pt"):
-        assert [epoch for epoch, _ in checkpoint_files(tmp_path)] == [1, 2, 10]
-
-
-def test_a_folder_of_checkpoints_becomes_a_run(runs, fashion_file, tmp_path, cli):
-    for epoch, name in ((2, 2), (6, 10)):
-        shutil.copy(runs[0].weights_file(epoch), tmp_path / f"epoch_{name}.safetensors")
-    scaling = "--mean", *runs[0].manifest["mean"], "--std", *runs[0].manifest["std"]
-    assert (
-        cli(
-            "import",
-            tmp_path,
-            "cnn,width=4",
-            "--data",
-            fashion_file,
-            *scaling,
-            "-o",
-            tmp_path / "run",
-        )[0]
-        == 0
-    )
-    imported = bl.Run(tmp_path / "run").checkpoints
-    assert [(c.epoch, c.test_accuracy) for c in imported] == [
-        (name, runs[0].checkpoint(epoch).test_accuracy) for epoch, name in ((2, 2), (6, 10))
-    ]
-
-
 def test_a_reopened_run_keeps_its_settings_and_the_users_own_files_cost_it_nothing(tmp_path):
     with bl.Recorder(tmp_path, DATA, timeline=2, budget="1 MB", milestones=[]) as recorder:
         own_loop(4, recorder.record)
@@ -231,3 +196,12 @@ def test_quantisation_observers_do_not_see_the_recorded_samples(tmp_path):
     before = {key: value.tolist() for key, value in net.state_dict().items()}
     bl.Recorder(tmp_path, DATA).record(net, 0)
     assert {key: value.tolist() for key, value in net.state_dict().items()} == before
+
+
+def test_mistaken_arguments_are_named(tmp_path):
+    with refused("notes.*pass a dict"):
+        bl.Recorder(tmp_path, DATA, notes="first try")
+    with refused("cannot log to a str"):
+        bl.Recorder(tmp_path, DATA, log="tensorboard")
+    with refused("the model first"):
+        bl.Recorder(tmp_path, DATA).record(3, small_net())

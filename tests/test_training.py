@@ -232,3 +232,26 @@ def test_the_callers_autocast_does_not_reach_the_gradients(tmp_path, weights):
     with torch.autocast("cpu"):
         run = bl.train(recipe, tmp_path, data=DATA)
     assert run.weights_file().read_bytes() == weights(recipe)
+
+
+def test_the_command_says_whether_a_run_is_finished(tmp_path, cli, fashion_file):
+    flags = "--data", fashion_file, "--subset", 40, "--width", 2, "--record-test", 20
+    command = "train", *flags, "--epochs", 2, "--lr-search", 0.1, 0.01, "-o", tmp_path
+    _, printed, warned = cli(*command)
+    assert "accuracy of 0.1 (" in printed and "At epoch" not in printed and "already" not in warned
+    assert "already finished" in cli(*command)[2]
+    bl.Run(tmp_path).checkpoint().file(tmp_path, "record").unlink()
+    assert "At epoch 1 of 2" in cli("info", f"{tmp_path}@1")[1]
+
+
+def test_a_recipe_under_a_title_and_the_usual_mistakes(tmp_path):
+    (tmp_path / "recipe.toml").write_text("[train]\nepochs = 7")
+    assert bl.Recipe.load(tmp_path / "recipe.toml") == bl.Recipe(epochs=7)
+    with refused("did you mean 'lr'"):
+        bl.Recipe(learning_rate=0.1)
+    with refused("shares of the run"):
+        bl.Recipe(schedule="multistep", drops=[30, 60])
+    with refused("pass Recipe"):
+        bl.train({"epochs": 1}, tmp_path)
+    with refused("mynet.py:factory"):
+        bl.train(BASE.replace(model="mynet.py"), tmp_path, data=DATA)

@@ -35,17 +35,20 @@ def test_lightning(tmp_path):
         def configure_optimizers(self):
             return torch.optim.SGD(self.parameters(), 0.02)
 
-    def fit(callbacks, epochs=3, **options):
+    def fit(callbacks, epochs=3, trial=False, **options):
         task = Task()
         quiet = {"logger": False, "enable_progress_bar": False, "enable_checkpointing": False}
         trainer = lightning.Trainer(
-            max_epochs=epochs, callbacks=callbacks, accelerator="cpu", **quiet
+            max_epochs=epochs, callbacks=callbacks, accelerator="cpu", fast_dev_run=trial, **quiet
         )
         trainer.fit(task, DataLoader(DATASET, 16, shuffle=True), **options)
         trainer.save_checkpoint(tmp_path / "last.ckpt")
         return torch_logits(task.model.eval(), BATCH)
 
-    recorded = fit([bl.lightning_callback(tmp_path / "run", DATASET)])
+    fit([bl.lightning_callback(tmp_path / "run", DATASET)], trial=True)
+    logger = lightning.pytorch.loggers.CSVLogger(tmp_path)
+    recorded = fit([bl.lightning_callback(tmp_path / "run", DATASET, log=logger)])
+    assert [row["step"] for row in logger.experiment.metrics] == [1, 2, 3]
     assert np.array_equal(recorded, fit([]))
     for weights in (tmp_path / "run", tmp_path / "last.ckpt"):
         np.testing.assert_allclose(

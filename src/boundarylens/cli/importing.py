@@ -33,8 +33,10 @@ def run(
     """
     from boundarylens.recording.importing import import_checkpoints
 
-    if model.weights or data.data is None:
-        raise BoundaryLensError("import takes --data, and no --weights: those are in the folder")
+    if model.weights:
+        raise BoundaryLensError("import takes no --weights: those are in the folder")
+    if data.data is None:
+        raise BoundaryLensError("import needs samples to follow; pass --data")
     imported = import_checkpoints(
         folder, out, architecture, data.load(), budget=budget, **model.given()
     )

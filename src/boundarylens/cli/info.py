@@ -1,5 +1,6 @@
 """boundarylens info"""
 
+import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -16,11 +17,11 @@ def run(path: Path, /, *, json: Json = False) -> None:
     path
         The folder of a run or of a study.
     """
-    from boundarylens.runs.run import Run, is_run
+    from boundarylens.runs.run import names_run, open_reference
     from boundarylens.studies.record import is_study, read_record
 
-    if is_run(path):
-        show_run(Run(path), json)
+    if names_run(path):
+        show_run(open_reference(path)[0], json)
     elif is_study(path):
         show_study(read_record(path), json)
     else:
@@ -49,6 +50,23 @@ def show_run(opened: Any, json: bool, *, last_only: bool = False) -> None:
         for each in kept[-1 if last_only else 0 :]
     ]
     print_table(["epoch", "train (clean)", "train (loop)", "test", "weights", "milestone"], rows)
+    _show_training(opened)
+
+
+def _show_training(opened: Any) -> None:
+    """What only a run of our own trainer can say."""
+    from boundarylens.files import read_json
+    from boundarylens.runs.checkpoint import LR_SEARCH
+
+    if (search := opened.path / LR_SEARCH).exists():
+        trials = {each["lr"]: percent(each["held_out_accuracy"]) for each in read_json(search)}
+        listed = ", ".join(f"{rate:g} ({found or 'NaN'})" for rate, found in trials.items())
+        print(f"The lr is the one with the best held-out accuracy of {listed}.")
+    recipe = opened.notes.get("recipe")
+    reached = max((each.epoch for each in opened.checkpoints), default=0)
+    if isinstance(recipe, dict) and "record_every" in recipe and reached < recipe["epochs"]:
+        command = shlex.join(["boundarylens", "train", "-o", str(opened.path)])
+        print(f"At epoch {reached:g} of {recipe['epochs']}. If it was stopped, run: {command}")
 
 
 def show_study(record: dict[str, Any], json: bool) -> None:

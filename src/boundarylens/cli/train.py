@@ -1,6 +1,7 @@
 """boundarylens train"""
 
 import inspect
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,7 +24,7 @@ def run(recipe: Path | None = None, /, *, out: Out, json: Json = False, **keys: 
         The run's folder.
     """
     from boundarylens.runs.run import Run, is_run
-    from boundarylens.training.loop import stored_recipe, train
+    from boundarylens.training.loop import is_finished, stored_recipe, train
 
     base = Recipe.load(recipe) if recipe else Recipe()
     if recipe is None and is_run(out):
@@ -33,7 +34,10 @@ def run(recipe: Path | None = None, /, *, out: Out, json: Json = False, **keys: 
                 raise BoundaryLensError(
                     f"{out} runs the code {getattr(base, key)}; confirm it with --{key}"
                 )
-    show_run(train(base.replace(**keys), out), json, last_only=True)
+    wanted = base.replace(**keys)
+    if is_run(out) and is_finished(Run(out), wanted):
+        print(f"{out} is already finished; to train again, use a new folder", file=sys.stderr)
+    show_run(train(wanted, out), json, last_only=True)
 
 
 def _flags() -> list[inspect.Parameter]:

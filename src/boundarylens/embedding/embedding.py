@@ -209,7 +209,8 @@ def chance_warning(embedding: Embedding, model_name: str) -> str | None:
     verdict = "not clearly better" if embedding.accuracy > 1.2 * chance else "no better"
     return (
         f"{model_name} is right on {embedding.accuracy:.1%} of the samples, {verdict} than chance; "
-        "its preprocessing (mean, std, size) or the class order is probably wrong"
+        "unless it has barely trained, its preprocessing (mean, std, size) or the class order is "
+        "probably wrong"
     )
 
 

@@ -30,6 +30,8 @@ def lightning_callback(path: PathLike, data: Any, **options: Any) -> Any:
             self.recorder = Recorder(path, data, **defaults | options)
 
         def on_train_epoch_end(self, trainer: Any, module: Any) -> None:
+            if trainer.fast_dev_run:  # a trial must leave the folder free for the real run
+                return
             logged = trainer.callback_metrics
             accuracy = next((float(logged[key]) for key in _ACCURACY_KEYS if key in logged), None)
             self.recorder.record(_forwarding(module), trainer.current_epoch + 1, accuracy=accuracy)

@@ -45,7 +45,8 @@ def _rendered(results: list[BoundaryMap], framing: list[BoundaryMap]) -> Iterato
     figure = Figure(figsize=(4.8, 4.2), dpi=100, layout="constrained")
     renderer, ax = FigureCanvasAgg(figure), figure.add_subplot()
     canvas.side_legend(figure, regions.legend_handles(results))
-    names = {"pair": ("first component", "second component"), "exact": ("distance", "")}
+    names = {"pair": ("first component", "second component")}
+    names["exact"] = "distance to the boundary", "leading remaining component"
     with progress_bar("Drawing", len(results), "frames") as bar:
         for result in results:
             ax.clear()

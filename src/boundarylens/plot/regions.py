@@ -32,7 +32,8 @@ def map(result: BoundaryMap, *, ax: Axes | None = None, legend: bool = True) -> 
         if result.kind == "pair":
             axis_names = "first component", "second component"
         recall = ", ".join(f"{n} {r:.1%}" for n, r in zip(names, result.recall or ()))
-        facts = f"accuracy {result.accuracy:.1%}, fidelity {result.fidelity:.1%}\nrecall: {recall}"
+        facts = f"overall accuracy {result.accuracy:.1%}, fidelity {result.fidelity:.1%}"
+        facts += f"\nrecall: {recall}"
         canvas.label_axes(ax, *axis_names, f"{canvas.plain(result.title, 44)}\n\n")
         ax.text(
             0.5, 1.015, facts, transform=ax.transAxes, ha="center", va="bottom", **canvas.font()

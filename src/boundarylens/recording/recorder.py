@@ -19,7 +19,7 @@ from boundarylens.limits import check_count, check_seed
 from boundarylens.models.preprocessing import Channels, Preprocessing, per_channel
 from boundarylens.models.torch_module import TorchClassifier
 from boundarylens.models.weights import serialised
-from boundarylens.recording.logging import Log, send
+from boundarylens.recording.logging import Log, check_log, send
 from boundarylens.recording.retention import Retention, as_fraction
 from boundarylens.recording.stored_samples import StoredSamples
 from boundarylens.runs.checkpoint import Checkpoint
@@ -75,8 +75,9 @@ class Recorder:
         self._preprocessing = Preprocessing(
             per_channel("mean", mean), per_channel("std", std), transform
         )
-        self._head, self._output, self._log = head, output, log
-        self._notes, self._resume = dict(notes or {}), resume
+        self._head, self._output, self._log = head, output, check_log(log)
+        with explained("cannot store the notes", 'pass a dict, such as {"note": "first try"}'):
+            self._notes, self._resume = dict(notes or {}), resume
         self._class_names = None if class_names is None else tuple(map(str, class_names))
         stored = self.run.manifest.get("retention", {}) if is_run(self.path) else {}
         self._retention = Retention(**stored).changed(budget, milestones, timeline)
@@ -137,6 +138,8 @@ class Recorder:
         """
         if not _is_rank_zero():
             return None
+        if isinstance(epoch, torch.nn.Module):
+            raise BoundaryLensError("record takes the model first, and then the epoch")
         writer = self._open()
         with explained(f"cannot record epoch {epoch!r}", "pass a number"):
             epoch = int(epoch) if epoch == int(epoch) else float(epoch)
@@ -146,7 +149,8 @@ class Recorder:
                 return None
             raise BoundaryLensError(
                 f"{self.path} is already at epoch {earlier[-1].epoch:g}, so epoch {epoch:g} would "
-                "overwrite it; record into a new folder, or pass resume=True to carry on"
+                "overwrite it; record into a new folder, or pass resume=True if this is the same "
+                "training, restored from its own checkpoint"
             )
         reported = None if accuracy is None else as_fraction("accuracy", accuracy)
         classifier = self._classifier(model)

@@ -6,6 +6,7 @@ from pathlib import Path
 FORMAT_VERSION = 1
 MANIFEST = "run.json"
 SAMPLES = "samples.safetensors"
+LR_SEARCH = "lr_search.json"
 TEXTS = "texts.json"
 CHECKPOINTS = "checkpoints"
 

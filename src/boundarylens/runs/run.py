@@ -86,8 +86,13 @@ class Run:
         if at is None:
             return kept[-1]
         text = str(at).strip()
-        with explained(f"cannot read the checkpoint @{text}", "write it as @40 or @99.5%"):
+        try:
             value = float(text.removesuffix("%"))
+        except ValueError:
+            raise BoundaryLensError(
+                f"cannot read the checkpoint @{text}; write it as @40 or @99.5%, "
+                "or leave it out for the last"
+            ) from None
         if text.endswith("%"):
             for checkpoint in kept:
                 if 100 * checkpoint.train_accuracy >= value - 1e-9:

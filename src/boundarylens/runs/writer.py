@@ -42,7 +42,7 @@ class RunWriter:
             except Timeout:
                 raise BoundaryLensError(
                     f"another recorder or trainer is writing to {path}; "
-                    "stop or close() it, or choose another folder"
+                    "stop or close() it (a notebook may hold an earlier one), or use another folder"
                 ) from None
         self._sweep()
 

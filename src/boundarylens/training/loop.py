@@ -1,5 +1,6 @@
 """Training a recipe into a run, from the start or from where it stopped."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -12,13 +13,13 @@ from boundarylens.errors import BoundaryLensError, NotFinite, listing
 from boundarylens.files import PathLike, read_json, write_json
 from boundarylens.progress import progress_bar
 from boundarylens.recording.recorder import Recorder
+from boundarylens.runs.checkpoint import LR_SEARCH
 from boundarylens.runs.run import Run, is_run
 from boundarylens.training.batches import channel_statistics, training_data
 from boundarylens.training.learner import Learner
 from boundarylens.training.recipe import Recipe
 
 RESUME_FILE = "resume.safetensors"
-SEARCH_FILE = "lr_search.json"
 _HELD_OUT = 0.1
 
 
@@ -29,9 +30,13 @@ def train(
 
     `data` and `teacher` stand in for the recipe's, for those that have no lasting path.
     """
+    if not isinstance(recipe, Recipe | str | os.PathLike):
+        raise BoundaryLensError(
+            f"cannot train a {type(recipe).__name__}; pass Recipe(**keys), or a TOML file's path"
+        )
     recipe = recipe if isinstance(recipe, Recipe) else Recipe.load(recipe)
     folder = Path(out).expanduser()
-    finished = is_run(folder) and _is_finished(Run(folder), recipe)
+    finished = is_run(folder) and is_finished(Run(folder), recipe)
     if finished and data is None:
         return Run(folder)
     prepared = training_data(load_data(recipe.data if data is None else data), recipe)
@@ -57,7 +62,7 @@ def train(
         recorder.check_accuracy = False  # the preprocessing is the loop's own
         recorder.record(learner.network, 0)
         if recipe.lr_search:
-            rate = _search(make, filled, prepared.train, folder / SEARCH_FILE)
+            rate = _search(make, filled, prepared.train, folder / LR_SEARCH)
             filled = filled.replace(lr=rate, lr_search=(), search_epochs=None)
             learner = make(filled, prepared.train)
         try:
@@ -76,7 +81,7 @@ def stored_recipe(run: Run) -> Recipe:
     return Recipe(**run.notes["recipe"])
 
 
-def _is_finished(run: Run, recipe: Recipe) -> bool:
+def is_finished(run: Run, recipe: Recipe) -> bool:
     """Also refuses a run of another recipe. Its data may have moved: the recorder checks that."""
     stored, wanted = stored_recipe(run).model_dump(), recipe.model_dump()
     finished = bool(run.checkpoints) and run.checkpoint().epoch >= stored["epochs"]

@@ -17,6 +17,7 @@ Optimizer = Literal[
 Positive = Annotated[float, Field(gt=0)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
+_USUAL_NAMES = {"dataset": "data", "learning_rate": "lr", "arch": "model", "wd": "weight_decay"}
 
 
 def tidy_key(key: str) -> str:
@@ -37,7 +38,9 @@ class Settings(BaseModel):
         if len(tidy) < len(values):
             raise BoundaryLensError(f"the {what} gives one key in two spellings; keep one")
         for key in tidy.keys() - type(self).model_fields:
-            close = difflib.get_close_matches(key, type(self).model_fields, n=1)
+            close = difflib.get_close_matches(
+                _USUAL_NAMES.get(key, key), type(self).model_fields, n=1
+            )
             hint = f"did you mean {close[0]!r}?" if close else f"the {what}'s keys are "
             hint += "" if close else ", ".join(type(self).model_fields)
             raise BoundaryLensError(f"unknown {what} key {key!r}; {hint}")
@@ -56,7 +59,7 @@ def read_toml(path: PathLike) -> dict[str, Any]:
     file = Path(path).expanduser()
     if not file.is_file():
         raise BoundaryLensError(f"there is no file {file}; check the path")
-    remedy = 'it must be UTF-8 TOML, with lines such as lr = 0.1 and model = "resnet20"'
+    remedy = 'it must be UTF-8 TOML, with lines such as lr = 0.1, flip = true and model = "cnn"'
     with explained(f"cannot read {file}", remedy):
         values = tomllib.loads(file.read_text("utf-8-sig"))
     if not values:
@@ -152,6 +155,14 @@ class Recipe(Settings):
     def _one_or_many(cls, value: Any) -> Any:
         return (value,) if isinstance(value, int | float) else value
 
+    @field_validator("drops", mode="before")
+    @classmethod
+    def _not_epochs(cls, value: Any) -> Any:
+        drops = value if isinstance(value, list | tuple) else [value]
+        if any(isinstance(each, int | float) and each > 1 for each in drops):
+            raise BoundaryLensError("drops are shares of the run, such as 0.5 for half-way")
+        return value
+
     @model_validator(mode="after")
     def _every_key_has_an_effect(self) -> Self:
         idle = {
@@ -178,7 +189,7 @@ class Recipe(Settings):
     def load(cls, path: PathLike) -> "Recipe":
         """Read a TOML file. Paths in it are tried beside the file first."""
         values = read_toml(path)
-        if [(tidy_key(key), type(value)) for key, value in values.items()] == [("recipe", dict)]:
+        if [type(value) for value in values.values()] == [dict]:  # under a title, as [train]
             (values,) = values.values()
         return cls(**values).beside(Path(path).parent)
 

@@ -28,6 +28,8 @@ NAMES = tuple(_ENTRIES)
 
 def full_width(name: str) -> float:
     """The published size."""
+    if name.endswith(".py"):
+        raise BoundaryLensError(f"name the function that builds the model, as {name}:factory")
     if name not in _ENTRIES:
         raise unknown("architecture", name, NAMES)
     return _ENTRIES[name][2]
