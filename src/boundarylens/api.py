@@ -117,11 +117,12 @@ def evolution(
             snapshots.append(evolutions.snapshot(splits, a, b, [(view, split)], resolution))
             bar.update()
     snapshots = evolutions.aligned(snapshots)
+    titles = [c.label if split == "train" else f"{split}: {c.label}" for c in kept]
     return evolutions.Evolution(
         epochs=[checkpoint.epoch for checkpoint in kept],
         train_accuracy=[checkpoint.train_accuracy for checkpoint in kept],
         milestones=[n for n, each in enumerate(kept) if each.milestone or each is kept[-1]],
-        maps=[replace(s.maps[view, split], title=c.label) for s, c in zip(snapshots, kept)],
+        maps=[replace(s.maps[view, split], title=title) for s, title in zip(snapshots, titles)],
         spectra=[each.spectrum for each in snapshots],
         complexity=[each.complexity for each in snapshots],
     )

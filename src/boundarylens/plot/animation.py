@@ -35,7 +35,8 @@ def animate(frames: Evolution | Sequence[BoundaryMap], path: PathLike, *, fps: f
             _write_mp4(images, partial, fps)
         else:
             durations = [1000 / fps] * (len(results) - 1) + [1000 * _LAST_FRAME_SECONDS]
-            first, *rest = (image.quantize(128, dither=Image.Dither.NONE) for image in images)
+            method = Image.Quantize.MAXCOVERAGE  # the default shifts rare colours, as the legend's
+            first, *rest = (image.quantize(128, method) for image in images)
             first.save(
                 partial, "GIF", save_all=True, append_images=rest, duration=durations, loop=0
             )

@@ -113,7 +113,7 @@ def complexity(results: Evolution | Mapping[str, Evolution], *, axes: Any = None
         canvas.side_legend(panels[0].figure, list(panels[0].lines))
     pairs = {result.spectra[0].title for result in named.values()}
     if axes is None and len(pairs) == 1:
-        panels[0].figure.suptitle(canvas.plain(pairs.pop(), 60), **canvas.font())
+        panels[0].figure.suptitle(canvas.plain(pairs.pop(), 60), **canvas.font(11))
     return panels[0].figure
 
 
