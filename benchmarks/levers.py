@@ -2,7 +2,9 @@
 
 import tempfile
 import warnings
+from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 from unittest import mock
 
@@ -11,7 +13,7 @@ import torch
 
 import boundarylens as bl
 from benchmarks.timing import reference, timed
-from boundarylens.models.fusion import fused_copy
+from boundarylens.models.fusion import FusedConvolution, fused_copy
 from boundarylens.models.heap import retained_heap
 from boundarylens.models.streams import in_streams
 
@@ -29,6 +31,22 @@ def ready_copy(net: torch.nn.Module) -> torch.nn.Module:
     return fused
 
 
+class Stopwatch(torch.fx.Interpreter):
+    """Runs a fused copy, and adds up its time by the kind of layer."""
+
+    def __init__(self, fused: Any) -> None:
+        super().__init__(fused)
+        self.seconds: Counter[str] = Counter()
+
+    def run_node(self, node: torch.fx.Node) -> Any:
+        layer, kind = self.submodules.get(node.target), "the rest"
+        if isinstance(layer, FusedConvolution):
+            kind = "Winograd convolutions" if layer._winograd else "oneDNN's convolutions"
+        seconds, result = timed(partial(super().run_node, node))
+        self.seconds[kind] += seconds
+        return result
+
+
 @torch.no_grad()
 @retained_heap()
 def main() -> None:
@@ -43,6 +61,10 @@ def main() -> None:
     parts = torch.rand(POINTS, 3, 32, 32).split(16)
     seconds, _ = timed(lambda: in_streams(fused, parts), 3)
     print(f"  and a batch of 16 on each core: {POINTS / seconds:,.0f} points a second")
+    watch = Stopwatch(fused)
+    rate(watch.run, 32)
+    shares = (f"{kind} {each / watch.seconds.total():.0%}" for kind, each in watch.seconds.items())
+    print("  of its time:", ", ".join(shares))
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         file, example = f"{scratch}/net.onnx", (torch.rand(32, 3, 32, 32),)
