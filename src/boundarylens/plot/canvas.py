@@ -3,6 +3,7 @@
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
@@ -51,7 +52,12 @@ def wrapped(text: str, width: int) -> str:
 
 @cache
 def _installed_wide_fonts() -> list[str]:
-    installed = {font.name for font in font_manager.fontManager.ttflist}
+    manager = font_manager.fontManager
+    # matplotlib lists the fonts once and for good, so it misses one that was installed later.
+    for path in set(font_manager.findSystemFonts()) - {font.fname for font in manager.ttflist}:
+        with suppress(Exception):  # as matplotlib does for a font that it cannot read
+            manager.addfont(path)
+    installed = {font.name for font in manager.ttflist}
     return [name for name in _WIDE_FONTS if name in installed][:1]
 
 
