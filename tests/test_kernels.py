@@ -10,7 +10,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from torch import nn
+from torch import fx, nn
 from torch.nn import functional as F
 
 import boundarylens as bl
@@ -125,6 +125,30 @@ def test_batch_norm_its_gradients_and_its_statistics(channels, count, relu, offs
         assert_near(*pair, tolerance=1e-3 if offset else 5e-5)
 
 
+class SameCorners(fx.Interpreter):
+    """Takes the twin's side of each ReLU and maximum, where rounding can make a gradient jump."""
+
+    def __init__(self, net, twins_values):
+        super().__init__(fx.symbolic_trace(net))
+        self.twins = {node.name: value for node, value in twins_values.items()}
+
+    def run_node(self, node):
+        layer = self.submodules.get(node.target) if node.op == "call_module" else None
+        if not (node.target is F.relu or type(layer) in (nn.ReLU, nn.MaxPool2d)):
+            return super().run_node(node)
+        source = node.args[0]
+        x, twins = self.env[source], self.twins.get(source.name)
+        if type(layer) is nn.MaxPool2d:
+            twins = self.twins[source.args[0].name] if twins is None else twins  # a fused ReLU
+            window = layer.kernel_size, layer.stride, layer.padding
+            places = F.max_pool2d_with_indices(twins, *window, ceil_mode=layer.ceil_mode)[1]
+            result = x.flatten(2).gather(2, places.flatten(2)).view_as(places)
+        else:
+            result = x * (twins > 0)
+        assert_near(result, (layer or F.relu)(x.detach().clone()), tolerance=1e-4)
+        return result
+
+
 @pytest.mark.parametrize("compiled", [True, False])
 @pytest.mark.parametrize(
     ("name", "width", "side"),
@@ -141,18 +165,16 @@ def test_the_trainers_twin_gives_the_networks_gradients(name, width, side, compi
     for module in (fast_layers, winograd):
         monkeypatch.setattr(module, "can_compile", lambda: compiled)
 
-    def matches(seed):
+    for seed in range(3):
         torch.manual_seed(seed)
         net, x = bl.build_network(name, (3, side, side), width=width), images(16, 3, side, side)
         exact = copy.deepcopy(net).double()
-        fast_layers.faster_twin(net)(x).square().sum().backward()
-        exact(x.double()).square().sum().backward()
+        twin = fx.Interpreter(fast_layers.faster_twin(net), garbage_collect_values=False)
+        twin.run(x).square().sum().backward()
+        SameCorners(exact, twin.env).run(x.double()).square().sum().backward()
         assert_near(*(torch.cat([b.flatten() for b in n.buffers()]) for n in (net, exact)))
-        ours, true = (torch.cat([w.grad.flatten() for w in n.parameters()]) for n in (net, exact))
-        return (ours - true).abs().max() <= 1e-4 * true.abs().max()
-
-    # In about one draw of six, rounding puts some unit on the other side of a ReLU's corner.
-    assert any(matches(seed) for seed in range(4))
+        gradients = (torch.cat([w.grad.flatten() for w in n.parameters()]) for n in (net, exact))
+        assert_near(*gradients, tolerance=1e-4)
 
 
 @pytest.mark.parametrize("compiled", [True, False])
@@ -165,6 +187,18 @@ def test_a_model_gives_its_own_scores_with_or_without_the_kernels(compiled, monk
     layers = [part for part in model._running.modules() if type(part) is FusedConvolution]
     assert len(layers) == 19
     assert sum(layer._winograd is not None for layer in layers) == (11 if compiled else 0)
+
+
+@pytest.mark.parametrize("name", ["resnet20", "vgg11"])
+def test_the_fused_copy_does_not_turn_nan_into_an_answer(name, monkeypatch):
+    monkeypatch.setattr(torch_module, "_WORTH_FUSING", 0)
+    x = torch.rand(100, 3, 16, 16).numpy()
+    model = bl.load_model(bl.build_network(name, x.shape[1:], width=16), device="cpu")
+    expected, spoilt = model.scores(x), x.copy()
+    spoilt[70, 1, 5, 5] = math.nan
+    with pytest.raises(bl.BoundaryLensError, match="NaN"):
+        model.scores(spoilt)
+    assert (model.scores(x) == expected).all() and model._running is model._fused
 
 
 def test_an_llvmlite_that_does_not_load_is_done_without(monkeypatch):

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, fx, nn
 from torch.nn import functional as F
 
+from boundarylens.errors import NotFinite
 from boundarylens.kernels.winograd import Winograd, is_usual_convolution, suits_winograd
 from boundarylens.models.tracing import traced_graph
 
@@ -23,18 +24,26 @@ _WIDE_LINEAR = 128 * 128
 
 
 class FusedConvolution(nn.Module):
-    """It prepares its weights for the size of its first input."""
+    """It prepares its weights for the size of its first input.
 
-    def __init__(self, conv: nn.Conv2d, relu: bool, overwrite: bool) -> None:
+    oneDNN's ReLU turns NaN into zero, so a network's `first` convolution looks for it instead.
+    """
+
+    def __init__(self, conv: nn.Conv2d, relu: bool, overwrite: bool, first: bool = False) -> None:
         super().__init__()
         self.weight = conv.weight.detach().contiguous(memory_format=torch.channels_last)
         self.bias = None if conv.bias is None else conv.bias.detach()
         self.geometry = (list(conv.padding), list(conv.stride), list(conv.dilation), conv.groups)
-        self.relu, self.overwrite = relu, overwrite
+        self.relu, self.overwrite, self._first = relu, overwrite, first
         self._is_usual = is_usual_convolution(conv)
         self._winograd: Winograd | None = None
 
     def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
+        if self._first and not x.sum().isfinite():
+            raise NotFinite(
+                "NaN or infinite values reach the model's first convolution; check its inputs and "
+                "its transform, which on a plane also gets values beyond the data's range"
+            )
         x = x.contiguous(memory_format=torch.channels_last)
         if residual is not None:
             residual = residual.contiguous(memory_format=torch.channels_last)
@@ -152,7 +161,8 @@ def _fuse_graph(module: fx.GraphModule, keep: str | None) -> fx.GraphModule:
         if after and relu:
             chain.append(after)
         overwrite = len(set(inputs)) == 2 and is_spent(inputs[1], chain)
-        module.add_submodule(f"fused_{number}", FusedConvolution(conv, relu, overwrite))
+        fused = FusedConvolution(conv, relu, overwrite, first=number == 0)
+        module.add_submodule(f"fused_{number}", fused)
         with graph.inserting_after(chain[-1]):
             chain[-1].replace_all_uses_with(graph.call_module(f"fused_{number}", tuple(inputs)))
         for absorbed in reversed(chain):
