@@ -118,6 +118,9 @@ def test_train_from_a_file_and_flags_then_info(fashion_file, tmp_path, cli):
     assert [checkpoint["epoch"] for checkpoint in info["checkpoints"]] == [0, 1, 2]
     assert (info["notes"]["recipe"]["flip"], info["mean"]) == (False, [0.3])
     assert f"{info['disk_bytes'] / 1e6:.1f} MB" in cli("info", tmp_path / "run")[1]
+    files = [file for file in (tmp_path / "run").rglob("*") if file.is_file()]
+    (tmp_path / "run" / "report.html").write_text("not the run's own")
+    assert bl.Run(tmp_path / "run").disk_bytes() == sum(file.stat().st_size for file in files)
 
 
 @pytest.mark.parametrize(
@@ -136,6 +139,7 @@ def test_train_from_a_file_and_flags_then_info(fashion_file, tmp_path, cli):
         ("compare {run} {run} --fail-under 90", "not 90", "such as 0.9"),
         ("analyze {run} --efort quick", "--efort", "--help"),
         ("train --epochs many", "epochs = 'many'", "integer"),
+        ("train --epochs 2.5", "epochs = '2.5'", "integer"),
         ("study double-decent", "unknown study", "double-descent"),
     ],
 )

@@ -12,6 +12,9 @@ from boundarylens.cli.info import show_run
 from boundarylens.errors import BoundaryLensError
 from boundarylens.training.recipe import Recipe
 
+_KINDS: dict[str, Any] = {"boolean": bool, "array": list[float]}  # the recipe converts the rest
+_SHOWN_AS = {"integer": "INT", "number": "FLOAT"}
+
 
 def run(recipe: Path | None = None, /, *, out: Out, json: Json = False, **keys: Any) -> None:
     """Train a recipe into a run. The same command, or just -o RUN, resumes it.
@@ -42,14 +45,17 @@ def run(recipe: Path | None = None, /, *, out: Out, json: Json = False, **keys: 
 
 def _flags() -> list[inspect.Parameter]:
     """A flag for each key of a recipe. Those left out stay out of `keys`."""
-    flags = []
+    flags, schemas = [], Recipe.model_json_schema()["properties"]
     for key, field in Recipe.model_fields.items():
-        many = isinstance(field.default, tuple) or key in ("mean", "std")
-        kind = list[float] if many else bool if field.annotation is bool else str
+        schema = schemas[key].get("anyOf", [schemas[key]])[0]
+        kind = _KINDS.get(schema["type"], str)
+        choices = f" [choices: {', '.join(schema['enum'])}]" if "enum" in schema else ""
         default = "" if field.default in (None, ()) else f" [default: {field.default}]"
-        options: dict[str, Any] = {"help": f"{field.description}{default}", "group": "Recipe"}
-        options |= {
-            "consume_multiple": many,
+        options: dict[str, Any] = {
+            "help": f"{field.description}{choices}{default}",
+            "group": "Recipe",
+            "metavar": _SHOWN_AS.get(schema["type"]),
+            "consume_multiple": schema["type"] == "array",
             "negative": f"--no-{key}".replace("_", "-") if kind is bool else (),
         }
         annotation = Annotated[kind | None, Parameter(**options)]  # type: ignore[valid-type]

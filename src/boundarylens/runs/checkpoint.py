@@ -7,6 +7,7 @@ FORMAT_VERSION = 1
 MANIFEST = "run.json"
 SAMPLES = "samples.safetensors"
 LR_SEARCH = "lr_search.json"
+RESUME = "resume.safetensors"
 TEXTS = "texts.json"
 CHECKPOINTS = "checkpoints"
 

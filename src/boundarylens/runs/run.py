@@ -198,8 +198,10 @@ class Run:
         return Dataset(*splits)
 
     def disk_bytes(self) -> int:
+        """The size of the run's own files, without whatever else its folder holds."""
+        names = layout.MANIFEST, layout.SAMPLES, layout.TEXTS, layout.LR_SEARCH, layout.RESUME
         total = 0
-        for file in self.path.rglob("*"):
+        for file in (*map(self.path.joinpath, names), *(self.path / layout.CHECKPOINTS).glob("*")):
             with suppress(FileNotFoundError):
                 total += file.stat().st_size if file.is_file() else 0
         return total

@@ -13,13 +13,12 @@ from boundarylens.errors import BoundaryLensError, NotFinite, listing
 from boundarylens.files import PathLike, read_json, write_json
 from boundarylens.progress import progress_bar
 from boundarylens.recording.recorder import Recorder
-from boundarylens.runs.checkpoint import LR_SEARCH
+from boundarylens.runs.checkpoint import LR_SEARCH, RESUME
 from boundarylens.runs.run import Run, is_run
 from boundarylens.training.batches import channel_statistics, training_data
 from boundarylens.training.learner import Learner
 from boundarylens.training.recipe import Recipe
 
-RESUME_FILE = "resume.safetensors"
 _HELD_OUT = 0.1
 
 
@@ -66,7 +65,7 @@ def train(
             filled = filled.replace(lr=rate, lr_search=(), search_epochs=None)
             learner = make(filled, prepared.train)
         try:
-            _finish(learner, recorder, folder / RESUME_FILE)
+            _finish(learner, recorder, folder / RESUME)
         except NotFinite as error:
             raise NotFinite(
                 f"{error}; the checkpoints up to epoch {recorder.run.checkpoint().epoch:g} are "
