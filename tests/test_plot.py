@@ -6,7 +6,7 @@ import pytest
 from helpers import blob_embedding, blobs, linear_model, refused
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from PIL import Image
+from PIL import Image, ImageSequence
 
 import boundarylens as bl
 from boundarylens.plot.colors import class_color, oklab
@@ -143,6 +143,20 @@ def test_a_gif_has_a_frame_for_each_checkpoint(followed, tmp_path):
     bl.plot.animate(followed, tmp_path / "a.gif")
     with Image.open(tmp_path / "a.gif") as gif:
         assert gif.n_frames == 4
+
+
+def test_an_untrained_frame_neither_shrinks_to_a_dot_nor_sets_the_others_axes(followed, tmp_path):
+    def painted(scale):
+        first = followed.maps[0]
+        first = replace(first, x=scale * first.x, y=scale * first.y, points=scale * first.points)
+        run = replace(followed, epochs=range(4), maps=[first, *followed.maps[1:]])
+        bl.plot.animate(run, tmp_path / "a.gif")
+        with Image.open(tmp_path / "a.gif") as gif:
+            frames = np.array([frame.convert("HSV") for frame in ImageSequence.Iterator(gif)])
+        return (frames[..., 1] > 40).mean(axis=(1, 2))
+
+    for scale in (0.01, 100):
+        assert painted(scale) == pytest.approx(painted(1), rel=0.2)
 
 
 def test_a_map_shows_itself_in_a_notebook():

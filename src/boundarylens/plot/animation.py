@@ -27,9 +27,9 @@ def animate(frames: Evolution | Sequence[BoundaryMap], path: PathLike, *, fps: f
     results = list(frames.maps if isinstance(frames, Evolution) else frames)
     if not results or not 0 < fps <= 60:
         raise BoundaryLensError("an animation needs at least one map, and fps from 0 to 60")
-    # An untrained network's features have another scale, and would set the axes for all.
+    # An untrained network's features have another scale, so its frame has axes of its own.
     untrained = isinstance(frames, Evolution) and frames.epochs[0] == 0 and len(results) > 1
-    images = _rendered(results, results[1:] if untrained else results)
+    images = _rendered([results[:1], results[1:]] if untrained else [results])
     with replacing(path) as partial:
         if suffix == ".mp4":
             _write_mp4(images, partial, fps)
@@ -42,23 +42,28 @@ def animate(frames: Evolution | Sequence[BoundaryMap], path: PathLike, *, fps: f
             )
 
 
-def _rendered(results: list[BoundaryMap], framing: list[BoundaryMap]) -> Iterator[Image.Image]:
+def _rendered(scenes: list[list[BoundaryMap]]) -> Iterator[Image.Image]:
+    """The maps of a scene share their axes, and the layout of its first."""
+    results = [result for scene in scenes for result in scene]
     figure = Figure(figsize=(4.8, 4.2), dpi=100, layout="constrained")
     renderer, ax = FigureCanvasAgg(figure), figure.add_subplot()
     canvas.side_legend(figure, regions.legend_handles(results))
     names = {"pair": ("first component", "second component")}
     names["exact"] = "distance to the boundary", "leading remaining component"
     with progress_bar("Drawing", len(results), "frames") as bar:
-        for result in results:
-            ax.clear()
-            regions.draw(result, ax, far_cells=0)
-            title = canvas.plain(result.title, 44) + regions.remark(result)
-            canvas.label_axes(ax, *names.get(result.kind, ("u", "v")), title)
-            ax.set(**common_limits(framing))
-            renderer.draw()
-            figure.set_layout_engine("none")  # the first frame's layout holds for all
-            yield Image.fromarray(np.asarray(renderer.buffer_rgba())).convert("RGB")
-            bar.update()
+        for scene in scenes:
+            limits = common_limits(scene)
+            figure.set_layout_engine("constrained")
+            for result in scene:
+                ax.clear()
+                regions.draw(result, ax, far_cells=0)
+                title = canvas.plain(result.title, 44) + regions.remark(result)
+                canvas.label_axes(ax, *names.get(result.kind, ("u", "v")), title)
+                ax.set(**limits)
+                renderer.draw()
+                figure.set_layout_engine("none")
+                yield Image.fromarray(np.asarray(renderer.buffer_rgba())).convert("RGB")
+                bar.update()
 
 
 def _write_mp4(images: Iterator[Image.Image], file: Path, fps: float) -> None:
