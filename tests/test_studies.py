@@ -111,6 +111,20 @@ def test_a_printed_preset_is_the_same_study(cli, tmp_path):
     assert load_study(tmp_path / "mine.toml", "paper") == load_study("distillation", "paper")
 
 
+@pytest.mark.parametrize("name", PRESETS)
+def test_a_smoke_test_keeps_every_cell_and_cuts_the_rate_with_the_batch(name):
+    whole, short = (expand(load_study(name, "paper"), Path(), {}, smoke) for smoke in (False, True))
+    first_seed = [trial for trial in whole.trials if trial.seed == whole.study.seeds[0]]
+    for trials in zip(first_seed, short.trials, strict=True):
+        recipes = [trial.job.recipe for trial in trials]
+        assert recipes[1].epochs == 1 and recipes[1].batch_size == 4
+        if recipes[0].optimizer == "sgd":
+            rates = [
+                np.divide(each.lr_search or each.lr or 0.1, each.batch_size) for each in recipes
+            ]
+            assert np.allclose(*rates)
+
+
 def test_a_dry_run_downloads_and_writes_nothing(cli, tmp_path, monkeypatch):
     monkeypatch.setattr("boundarylens.data.downloads.fetch", pytest.fail)
     status, out, _ = cli(

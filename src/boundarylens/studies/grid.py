@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from boundarylens.errors import BoundaryLensError
+from boundarylens.studies.smoke import short_recipe, short_study
 from boundarylens.studies.spec import Protocol, Study, Where, as_labels
 from boundarylens.studies.vocabulary import GROUP_OF
 from boundarylens.training.recipe import Recipe, tidy_key
@@ -77,8 +78,9 @@ class Grid:
         return [cell for cell in every if all(cell[n] in labels for n, labels in wanted)]
 
 
-def expand(study: Study, folder: Path, changes: Mapping[str, Any]) -> Grid:
+def expand(study: Study, folder: Path, changes: Mapping[str, Any], smoke: bool = False) -> Grid:
     """`folder` is where the file's relative paths start; `changes` override every recipe."""
+    study = short_study(study) if smoke else study
     count = len(study.seeds) * math.prod(map(len, study.axes.values()))
     if not 0 < count <= MAX_RUNS:
         raise BoundaryLensError(f"the study has {count:,} runs; it must have 1 to {MAX_RUNS:,}")
@@ -89,6 +91,7 @@ def expand(study: Study, folder: Path, changes: Mapping[str, Any]) -> Grid:
     def job(settings: dict[str, Any], seed: int, **own: Any) -> Job:
         keys: dict[str, Any] = {**settings, **changes, "seed": seed, **own}
         recipe = Recipe(**keys).beside(folder)
+        recipe = short_recipe(recipe) if smoke else recipe
         return Job(recipe, study.protocol, tuple(sorted(groups)), tuple(sorted(pictures)))
 
     trials = []

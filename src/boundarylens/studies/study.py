@@ -19,13 +19,8 @@ from boundarylens.studies.page import study_html
 from boundarylens.studies.planning import Planner
 from boundarylens.studies.record import is_study, read_record, write_record
 from boundarylens.studies.results import Results
-from boundarylens.studies.spec import Protocol, Study, load_study, study_file
+from boundarylens.studies.spec import load_study, study_file
 from boundarylens.studies.work import Work, one_thread
-
-_SMOKE_RECIPE = {"epochs": 1, "steps_per_epoch": 2, "batch_size": 4, "subset": 40}
-_SMOKE_RECIPE |= {"record_train": 20, "record_test": 10}
-_SMOKE_PROTOCOL = {"agreement_triplets": 10, "fragmentation_triplets": 10, "margin_samples": 10}
-_SMOKE_PROTOCOL |= {"uniformity_triplets": 1, "test_samples": 10, "resolution": 3}
 
 
 def run_study(
@@ -54,25 +49,18 @@ def run_study(
     changes: dict[str, Any] = {} if device is None else {"device": device}
     if data is not None:
         changes["data"] = str(Path(data).resolve() if Path(data).exists() else data)
-    if smoke:
-        study, changes = _shortened(study), changes | _SMOKE_RECIPE
-    grid = expand(study, study_file(source).parent, changes)
+    grid = expand(study, study_file(source).parent, changes, smoke)
     if dry_run:
         return _plan(grid, store, scale)
     _check_ready(grid, folder)
     record = {"title": study.title, "description": study.description, "scale": scale}
-    started: dict[str, Any] = record | {"smoke": smoke, "seeds": study.seeds}
+    started: dict[str, Any] = record | {"smoke": smoke, "seeds": grid.study.seeds}
     if not is_study(folder):
         write_record(
             folder, started | {"runs": _runs(grid, store, {}), "claims": [], "figures": []}
         )
     failures = execute(grid, store, executor, workers)
     return _write_up(Results(grid, store), started | {"runs": _runs(grid, store, failures)}, folder)
-
-
-def _shortened(study: Study) -> Study:
-    small: dict[str, Any] = study.protocol.model_dump() | _SMOKE_PROTOCOL
-    return study.model_copy(update={"seeds": study.seeds[:1], "protocol": Protocol(**small)})
 
 
 def _check_ready(grid: Grid, folder: Path) -> None:

@@ -10,6 +10,7 @@ from torch import nn
 
 from boundarylens.training.recipe import Recipe
 
+SGD_RATE = 0.1
 _FUSED = ("sgd", "adam", "adamw")
 
 
@@ -17,7 +18,7 @@ def make_optimizer(network: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
     kind = next(getattr(torch.optim, n) for n in torch.optim.__all__ if _names(n, recipe.optimizer))
     options: dict[str, Any] = {"fused" if recipe.optimizer in _FUSED else "foreach": True}
     if recipe.optimizer == "sgd":
-        options |= {"lr": 0.1, "momentum": 0.9, "weight_decay": 5e-4}
+        options |= {"lr": SGD_RATE, "momentum": 0.9, "weight_decay": 5e-4}
     for key in ("lr", "momentum", "weight_decay"):
         if getattr(recipe, key) is not None:
             options[key] = getattr(recipe, key)
