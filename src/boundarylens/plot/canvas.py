@@ -50,15 +50,21 @@ def wrapped(text: str, width: int) -> str:
     return textwrap.fill(plain(text, 3 * width), width)
 
 
+def _listed_wide_fonts() -> list[str]:
+    listed = {font.name for font in font_manager.fontManager.ttflist}
+    return [name for name in _WIDE_FONTS if name in listed][:1]
+
+
 @cache
 def _installed_wide_fonts() -> list[str]:
+    if listed := _listed_wide_fonts():
+        return listed
     manager = font_manager.fontManager
     # matplotlib lists the fonts once and for good, so it misses one that was installed later.
     for path in set(font_manager.findSystemFonts()) - {font.fname for font in manager.ttflist}:
         with suppress(Exception):  # as matplotlib does for a font that it cannot read
             manager.addfont(path)
-    installed = {font.name for font in manager.ttflist}
-    return [name for name in _WIDE_FONTS if name in installed][:1]
+    return _listed_wide_fonts()
 
 
 def font(size: float = SMALL) -> dict[str, Any]:
