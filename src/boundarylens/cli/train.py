@@ -67,6 +67,6 @@ def _flags() -> list[inspect.Parameter]:
     return flags
 
 
-_own = inspect.signature(run)
-run.__signature__ = _own.replace(parameters=[*list(_own.parameters.values())[:-1], *_flags()])  # type: ignore[attr-defined]
-run.__annotations__ |= {flag.name: flag.annotation for flag in _flags()}
+_own, _keys = inspect.signature(run), _flags()
+run.__signature__ = _own.replace(parameters=[*list(_own.parameters.values())[:-1], *_keys])  # type: ignore[attr-defined]
+run.__annotations__ |= {flag.name: flag.annotation for flag in _keys}

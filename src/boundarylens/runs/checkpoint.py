@@ -10,6 +10,7 @@ LR_SEARCH = "lr_search.json"
 RESUME = "resume.safetensors"
 TEXTS = "texts.json"
 CHECKPOINTS = "checkpoints"
+FIXED_FILES = (MANIFEST, SAMPLES, TEXTS)
 
 
 @dataclass(frozen=True)

@@ -199,7 +199,7 @@ class Run:
 
     def disk_bytes(self) -> int:
         """The size of the run's own files, without whatever else its folder holds."""
-        names = layout.MANIFEST, layout.SAMPLES, layout.TEXTS, layout.LR_SEARCH, layout.RESUME
+        names = *layout.FIXED_FILES, layout.LR_SEARCH, layout.RESUME
         total = 0
         for file in (*map(self.path.joinpath, names), *(self.path / layout.CHECKPOINTS).glob("*")):
             with suppress(FileNotFoundError):

@@ -94,7 +94,7 @@ class RunWriter:
 
     def fixed_size(self) -> int:
         """What the run takes without its checkpoints. The user's own files do not count."""
-        files = (self.path / name for name in (layout.MANIFEST, layout.SAMPLES, layout.TEXTS))
+        files = (self.path / name for name in layout.FIXED_FILES)
         return sum(file.stat().st_size for file in files if file.exists())
 
     def remove(self, checkpoint: Checkpoint, *, weights_only: bool = False) -> None:
