@@ -1,45 +1,38 @@
 """What earlier releases wrote and promised. The files in stored/ are never regenerated."""
 
-import inspect
 import json
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
+from surface import STORED, attributes, flags, signatures
 
 import boundarylens as bl
 
-STORED = Path(__file__).with_name("stored")
 
-
-def signatures():
-    """Each public function's and method's parameters: name, kind, and whether it is required."""
-    found = {name: getattr(bl, name) for name in bl.__all__}
-    found |= {f"plot.{name}": getattr(bl.plot, name) for name in bl.plot.__all__}
-    for owner, kind in [(name, value) for name, value in found.items() if inspect.isclass(value)]:
-        methods = (
-            name for name in vars(kind) if name[0] != "_" and inspect.isroutine(getattr(kind, name))
-        )
-        found |= {f"{owner}.{name}": getattr(kind, name) for name in methods}
-    return {
-        name: " ".join(
-            "*" * (p.kind > p.POSITIONAL_OR_KEYWORD) + p.name + "=" * (p.default is not p.empty)
-            for p in inspect.signature(value).parameters.values()
-        )
-        for name, value in found.items()
-        if callable(value) and not (inspect.isclass(value) and issubclass(value, Exception))
-    }
+def released_and_now(part):
+    now = part()
+    for name, released in json.loads((STORED / f"{part.__name__}.json").read_text()).items():
+        yield name, released.split(), now[name].split()
 
 
 def test_every_released_call_still_works():
-    now = signatures()
-    for name, released in json.loads((STORED / "signatures.json").read_text()).items():
-        before, after = released.split(), now[name].split()
+    for name, before, after in released_and_now(signatures):
         positional = [each for each in before if each[0] != "*"]
         assert after[: len(positional)] == positional, name
         assert set(before) <= set(after), name
         assert all(each.endswith("=") for each in set(after) - set(before)), name
+
+
+def test_every_released_command_line_still_works():
+    for verb, before, after in released_and_now(flags):
+        assert {each for each in before if each[-1] != "!"} <= set(after), verb
+        assert {each for each in after if each[-1] == "!"} <= set(before), verb
+
+
+def test_results_keep_their_fields_and_properties():
+    for kind, before, after in released_and_now(attributes):
+        assert set(before) <= set(after), kind
 
 
 def test_a_run_of_format_1_opens_whole():

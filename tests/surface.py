@@ -1,0 +1,89 @@
+"""Everything that a program can rely on: signatures, command-line flags, and results' attributes.
+
+`python tests/surface.py` adds what is new to the files in stored/, and changes nothing there.
+"""
+
+import inspect
+import json
+import warnings
+from pathlib import Path
+
+import boundarylens as bl
+from boundarylens import cli
+
+STORED = Path(__file__).with_name("stored")
+
+
+def signatures():
+    """Each public function's and method's parameters: name, kind, and whether it is required."""
+    found = {name: getattr(bl, name) for name in bl.__all__}
+    found |= {f"plot.{name}": getattr(bl.plot, name) for name in bl.plot.__all__}
+    for owner, kind in [(name, value) for name, value in found.items() if inspect.isclass(value)]:
+        methods = (
+            name for name in vars(kind) if name[0] != "_" and inspect.isroutine(getattr(kind, name))
+        )
+        found |= {f"{owner}.{name}": getattr(kind, name) for name in methods}
+    return {
+        name: " ".join(
+            "*" * (p.kind > p.POSITIONAL_OR_KEYWORD) + p.name + "=" * (p.default is not p.empty)
+            for p in inspect.signature(value).parameters.values()
+        )
+        for name, value in found.items()
+        if callable(value) and not (inspect.isclass(value) and issubclass(value, Exception))
+    }
+
+
+def flags():
+    """For each verb, each spelling of a flag with how many values it takes, and each choice.
+
+    A positional argument goes by its place, and "!" marks what cannot be left out.
+    """
+    app, found = cli._app(), {}
+    for verb in cli._VERBS:
+        words = []
+        arguments = app[verb].assemble_argument_collection(default_parameter=app.default_parameter)
+        for argument in (each for each in arguments if not each.children):
+            names = [name for name in argument.names if name[0] == "-"] or [f"#{argument.index}"]
+            count, many = argument.token_count()
+            words += [f"{name}/{count}{'+' * many}" for name in names]
+            words += [f"{names[0]}={choice}" for choice in argument.get_choices() or ()]
+            words += [f"{names[0]}!"] * argument.required
+        found[verb] = " ".join(words)
+    return found
+
+
+def results():
+    """One of each kind of object that a public function returns."""
+    run = bl.Run(STORED / "run-v1")
+    model, samples, embedding = bl.load_model(run), run.data.test, run.embedding()
+    planes, hard = bl.sample_planes(samples, 2), bl.hard_samples(run)
+    score, pair = bl.fragmentation(model, planes), bl.pair_map(embedding, 0, 1, resolution=8)
+    four = bl.Embedding(*[embedding.logits[:, [0, 1, 2, 2]]] * 2, [0, 1, 2, 3, 0, 1] * 7)
+    return [
+        *(run, run.checkpoint(), run.data, samples, model, embedding, embedding.head),
+        *(planes, planes[0], score, score.protocol, score.audit, pair, hard, hard[0]),
+        *(bl.complexity(pair), bl.spectrum(embedding, 0, 1), bl.interference(embedding)),
+        *(bl.decision_space(embedding, 0, 1), bl.evolution(run, 0, 1, resolution=8)),
+        bl.forecast(four, four),
+        bl.Comparison.load(STORED / "comparison-v1.json"),
+        bl.analyze(embedding, effort="quick"),
+    ]
+
+
+def attributes():
+    """The fields, properties and methods of each result."""
+    with warnings.catch_warnings(action="ignore"):
+        return {
+            type(each).__name__: " ".join(name for name in dir(each) if name[0] != "_")
+            for each in results()
+        }
+
+
+if __name__ == "__main__":
+    for part in (signatures, flags, attributes):
+        file = STORED / f"{part.__name__}.json"
+        released = json.loads(file.read_text()) if file.exists() else {}
+        for name, now in part().items():
+            words = dict.fromkeys([*released.get(name, "").split(), *now.split()])
+            released[name] = " ".join(words)
+        file.write_text(json.dumps(released, indent=1) + "\n")
