@@ -13,9 +13,8 @@ import torch
 
 import boundarylens as bl
 from benchmarks.timing import reference, timed
-from boundarylens.models.fusion import FusedConvolution, fused_copy
-from boundarylens.models.heap import retained_heap
-from boundarylens.models.streams import in_streams
+from boundarylens.acceleration.fusion import FusedConvolution, fused_copy
+from boundarylens.acceleration.streams import in_streams
 
 POINTS = 1024
 
@@ -48,12 +47,11 @@ class Stopwatch(torch.fx.Interpreter):
 
 
 @torch.no_grad()
-@retained_heap()
 def main() -> None:
     net = reference("resnet20").module.eval()
     print("ResNet-20, eager, batches of 256:", rate(net, 256))
     print("  batches of 32:", rate(net, 32))
-    with mock.patch("boundarylens.kernels.winograd.can_compile", bool):
+    with mock.patch("boundarylens.acceleration.kernels.winograd.can_compile", bool):
         seconds, fused = timed(lambda: ready_copy(net))
     print(f"  and folded, channels-last, fused ({seconds:.2f} s to set up):", rate(fused, 32))
     seconds, fused = timed(lambda: ready_copy(net))

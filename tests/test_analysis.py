@@ -117,4 +117,6 @@ def test_a_model_without_data_is_refused():
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_a_model_that_fails_off_the_data_keeps_the_rest_of_its_report():
     analysis = bl.analyze(lambda b: LOGITS(np.log(b)), (np.exp(INPUTS), LABELS), effort="quick")
-    assert analysis.to_dict()["pairs"] and "no planes or margins" in " ".join(analysis.notes)
+    assert analysis.to_dict()["pairs"] and "has no planes or fragmentation" in " ".join(
+        analysis.notes
+    )

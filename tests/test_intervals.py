@@ -8,14 +8,14 @@ from scipy import sparse, stats
 
 from boundarylens.embedding.forecast import pair_correlation_interval
 from boundarylens.embedding.interference import Interference
-from boundarylens.intervals import (
+from boundarylens.planes.comparison import POINTS, until_precise
+from boundarylens.planes.grid_scores import region_interval
+from boundarylens.results.intervals import (
     mean_interval,
     median_interval,
     proportion_interval,
     share_interval,
 )
-from boundarylens.planes.comparison import POINTS, until_precise
-from boundarylens.planes.measures import region_interval
 from boundarylens.studies.results import estimate
 
 

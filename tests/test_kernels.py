@@ -14,13 +14,12 @@ from torch import fx, nn
 from torch.nn import functional as F
 
 import boundarylens as bl
-from boundarylens.kernels import machine, winograd
-from boundarylens.kernels.batch_norm import batch_norm
-from boundarylens.kernels.convolution import convolve
-from boundarylens.kernels.winograd import Winograd
-from boundarylens.models import torch_module
-from boundarylens.models.fusion import FusedConvolution
-from boundarylens.training import fast_layers
+from boundarylens.acceleration import inference, training_layers
+from boundarylens.acceleration.fusion import FusedConvolution
+from boundarylens.acceleration.kernels import machine, winograd
+from boundarylens.acceleration.kernels.batch_norm import batch_norm
+from boundarylens.acceleration.kernels.convolution import convolve
+from boundarylens.acceleration.kernels.winograd import Winograd
 
 pytestmark = pytest.mark.skipif(not machine.can_compile(), reason="no kernels for this machine")
 
@@ -162,14 +161,14 @@ class SameCorners(fx.Interpreter):
     ],
 )
 def test_the_trainers_twin_gives_the_networks_gradients(name, width, side, compiled, monkeypatch):
-    for module in (fast_layers, winograd):
+    for module in (training_layers, winograd):
         monkeypatch.setattr(module, "can_compile", lambda: compiled)
 
     for seed in range(3):
         torch.manual_seed(seed)
         net, x = bl.build_network(name, (3, side, side), width=width), images(16, 3, side, side)
         exact = copy.deepcopy(net).double()
-        twin = fx.Interpreter(fast_layers.faster_twin(net), garbage_collect_values=False)
+        twin = fx.Interpreter(training_layers.faster_twin(net), garbage_collect_values=False)
         twin.run(x).square().sum().backward()
         SameCorners(exact, twin.env).run(x.double()).square().sum().backward()
         assert_near(*(torch.cat([b.flatten() for b in n.buffers()]) for n in (net, exact)))
@@ -179,26 +178,28 @@ def test_the_trainers_twin_gives_the_networks_gradients(name, width, side, compi
 
 @pytest.mark.parametrize("compiled", [True, False])
 def test_a_model_gives_its_own_scores_with_or_without_the_kernels(compiled, monkeypatch):
-    monkeypatch.setattr(torch_module, "_WORTH_FUSING", 0)
+    monkeypatch.setattr(inference, "_WORTH_FUSING", 0)
     monkeypatch.setattr(winograd, "can_compile", lambda: compiled)
     net, x = bl.build_network("resnet20", (3, 8, 8)).eval(), torch.rand(600, 3, 8, 8)
     model = bl.load_model(net, device="cpu")
     assert_near(torch.tensor(model.scores(x.numpy())), net(x))
-    layers = [part for part in model._running.modules() if type(part) is FusedConvolution]
+    layers = [
+        part for part in model._accelerator.modules[1].modules() if type(part) is FusedConvolution
+    ]
     assert len(layers) == 19
     assert sum(layer._winograd is not None for layer in layers) == (11 if compiled else 0)
 
 
 @pytest.mark.parametrize("name", ["resnet20", "vgg11"])
 def test_the_fused_copy_does_not_turn_nan_into_an_answer(name, monkeypatch):
-    monkeypatch.setattr(torch_module, "_WORTH_FUSING", 0)
+    monkeypatch.setattr(inference, "_WORTH_FUSING", 0)
     x = torch.rand(100, 3, 16, 16).numpy()
     model = bl.load_model(bl.build_network(name, x.shape[1:], width=16), device="cpu")
     expected, spoilt = model.scores(x), x.copy()
     spoilt[70, 1, 5, 5] = math.nan
     with pytest.raises(bl.BoundaryLensError, match="NaN"):
         model.scores(spoilt)
-    assert (model.scores(x) == expected).all() and model._running is model._fused
+    assert (model.scores(x) == expected).all() and model.engine == "fused"
 
 
 def test_an_llvmlite_that_does_not_load_is_done_without(monkeypatch):

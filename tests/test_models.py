@@ -12,7 +12,7 @@ from torch import nn
 from torch.nn import functional as F
 
 import boundarylens as bl
-from boundarylens.models import torch_module
+from boundarylens.acceleration import inference
 
 NET = small_net()
 SAMPLES = self_labelled(NET)
@@ -161,7 +161,7 @@ def test_token_ids_get_the_embedding_view_and_a_reason_for_no_planes():
 
 
 def test_the_users_model_is_left_as_it_was(monkeypatch):
-    monkeypatch.setattr(torch_module, "_WORTH_FUSING", 0)
+    monkeypatch.setattr(inference, "_WORTH_FUSING", 0)
     net = small_net().train()
     net.stem[1].eval()
     net.fc.bias.requires_grad_(False)
@@ -193,7 +193,7 @@ def test_the_users_model_is_left_as_it_was(monkeypatch):
 class TestFusion:
     @pytest.fixture(autouse=True)
     def always(self, monkeypatch):
-        monkeypatch.setattr(torch_module, "_WORTH_FUSING", 0)
+        monkeypatch.setattr(inference, "_WORTH_FUSING", 0)
 
     @pytest.mark.parametrize(
         "name", ["resnet20", "resnet18", "preact-resnet18", "vgg11", "dla", "vit"]
@@ -203,7 +203,7 @@ class TestFusion:
         net(torch.tensor(BATCH))  # so that batch norm has statistics to fold
         classifier = bl.load_model(net.eval(), device="cpu")
         features, logits = classifier.features(BATCH)
-        assert classifier._running is not net
+        assert classifier.engine == "fused"
         np.testing.assert_allclose(logits, torch_logits(net, BATCH), atol=1e-4)
         np.testing.assert_allclose(classifier.head(features), logits, atol=1e-4)
 
@@ -216,13 +216,15 @@ class TestFusion:
         points = np.einsum("na,nachw->nchw", weights, anchors[groups]).astype("f4")
         expected, seen = torch_logits(net, (points - 0.4) / 0.3), []
         classifier.scores(BATCH)
-        classifier._halves[0].register_forward_hook(lambda _, x, __: seen.append(len(x[0])))
+        classifier._accelerator.halves[0].register_forward_hook(
+            lambda _, x, __: seen.append(len(x[0]))
+        )
         found = classifier.blend_scores(anchors, groups, weights)
         np.testing.assert_allclose(found, expected, atol=1e-5)
         assert seen[-1] == 6
 
     def test_a_copy_that_differs_is_not_used(self, monkeypatch):
-        monkeypatch.setattr(torch_module, "fused_copy", lambda *_: small_net(seed=1))
+        monkeypatch.setattr(inference, "fused_copy", lambda *_: small_net(seed=1))
         assert np.array_equal(bl.load_model(NET).scores(BATCH), torch_logits(NET, BATCH))
 
     def test_further_training_is_noticed(self):
@@ -240,7 +242,7 @@ class TestFusion:
         monkeypatch.undo()
         classifier = bl.load_model(NET, device="cpu")
         classifier.scores(BATCH)
-        assert classifier._running is NET
+        assert classifier.engine == "original"
 
 
 def test_batches_are_halved_when_memory_runs_out():

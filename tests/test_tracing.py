@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import torch
 from torch import nn
 
-from boundarylens.models.tracing import traced_graph
+from boundarylens.acceleration.tracing import traced_graph
 
 
 def test_other_threads_run_their_models_while_one_is_traced():

@@ -1,13 +1,12 @@
 """The public functions that take any model, run or data, and call the mathematics below."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from boundarylens.classes import ClassRef
 from boundarylens.classifier import Classifier
+from boundarylens.data.classes import ClassRef
 from boundarylens.data.load import load_data
 from boundarylens.data.samples import Samples
 from boundarylens.embedding import embedding as embeddings
@@ -17,15 +16,17 @@ from boundarylens.embedding.embedding import Embedding
 from boundarylens.embedding.interference import interference
 from boundarylens.embedding.pair_map import pair_map
 from boundarylens.errors import BoundaryLensError, unknown
+from boundarylens.files import PathLike
 from boundarylens.limits import check_count
-from boundarylens.maps import BoundaryMap
 from boundarylens.models.load import load_model
-from boundarylens.planes import comparison, margins, measures
+from boundarylens.planes import comparison, grid_scores, margins
 from boundarylens.planes import plane_map as maps
 from boundarylens.planes.plane import Plane, Planes
 from boundarylens.progress import progress_bar
+from boundarylens.results.maps import BoundaryMap
+from boundarylens.results.scores import Score
+from boundarylens.runs.checkpoint import Checkpoint
 from boundarylens.runs.run import Run, open_reference
-from boundarylens.scores import Score
 from boundarylens.zoo import Architecture
 
 
@@ -95,7 +96,7 @@ def class_maps(
 
 
 def evolution(
-    run: Run | str | os.PathLike[str],
+    run: Run | PathLike | tuple[Run, Checkpoint],
     a: ClassRef,
     b: ClassRef,
     *,
@@ -129,7 +130,7 @@ def evolution(
 
 
 def hard_samples(
-    source: Embedding | Run | str | os.PathLike[str],
+    source: Embedding | Run | PathLike,
     a: ClassRef | None = None,
     b: ClassRef | None = None,
     *,
@@ -201,7 +202,7 @@ def fragmentation(
     model: Any, planes: Planes, *, resolution: int = 50, exact: bool = False
 ) -> Score:
     """The mean number of connected single-class regions on a plane's grid."""
-    return measures.fragmentation(load_model(model), _checked_planes(planes), resolution, exact)
+    return grid_scores.fragmentation(load_model(model), _checked_planes(planes), resolution, exact)
 
 
 def reproducibility(
@@ -209,7 +210,7 @@ def reproducibility(
 ) -> Score:
     """The mean share of a plane's grid on which two models predict the same class."""
     models = load_model(a), load_model(b)
-    return measures.reproducibility(*models, _checked_planes(planes), resolution, exact)
+    return grid_scores.reproducibility(*models, _checked_planes(planes), resolution, exact)
 
 
 def margin(
@@ -222,20 +223,14 @@ def margin(
     toward: str = "samples",
     max_distance: float | None = None,
 ) -> Score:
-    """The median, over at most `count` samples, of the mean L2 distance to a change of class.
+    """The ray margin: the median, over at most `count` samples, of the mean L2 distance along rays
+    to a change of class.
 
     Rays go `toward` other "samples" or in "random" directions. One that has crossed nothing by
     `max_distance`, by default twice the median distance between samples, counts as that.
     """
-    return margins.margin(
-        load_model(model),
-        _samples(samples),
-        directions=directions,
-        seed=seed,
-        count=count,
-        toward=toward,
-        max_distance=max_distance,
-    )
+    settings = directions, seed, count, toward, max_distance
+    return margins.margin(load_model(model), _samples(samples), *settings)
 
 
 def compare(

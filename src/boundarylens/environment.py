@@ -1,8 +1,13 @@
-"""Setting environment variables for a while."""
+"""The environment variables that the library reads, and setting some for a while."""
 
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+
+ACCELERATE_VARIABLE = "BOUNDARYLENS_ACCELERATE"
+# glibc otherwise returns activations to the system after each batch, and faults them in again.
+# Only processes of our own get these: the command line, and a study's workers.
+HEAP_VARIABLES = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
 
 
 @contextmanager

@@ -11,8 +11,8 @@ from boundarylens.analysis.effort import effort_named
 from boundarylens.analysis.embedding_view import model_content
 from boundarylens.analysis.findings import findings
 from boundarylens.analysis.input_view import input_content
-from boundarylens.analysis.subjects import class_names_of, measure, subjects_of
-from boundarylens.classes import ClassRef, class_index
+from boundarylens.analysis.subjects import class_names_of, embed_subject, subjects_of
+from boundarylens.data.classes import ClassRef, class_index
 from boundarylens.data.load import load_data
 from boundarylens.embedding.embedding import chance_warning
 from boundarylens.errors import BoundaryLensError, warn
@@ -93,7 +93,7 @@ def analyze(
                 class_index(reference, names)
     alarms, models = [], []
     for subject in subjects:
-        measure(subject, dataset)
+        embed_subject(subject, dataset)
         if message := chance_warning(subject.held_out, subject.name):
             warn(message)
             alarms.append(f"{message}.")

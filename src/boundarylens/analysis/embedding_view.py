@@ -6,7 +6,7 @@ import numpy as np
 
 from boundarylens.analysis.effort import Effort
 from boundarylens.analysis.subjects import Subject
-from boundarylens.classes import ClassRef
+from boundarylens.data.classes import ClassRef
 from boundarylens.embedding.clouds import Cloud, class_triple, decision_space
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.embedding.evolution import PairSnapshot, aligned, snapshot
@@ -93,7 +93,7 @@ def _facts(subject: Subject) -> dict[str, str]:
     facts: dict[str, str] = {}
     features = subject.viewed["train"].features
     if subject.classifier:
-        facts |= {"output": str(subject.classifier.output), "device": subject.classifier.device}
+        facts |= {k: str(getattr(subject.classifier, k)) for k in ("output", "device", "engine")}
     if subject.run:
         facts["checkpoint"] = subject.run[1].label
     return facts | {"embedding": "none" if features is None else f"{features.shape[1]} features"}

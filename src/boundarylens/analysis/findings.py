@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from boundarylens.measures import MEASURES
 from boundarylens.report.content import InputContent, ModelContent, PairView
-from boundarylens.scores import Score
 
 
 def _percent(share: float) -> str:
@@ -14,10 +14,6 @@ def _percent(share: float) -> str:
 
 def _between(low: float, high: float) -> str:
     return f"{_percent(low)[:-2]} to {_percent(high)}"
-
-
-def _score(score: Score) -> str:
-    return f"{score.value:.3g} ({score.low:.3g} to {score.high:.3g})"
 
 
 def findings(models: Sequence[ModelContent], inputs: InputContent) -> list[str]:
@@ -91,11 +87,8 @@ def _forecast(model: ModelContent) -> Iterator[str]:
 
 
 def _regions(inputs: InputContent) -> Iterator[str]:
-    for name, score in list(inputs.fragmentation.items())[:1]:
-        yield (
-            f"{name} cuts a plane through three samples into {_score(score)} regions on average; "
-            f"a sample's median margin is {_score(inputs.margin[name])}."
-        )
+    for key, scores_by_model in inputs.scores.items():
+        yield from (MEASURES[key].finding(*first) for first in list(scores_by_model.items())[:1])
     if inputs.comparison:
         scores = sorted(
             (inputs.comparison.score(*cell) for cell in inputs.comparison.values), key=float
@@ -103,6 +96,6 @@ def _regions(inputs: InputContent) -> Iterator[str]:
         least = scores[0]
         yield (
             f"{' and '.join(least.models)}{', the least alike,' if scores[1:] else ''} draw the "
-            f"same class on {_percent(least.value)} of such a plane "
+            f"same class on {_percent(least.value)} of a plane through three samples "
             f"({_between(least.low, least.high)})."
         )

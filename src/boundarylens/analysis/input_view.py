@@ -1,5 +1,6 @@
 """The part of a report that queries the models between the samples."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -10,9 +11,12 @@ from boundarylens.analysis.subjects import Subject
 from boundarylens.classifier import Classifier
 from boundarylens.data.samples import Dataset
 from boundarylens.errors import BoundaryLensError
+from boundarylens.measures import MEASURES
+from boundarylens.measures.definition import Sampling
 from boundarylens.planes.plane_map import disagreement
 from boundarylens.planes.sampling import sample_planes
 from boundarylens.report.content import InputContent, PlaneView
+from boundarylens.results.scores import Score
 
 
 def input_content(
@@ -25,36 +29,40 @@ def input_content(
         return InputContent()
     for model in models.values():
         model.meet(data.held_out)
-    try:
-        return _measured(models, data, effort, seed, notes)
-    except BoundaryLensError as error:  # text, or a model that takes only valid inputs
-        notes.append(f"There are no planes or margins: {error}.")
-        return InputContent()
-
-
-def _measured(
-    models: Mapping[str, Classifier], data: Dataset, effort: Effort, seed: int, notes: list[str]
-) -> InputContent:
     spent = effort.for_cost(max(m.multiplications * (m.device == "cpu") for m in models.values()))
-    planes = sample_planes(data.held_out, spent.triplets, seed=seed)
     if spent != effort:
         notes.append(
-            f"The model is heavy for a CPU, so it got {spent.triplets} triplets rather than "
-            f"{effort.triplets}, and fewer rays; --effort paper spends the full protocol."
+            f"The model is heavy for a CPU, so its scores use as little as {spent.share:.1%} of "
+            "the usual planes and samples; --effort paper spends the full protocol."
         )
-    # Label noise is in the training split, where its margins can be told apart.
-    rayed = data.train if data.train.mislabeled.any() else data.held_out
-    return InputContent(
-        planes=_plane_views(models, data, spent, seed),
-        fragmentation={name: api.fragmentation(model, planes) for name, model in models.items()},
-        margin={
-            name: api.margin(model, rayed, count=spent.margin_samples, seed=seed)
-            for name, model in models.items()
-        },
-        comparison=api.compare(models, data.held_out, precision=spent.precision, seed=seed)
-        if len(models) > 1
-        else None,
-    )
+    found = {name: _scores(name, model, data, spent, seed, notes) for name, model in models.items()}
+    scores = {key: {n: own[key] for n, own in found.items() if key in own} for key in MEASURES}
+    # A model that takes text, or only valid inputs, must not cost the others their planes.
+    blended = {name: model for name, model in models.items() if name in scores["fragmentation"]}
+    planes, comparison = [], None
+    try:
+        planes = _plane_views(blended, data, spent, seed) if blended else []
+        if len(blended) > 1:
+            comparison = api.compare(blended, data.held_out, precision=spent.precision, seed=seed)
+    except BoundaryLensError as error:
+        notes.append(f"The models are not compared on planes: {error}.")
+    return InputContent(planes, scores, comparison)
+
+
+def _scores(
+    name: str, model: Classifier, data: Dataset, effort: Effort, seed: int, notes: list[str]
+) -> dict[str, Score]:
+    scores: dict[str, Score] = {}
+    missing: dict[str, list[str]] = defaultdict(list)
+    for key, measure in MEASURES.items():
+        try:
+            if unmet := measure.unmet(model, data.held_out):
+                raise BoundaryLensError(f"that takes {' and '.join(unmet)}")
+            scores[key] = measure.score(model, data, Sampling(effort.count(measure), seed))
+        except BoundaryLensError as error:
+            missing[str(error)] += ["planes", measure.title][measure.over != "planes" :]
+    notes += [f"{name} has no {' or '.join(titles)}: {why}." for why, titles in missing.items()]
+    return scores
 
 
 def _plane_views(

@@ -62,7 +62,7 @@ def class_names_of(source: Any, data: Dataset | None) -> tuple[str, ...]:
     subject = _subject(source)
     if subject.classifier and data is not None:
         return subject.classifier.match(data.train).class_names or ()
-    measure(subject, data)
+    embed_subject(subject, data)
     return subject.held_out.class_names
 
 
@@ -78,7 +78,7 @@ def _subject(source: Any) -> Subject:
     if isinstance(source, Embedding) or _is_splits(source):
         given = [source] if isinstance(source, Embedding) else [source[k] for k in sorted(source)]
         splits = dict(zip(("train", "test"), reversed(given)))
-        note = "Planes, fragmentation and margins need the model itself, not only its outputs."
+        note = "Planes and the scores between samples need the model itself, not only its outputs."
         return Subject(name, measured=splits, viewed=splits, notes=[note])
     if not names_run(source):
         model = load_model(source)
@@ -87,7 +87,7 @@ def _subject(source: Any) -> Subject:
     try:
         model = load_model(source)
     except BoundaryLensError as error:
-        note = f"Planes, fragmentation and margins need the model: {error}."
+        note = f"Planes and the scores between samples need the model: {error}."
         return Subject(run.name, None, (run, checkpoint), notes=[note])
     return Subject(model.name, model, model.origin)
 
@@ -108,7 +108,7 @@ def read_embeddings(path: Path) -> dict[str, Embedding]:
     }
 
 
-def measure(subject: Subject, data: Dataset | None) -> None:
+def embed_subject(subject: Subject, data: Dataset | None) -> None:
     """Fill in the embeddings, from the data where there is a model and otherwise from the run."""
     subject.data = data
     if subject.classifier and data is not None:

@@ -4,15 +4,18 @@ Each verb imports the library inside its function, so that --help stays quick.
 """
 
 import io
+import logging
 import os
 import sys
 import traceback
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 from cyclopts import App, CycloptsError, Parameter
 
+from boundarylens.cli.heap import retain_heap
+from boundarylens.environment import ACCELERATE_VARIABLE, environment
 from boundarylens.errors import BoundaryLensError, BoundaryLensWarning
 from boundarylens.version import __version__
 
@@ -26,6 +29,7 @@ _VERBS = {
     "train": "Start or resume a run.",
     "import": "Turn a folder of checkpoints into a run.",
     "study": "Train and measure a grid of runs, and test its claims.",
+    "measures": "List the scores that a report or a study can have.",
     "info": "Show what a run or a study holds.",
 }
 
@@ -42,6 +46,17 @@ def _app() -> App:
     for position, (verb, summary) in enumerate(_VERBS.items()):
         module = "importing" if verb == "import" else verb
         app.command(f"boundarylens.cli.{module}:run", name=verb, help=summary, sort_key=position)
+
+    @app.meta.default
+    def launch(
+        *tokens: Annotated[str, Parameter(show=False, allow_leading_hyphen=True)],
+        no_accelerate: Annotated[
+            bool, Parameter(help="Run each model itself, never a faster copy.")
+        ] = False,
+    ) -> Any:
+        with environment({ACCELERATE_VARIABLE: "0"} if no_accelerate else {}):
+            return app(tokens, exit_on_error=False, print_error=False)
+
     return app
 
 
@@ -53,13 +68,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status: 1 for a failed gate or study, 2 for a mistake in the input."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a class name that the terminal cannot show
         sys.stdout.reconfigure(errors="backslashreplace")
+    retain_heap()
     with warnings.catch_warnings():
-        if not os.environ.get(DEBUG_VARIABLE):
+        if os.environ.get(DEBUG_VARIABLE):
+            logging.basicConfig(level=logging.INFO)
+        else:
             warnings.simplefilter("ignore")
         warnings.simplefilter("default", BoundaryLensWarning)
         warnings.showwarning = lambda message, *_, **__: _one_line("warning", message)
         try:
-            status: Any = _app()(arguments, exit_on_error=False, print_error=False)
+            status: Any = _app().meta(arguments, exit_on_error=False, print_error=False)
         except CycloptsError as error:
             _one_line("error", f"{error} See --help.")
             return 2

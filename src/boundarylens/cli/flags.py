@@ -95,7 +95,7 @@ class DataFlags:
 
 def class_reference(text: str, names: tuple[str, ...]) -> int:
     """A name first, and then an output index."""
-    from boundarylens.classes import class_index, find_name, name_index
+    from boundarylens.data.classes import class_index, find_name, name_index
 
     is_index = text.isdecimal() and find_name(text, name_index(names)) is None
     return class_index(int(text) if is_index else text, names)

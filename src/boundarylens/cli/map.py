@@ -58,24 +58,24 @@ def run(
     count
         The number of panels, or of hard samples.
     """
-    from boundarylens.analysis import views
-    from boundarylens.analysis.subjects import class_names_of, measure, subjects_of
+    from boundarylens.analysis import figures
+    from boundarylens.analysis.subjects import class_names_of, embed_subject, subjects_of
     from boundarylens.files import check_destination
     from boundarylens.limits import check_resolution
 
-    suffix = check_destination(out, views.FORMATS)
+    suffix = check_destination(out, figures.FORMATS)
     check_resolution(resolution)
     by_count = {1: "each-class", 3: "triple"}.get(len(classes or ()), "neighbors")
     chosen = view or ("hard" if suffix == ".csv" else by_count)
-    views.check_request(chosen, suffix, len(models), len(classes or ()))
+    figures.check_request(chosen, suffix, len(models), len(classes or ()))
     sources, dataset = [model.source(text) for text in models], data.load()
     names = class_names_of(sources[0], dataset)
     references = [names[class_reference(text, names)] for text in classes or ()]
     subjects = subjects_of(sources)
     for subject in subjects:
-        measure(subject, dataset)
-    request = views.Request(subjects, references, split, refit, neighbors, resolution, count)
-    numbers = views.write(request, chosen, out)
+        embed_subject(subject, dataset)
+    request = figures.Figures(subjects, references, split, refit, neighbors, resolution, count)
+    numbers = request.write(chosen, out)
     if json:
         print_json(numbers | {"out": str(out)})
     else:

@@ -41,6 +41,10 @@ class Selection(LazyInputs):
         return self._source[self._indices[indices]]
 
 
+def batches(count: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
 def to_numpy(values: Any) -> Array:
     """An array from a NumPy, torch, JAX or pandas value, or nested lists."""
     if hasattr(values, "detach"):

@@ -1,23 +1,23 @@
 """Finding the table in a CSV or TSV file, as people and spreadsheets save them."""
 
-import csv
 import io
 import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from boundarylens.classes import canonical
 from boundarylens.data.arrays import Array
+from boundarylens.data.classes import canonical
 from boundarylens.errors import BoundaryLensError, explained
 from boundarylens.limits import MAX_TABLE_BYTES, MAX_TABLE_COLUMNS
 
 _SEPARATORS = ",;\t|"
-_LINES_EXAMINED = 60
+_LINES_EXAMINED, _SPARE_COLUMNS = 60, 8
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"}
 _NUMBER = re.compile(r"[-+]?(\d[\d.,' ]*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
 _GROUPED = {
@@ -25,8 +25,6 @@ _GROUPED = {
     ",": re.compile(r"[-+]?(\d*|[1-9]\d{0,2}([.' ]\d{3})+)(,\d*)?(e[-+]?\d+)?", re.IGNORECASE),
 }
 _SPELLING = str.maketrans({"\N{MINUS SIGN}": "-", "\xa0": " ", "\u202f": " ", "\u2019": "'"})
-
-Row = tuple[int, list[str]]
 
 
 @dataclass(frozen=True)
@@ -105,73 +103,70 @@ def read_delimited(path: Path) -> TextTable:
         )
     with explained(f"cannot read {path} as UTF-8 text", "save it as 'CSV UTF-8'"):
         text = path.read_text("utf-8-sig")
-    with explained(f"cannot read {path} as a table", "check its quotation marks"):
-        separator = max(
-            _SEPARATORS, key=lambda each: _regularity(_rows(text, each, _LINES_EXAMINED))
-        )
-        rows = _rows(text, separator, None)
-    header, body = _header_and_body(path, rows)
-    if len(header) > MAX_TABLE_COLUMNS:
+    top = text.split("\n", _LINES_EXAMINED)[:_LINES_EXAMINED]
+    separator = max(_SEPARATORS, key=lambda each: _regularity(_widths(top, each)))
+    width = _regularity(_widths(top, separator))[1]
+    if width > MAX_TABLE_COLUMNS:
         raise BoundaryLensError(
             f"{path} is past the limit of {MAX_TABLE_COLUMNS:,} columns; save it as .npz"
         )
-    for line, cells in body:
-        if any(cells[len(header) :]):
-            raise BoundaryLensError(
-                f"{path}, line {line}: {len(cells)} cells under a header of {len(header)}; "
-                f"put cells that contain {separator!r} in quotation marks"
-            )
-        cells += [""] * (len(header) - len(cells))
-    # A column without a name is a margin, or the row numbers that pandas and R write.
-    columns = {name: [cells[n] for _, cells in body] for n, name in enumerate(header) if name}
+    with explained(f"cannot read {path} as a table", "check its quotation marks"):
+        cells, lines = _cells(text, separator, max(_widths(top, separator)) + _SPARE_COLUMNS)
+    header, body = _header_and_body(path, cells, lines, width)
+    for row in np.flatnonzero(body & (cells[:, len(header) :] != "").any(axis=1)):
+        raise BoundaryLensError(
+            f"{path}, line {lines[row]}: {np.flatnonzero(cells[row])[-1] + 1} cells under a header "
+            f"of {len(header)}; put cells that contain {separator!r} in quotation marks"
+        )
     repeated = [name for name, n in Counter(map(canonical, header)).items() if name and n > 1]
     if repeated:
         raise BoundaryLensError(f"{path} has two columns named {repeated[0]!r}; rename one")
-    return TextTable(path, columns, [line for line, _ in body])
+    # A column without a name is a margin, or the row numbers that pandas and R write.
+    columns = {name: cells[body, n].tolist() for n, name in enumerate(header) if name}
+    return TextTable(path, columns, lines[body].tolist())
 
 
-def _rows(text: str, separator: str, limit: int | None) -> list[Row]:
-    """The rows that hold anything, without trailing empty cells."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    rows = []
-    for raw in islice(reader, limit):
-        cells = [cell.strip() for cell in raw]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            rows.append((reader.line_num, cells))
-    return rows
+def _cells(text: str, separator: str, width: int) -> tuple[Array, Array]:
+    """The rows that hold anything, as `width` texts each, and the line on which each ends."""
+    numbered = io.StringIO(f"{separator.join(map(str, range(width)))}\n{text}")
+    options: Any = {"dtype": object, "na_filter": False, "skip_blank_lines": False}
+    options |= {"usecols": range(width), "index_col": False, "skipinitialspace": True}
+    raw = pd.read_csv(numbered, sep=separator, **options).to_numpy()
+    lines = np.cumsum([1 + "".join(row).count("\n") for row in raw], dtype=int)
+    cells = np.frompyfunc(str.strip, 1, 1)(raw)
+    used = (cells != "").any(axis=1)
+    return cells[used], lines[used]
 
 
-def _regularity(rows: list[Row]) -> tuple[int, int]:
+def _widths(lines: list[str], separator: str) -> list[int]:
+    """Without quoted texts, and without the empty cells at a row's end."""
+    bare = re.sub(r'(^|[,;\t|]) *"[^"]*"', r"\1x", "\n".join(lines), flags=re.MULTILINE)
+    return [line.rstrip(f"{separator} ").count(separator) + 1 for line in bare.split("\n")]
+
+
+def _regularity(widths: list[int]) -> tuple[int, int]:
     """How many rows share the commonest width above one, and that width."""
-    widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
-    return max(((count, width) for width, count in widths.items()), default=(0, 0))
+    return max(((n, width) for width, n in Counter(widths).items() if width > 1), default=(0, 0))
 
 
-def _header_and_body(path: Path, rows: list[Row]) -> tuple[list[str], list[Row]]:
+def _header_and_body(path: Path, cells: Array, lines: Array, width: int) -> tuple[list[str], Array]:
     """The header is the first row about as full as the data; titles above it are not."""
-
-    def filled(cells: list[str]) -> int:
-        return sum(map(bool, cells))
-
-    _, width = _regularity(rows[:_LINES_EXAMINED])
-    usual = np.median([filled(cells) for _, cells in rows[:_LINES_EXAMINED]] or [0])
-    for position, (line, cells) in enumerate(rows[:-1]):
-        is_comment = cells[0].startswith("#") and len(cells) != width
-        if len(cells) < width or filled(cells) < max(2, usual - 1) or is_comment:
-            continue
-        if sum(bool(re.fullmatch(r"-?\d*[.,]\d+", cell)) for cell in cells) or all(
-            _NUMBER.fullmatch(cell) for cell in cells
+    filled = cells != ""
+    counts, widths = filled.sum(axis=1), filled.shape[1] - filled[:, ::-1].argmax(axis=1)
+    remarks = np.array([first.startswith("#") for first in cells[:, 0]], bool) & (widths != width)
+    usual = np.median(counts[:_LINES_EXAMINED]) if len(counts) else 0
+    for row in np.flatnonzero((widths >= width) & (counts >= max(2, usual - 1)) & ~remarks)[:1]:
+        header = cells[row, : widths[row]].tolist()
+        if any(re.fullmatch(r"-?\d*[.,]\d+", c) for c in header) or all(
+            map(_NUMBER.fullmatch, header)
         ):
             raise BoundaryLensError(
-                f"{path}, line {line}: this looks like data, not a header; "
+                f"{path}, line {lines[row]}: this looks like data, not a header; "
                 "add a first row that names the columns"
             )
-        body = [row for row in rows[position + 1 :] if row[1] != cells]
-        comments = [row for row in body if len(row[1]) < width and row[1][0].startswith("#")]
-        if body := [row for row in body if row not in comments]:
-            return cells, body
+        body = (lines > lines[row]) & (cells != cells[row]).any(axis=1)
+        if (body := body & ~(remarks & (widths < width))).any():
+            return header, body
     raise BoundaryLensError(
         f"{path} holds no table; it needs a header and rows of at least two columns, "
         "separated by commas, semicolons or tabs"

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from boundarylens.classes import find_name, name_index
 from boundarylens.data.arrays import Array, check_finite, to_numpy
+from boundarylens.data.classes import find_name, name_index
 from boundarylens.errors import BoundaryLensError, listing, unknown
 from boundarylens.limits import MAX_CLASSES
 

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from boundarylens.classes import find_name, name_index
 from boundarylens.data import arrow, downloads, images, tables
 from boundarylens.data.arrays import Array
 from boundarylens.data.benchmarks import read_benchmark
+from boundarylens.data.classes import find_name, name_index
 from boundarylens.data.labels import encode_labels
 from boundarylens.data.samples import Dataset, Samples
 from boundarylens.errors import BoundaryLensError, explained, listing

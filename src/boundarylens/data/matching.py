@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from boundarylens.classes import find_name, name_index, numbered
-from boundarylens.data.labels import Names
+from boundarylens.data.arrays import Array
+from boundarylens.data.classes import find_name, name_index, numbered
+from boundarylens.data.labels import Names, plain_labels
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError, listing, warn
+from boundarylens.limits import MAX_CLASSES
 
 
 def match_classes(
@@ -13,13 +15,17 @@ def match_classes(
     count: int,
     model_names: Names | None = None,
     aliases: Names | None = None,
+    open_ended: bool = False,
 ) -> Samples:
     """The samples with labels that are output indices, and a name for each of `count` outputs.
 
     Names are matched first (`aliases` is a second name for each output, such as a WordNet id).
     Failing that, labels are indices if they fit, and otherwise are taken in ascending order if
-    there is one for each output.
+    there is one for each output. An `open_ended` model gives labels, so it may have more outputs
+    than have been seen.
     """
+    if open_ended and not model_names:
+        count = max(count, len(samples.class_names or ()), int(samples.label_set[-1]) + 1)
     used, labels = samples.used_names(), samples.label_set
     index = name_index(aliases or ()) | name_index(model_names or ())
     found = [find_name(name, index) for name in used]
@@ -60,3 +66,25 @@ def _check_unmatched(
     if not (same_count and in_place):
         raise BoundaryLensError(f"{problem}; rename the data's classes, or label by output index")
     warn(f"{problem}; the classes are matched by their order")
+
+
+class LabelReader:
+    """Reads the labels that a model returns, which may be names or output indices."""
+
+    def __init__(self, data_names: Names | None = None) -> None:
+        self.data_names, self._are_indices = data_names, False
+
+    def read(self, labels: Array, model_names: Names | None) -> tuple[Array, Names | None, int]:
+        """The indices, and the model's names and least number of classes as these show them."""
+        labels, names = plain_labels(labels), model_names or self.data_names or ()
+        distinct, positions = np.unique(labels, return_inverse=True)
+        index = name_index(names)
+        found = [find_name(str(label), index) for label in distinct]
+        if None not in found and not self._are_indices:
+            return np.array(found, dtype=np.int64)[positions], model_names, len(model_names or ())
+        if labels.dtype.kind == "i" and distinct[0] >= 0 and distinct[-1] < MAX_CLASSES:
+            self._are_indices = True  # also in a batch whose numbers could all be names
+            return labels, model_names, int(distinct[-1]) + 1
+        # A class that the data does not name gets the next free index.
+        new = (str(label) for label, match in zip(distinct, found) if match is None)
+        return self.read(labels, (*names, *new))

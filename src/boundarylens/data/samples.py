@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from boundarylens.classes import canonical
 from boundarylens.data.arrays import (
     Array,
     LazyInputs,
@@ -18,6 +17,7 @@ from boundarylens.data.arrays import (
     in_data_space,
     to_numpy,
 )
+from boundarylens.data.classes import canonical
 from boundarylens.data.labels import Names, encode_labels, natural_key, plain_labels
 from boundarylens.errors import BoundaryLensError, listing
 

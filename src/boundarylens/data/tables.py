@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from boundarylens.classes import canonical
 from boundarylens.data.arrays import Array, LazyInputs, to_numpy
+from boundarylens.data.classes import canonical
 from boundarylens.data.delimited import read_delimited
 from boundarylens.data.samples import Dataset, Samples
 from boundarylens.errors import BoundaryLensError, listing, unknown

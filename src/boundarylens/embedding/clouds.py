@@ -5,8 +5,8 @@ from typing import Literal
 
 from scipy import special
 
-from boundarylens.classes import ClassRef
 from boundarylens.data.arrays import Array
+from boundarylens.data.classes import ClassRef
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.embedding.projection import principal_projection
 from boundarylens.errors import BoundaryLensError

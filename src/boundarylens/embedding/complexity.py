@@ -8,7 +8,7 @@ from scipy.spatial import cKDTree
 from boundarylens.data.arrays import Array
 from boundarylens.embedding.pair_map import SUPPORT_NEIGHBOR, cells
 from boundarylens.errors import BoundaryLensError
-from boundarylens.maps import BoundaryMap
+from boundarylens.results.maps import BoundaryMap
 
 _ANGLES = 36
 _OFFSETS = 1024

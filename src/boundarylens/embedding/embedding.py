@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from boundarylens.classes import ClassRef, class_index
-from boundarylens.classifier import Classifier, Head, LinearHead, reproduces
+from boundarylens.classifier import Classifier
+from boundarylens.classifier.heads import Head, LinearHead
+from boundarylens.classifier.outputs import COARSE_ROUNDING, same_gaps
 from boundarylens.data.arrays import Array, check_finite, to_numpy
+from boundarylens.data.classes import ClassRef, class_index
 from boundarylens.data.matching import match_classes
 from boundarylens.data.samples import Samples
 from boundarylens.embedding.moments import ClassMoments
 from boundarylens.errors import BoundaryLensError, explained, warn
-from boundarylens.intervals import proportion_interval
 from boundarylens.progress import progress_bar
+from boundarylens.results.intervals import proportion_interval
 
 _CHUNK_VALUES = 1 << 23
 _CHUNK_SAMPLES = 2048
@@ -60,7 +62,7 @@ class Embedding:
         self.indices: Array = np.arange(len(self)) if indices is None else to_numpy(indices)
         self.head = self._checked(_as_head(head))
         self.files: Array | None = None
-        self.has_scores = True
+        self.has_scores, self.engine = True, "original"
         self.no_features = "none were given"
 
     def __len__(self) -> int:
@@ -75,7 +77,7 @@ class Embedding:
             return None
         with explained("the head does not take these features", "pass the model's final layer"):
             logits = to_numpy(head(self.features[:8]))
-        if not reproduces(logits, self.logits[:8], 5e-2):
+        if not same_gaps(logits, self.logits[:8], "probabilities", COARSE_ROUNDING):
             raise BoundaryLensError(
                 "head(features) does not reproduce the logits; pass the layer that made them"
             )
@@ -191,7 +193,7 @@ def embed(model: Classifier, samples: Samples) -> Embedding:
         features, logits, samples.labels, names, half_precision=model.half_precision
     )
     embedding.head, embedding.files = model.head, samples.files  # the model has checked its head
-    embedding.has_scores = model.output != "labels"
+    embedding.has_scores, embedding.engine = model.output != "labels", model.engine
     embedding.no_features = f"{model.name} has none: {model.no_embedding}"
     return embedding
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from boundarylens.classes import ClassRef
+from boundarylens.data.classes import ClassRef
 from boundarylens.embedding.complexity import Complexity, complexity
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.embedding.exact_view import exact_view
 from boundarylens.embedding.pair_map import pair_map
 from boundarylens.embedding.spectrum import Spectrum, spectrum
-from boundarylens.maps import BoundaryMap
+from boundarylens.results.maps import BoundaryMap
 
 VIEWS = {"neighbors": pair_map, "exact": exact_view}
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import cKDTree
 
-from boundarylens.classes import ClassRef
+from boundarylens.data.classes import ClassRef
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.embedding.pair_map import (
     SUPPORT_NEIGHBOR,
@@ -16,7 +16,7 @@ from boundarylens.embedding.pair_map import (
 from boundarylens.embedding.projection import principal_projection
 from boundarylens.errors import BoundaryLensError
 from boundarylens.limits import check_resolution
-from boundarylens.maps import BoundaryMap
+from boundarylens.results.maps import BoundaryMap
 
 
 def exact_view(

@@ -13,7 +13,7 @@ from boundarylens.embedding.embedding import Embedding
 from boundarylens.embedding.interference import Pair, interference
 from boundarylens.embedding.projection import principal_projection
 from boundarylens.errors import BoundaryLensError, unknown
-from boundarylens.intervals import Interval, Z, jackknife_variance
+from boundarylens.results.intervals import Interval, Z, jackknife_variance
 
 MEASURES = {"overlap": overlap, "separation": separation}
 FEWEST_CLASSES = 4
@@ -78,7 +78,7 @@ def forecast(
 def rank_correlation(first: Array, second: Array) -> float:
     if not (np.ptp(first) > 0 and np.ptp(second) > 0):
         return float("nan")
-    return float(np.corrcoef(stats.rankdata(first), stats.rankdata(second))[0, 1])
+    return float(stats.spearmanr(first, second).statistic)
 
 
 def pair_correlation_interval(pairs: Array, first: Array, second: Array) -> Interval:

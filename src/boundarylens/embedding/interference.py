@@ -9,7 +9,7 @@ from scipy import sparse
 
 from boundarylens.data.arrays import Array
 from boundarylens.embedding.embedding import Embedding
-from boundarylens.intervals import Interval, proportion_interval
+from boundarylens.results.intervals import Interval, proportion_interval
 
 Pair = tuple[int, int]
 

@@ -6,19 +6,19 @@ import numpy as np
 from scipy import special
 from scipy.spatial import cKDTree
 
-from boundarylens.classes import ClassRef
-from boundarylens.classifier import LinearHead
+from boundarylens.classifier.heads import LinearHead
 from boundarylens.data.arrays import Array
+from boundarylens.data.classes import ClassRef
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.embedding.projection import principal_projection
 from boundarylens.limits import check_count, check_resolution
-from boundarylens.maps import BoundaryMap
+from boundarylens.results.maps import BoundaryMap
 
 SUPPORT_NEIGHBOR = 10
 _MARGIN = 0.05
 _NEIGHBORS_AT_ONCE = 1 << 21
 
-Grid = tuple[Array, Array]
+Ticks = tuple[Array, Array]
 
 
 def pair_map(
@@ -48,7 +48,7 @@ def pair_map(
     return neighbor_map(embedding, classes, points, covering_grid(points, resolution), neighbors)
 
 
-def covering_grid(points: Array, resolution: int) -> Grid:
+def covering_grid(points: Array, resolution: int) -> Ticks:
     low, high = points.min(axis=0), points.max(axis=0)
     span = high - low
     # An axis without spread, as for an embedding of width 1, still needs some height.
@@ -57,7 +57,7 @@ def covering_grid(points: Array, resolution: int) -> Grid:
     return x, y
 
 
-def cells(grid: Grid) -> Array:
+def cells(grid: Ticks) -> Array:
     return np.stack(np.meshgrid(*grid), axis=-1).reshape(-1, 2)
 
 
@@ -68,7 +68,7 @@ def logit_gap(embedding: Embedding, classes: tuple[int, ...], rows: Array) -> Ar
 
 
 def neighbor_map(
-    embedding: Embedding, classes: tuple[int, ...], points: Array, grid: Grid, neighbors: int = 10
+    embedding: Embedding, classes: tuple[int, ...], points: Array, grid: Ticks, neighbors: int = 10
 ) -> BoundaryMap:
     """The map of samples already projected to `points`."""
     rows = embedding.rows(classes)
@@ -99,7 +99,7 @@ def neighbor_map(
     return two_class_map(embedding, classes, points, grid, gap, supported, fidelity, "pair")
 
 
-def support_radius(reach: Array, grid: Grid) -> float:
+def support_radius(reach: Array, grid: Ticks) -> float:
     """The 99th percentile of the samples' 10th-neighbour distances, or at least half a cell."""
     half_cell = np.hypot(grid[0][1] - grid[0][0], grid[1][1] - grid[1][0]) / 2
     return float(max(np.percentile(reach, 99), half_cell))
@@ -109,7 +109,7 @@ def two_class_map(
     embedding: Embedding,
     classes: tuple[int, ...],
     points: Array,
-    grid: Grid,
+    grid: Ticks,
     gap: Array,
     supported: Array,
     fidelity: float,

@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
-from boundarylens.classes import ClassRef
 from boundarylens.data.arrays import Array
+from boundarylens.data.classes import ClassRef
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.errors import BoundaryLensError
 

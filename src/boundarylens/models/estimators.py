@@ -3,14 +3,17 @@
 from typing import Any
 
 import numpy as np
+import pandas
 from scipy import sparse, special
 
-from boundarylens.classes import canonical
-from boundarylens.classifier import Classifier, LinearHead, reproduces
+from boundarylens.classifier import Classifier
+from boundarylens.classifier.heads import LinearHead
+from boundarylens.classifier.outputs import same_gaps
 from boundarylens.data.arrays import Array, to_numpy
+from boundarylens.data.classes import canonical
+from boundarylens.data.labels import plain_labels
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError, listing
-from boundarylens.extras import require
 from boundarylens.models.options import ModelOptions
 
 _METHODS = {"logits": "decision_function", "probabilities": "predict_proba", "labels": "predict"}
@@ -69,7 +72,6 @@ class EstimatorClassifier(Classifier):
         rows = to_numpy(self._preprocessing(batch)).reshape(len(batch), -1)
         if columns is None:
             return rows
-        pandas = require("pandas", extra="sklearn", purpose="an estimator fitted on a data frame")
         rows = rows if self._order is None else rows[:, self._order]
         return pandas.DataFrame(rows, columns=columns).infer_objects()
 
@@ -78,10 +80,10 @@ class EstimatorClassifier(Classifier):
 
     def _label_indices(self, labels: Array) -> Array:
         position = {name: index for index, name in enumerate(self.class_aliases or ())}
-        return np.array([position[str(label)] for label in labels.tolist()], dtype=np.int64)
+        return np.array([position[str(label)] for label in plain_labels(labels)], dtype=np.int64)
 
     def _probe(self, batch: Array) -> None:
-        scores = self._as_scores(self._forward(batch))
+        scores = self._as_scores(self._outputs(batch))
         last = self._last
         if hasattr(last, "coefs_"):
             head = LinearHead.of(last.coefs_[-1].T, last.intercepts_[-1])
@@ -93,7 +95,7 @@ class EstimatorClassifier(Classifier):
             return
         if head.weight.shape[1] > _WIDEST_EMBEDDING:
             self.no_embedding = f"its last step has over {_WIDEST_EMBEDDING} features"
-        elif reproduces(head(self._last_input(batch)), scores):
+        elif same_gaps(head(self._features(batch)[0]), scores, self.output):
             self.head, self.no_embedding = head, None
 
     def _last_input(self, batch: Array) -> Array:
@@ -107,5 +109,5 @@ class EstimatorClassifier(Classifier):
                 rows = activation(rows @ weight + bias)
         return rows
 
-    def _features(self, batch: Array) -> tuple[Array, Array]:
-        return self._last_input(batch), self._forward(batch)
+    def _features(self, inputs: Array) -> tuple[Array, Array]:
+        return self._in_batches(self._last_input, inputs), self._outputs(inputs)

@@ -7,15 +7,14 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.utils._python_dispatch import TorchDispatchMode
 
-from boundarylens.classifier import Head, LinearHead, reproduces
+from boundarylens.classifier.heads import Head, LinearHead
+from boundarylens.classifier.outputs import COARSE_ROUNDING, as_logits, same_gaps
 from boundarylens.data.arrays import Array, to_numpy
 from boundarylens.errors import BoundaryLensError, unknown
-from boundarylens.models.torch_state import device_of, dtype_of, evaluating
+from boundarylens.models.torch_state import device_of, dtype_of, evaluating, watching
 
 _CANDIDATES = 4  # an auxiliary head or two may run after the real one
 
@@ -91,15 +90,13 @@ def _module_calls(module: nn.Module, names: list[str]) -> Iterator[Calls]:
             handle.remove()
 
 
-class _LinearOperations(TorchDispatchMode):
+@contextmanager
+def _operations() -> Iterator[Calls]:
     """Sees the linear layers that hooks cannot: in TorchScript, exports and F.linear."""
+    calls, aten = Calls(), torch.ops.aten
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.calls = Calls()
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        aten, found = torch.ops.aten, None
+    def note(func: Any, args: Any, *_: Any) -> None:
+        found = None
         if func is aten.addmm.default:
             found = args[1], args[2].T, args[0]
         elif func is aten.mm.default:
@@ -107,14 +104,10 @@ class _LinearOperations(TorchDispatchMode):
         elif func in (aten.convolution.default, aten._convolution.default):
             found = args[:3] if args[1][0, 0].numel() == 1 else None
         if found:
-            self.calls.latest.append(Call(tuple(found[1].shape), *found))
-        return func(*args, **(kwargs or {}))
+            calls.latest.append(Call(tuple(found[1].shape), *found))
 
-
-@contextmanager
-def _operations() -> Iterator[Calls]:
-    with _LinearOperations() as mode:
-        yield mode.calls
+    with watching(note):
+        yield calls
 
 
 def _module_head(layer: nn.Module, shape: torch.Size) -> Head:
@@ -123,15 +116,14 @@ def _module_head(layer: nn.Module, shape: torch.Size) -> Head:
     def head(features: Array) -> Array:
         batch = torch.tensor(features).to(device_of(layer), dtype_of(layer))
         with evaluating(layer, batch.device):
-            logits = to_numpy(layer(batch.reshape(-1, *shape))).reshape(len(features), -1)
-        return np.hstack([np.zeros_like(logits), logits]) if logits.shape[1] == 1 else logits
+            return as_logits(to_numpy(layer(batch.reshape(-1, *shape))), "the head", "logits")
 
     return head
 
 
-def _verified(module: nn.Module, calls: list[Call], scores: Array) -> Tap | None:
+def _verified(module: nn.Module, calls: list[Call], scores: Array, output: str) -> Tap | None:
     """The latest call whose layer, given its pooled input, reproduces the model's scores."""
-    tolerance = 1e-3 if torch.finfo(dtype_of(module)).bits > 16 else 5e-2
+    rounding = [COARSE_ROUNDING] if torch.finfo(dtype_of(module)).bits <= 16 else []
     for position, call in reversed(list(enumerate(calls))):
         if call.weight is None:
             head = _module_head(module.get_submodule(str(call.site)), call.inputs.shape[1:])
@@ -143,7 +135,7 @@ def _verified(module: nn.Module, calls: list[Call], scores: Array) -> Tap | None
         for pooling in poolings:
             features = to_numpy(_POOLINGS[pooling](call.inputs))
             fits = call.weight is None or features.shape[1:] == call.weight.shape[1:2]
-            if fits and reproduces(head(features), scores, tolerance):
+            if fits and same_gaps(head(features), scores, output, *rounding):
                 later = sum(other.site == call.site for other in calls[position + 1 :])
                 return Tap(call.site, pooling, head, later)
     return None
@@ -163,14 +155,16 @@ def head_name(module: nn.Module, head: str | nn.Module) -> str:
     raise BoundaryLensError("head= is not a part of the model; pass one of its layers, or a name")
 
 
-def find_head(module: nn.Module, run: Callable[[], Array], name: str | None) -> Tap | None:
+def find_head(
+    module: nn.Module, run: Callable[[], Array], name: str | None, output: str
+) -> Tap | None:
     """Locate the head; `run` sends one batch through `module` and returns its scores."""
     hookable = not isinstance(module, torch.jit.ScriptModule | torch.fx.GraphModule)
     linear = [key for key, layer in module.named_modules() if _is_linear(layer)]
     named = name is not None and hookable
     with _module_calls(module, [str(name)] if named else linear) as calls:
         scores = run()
-    tap = _verified(module, list(calls.latest), scores)
+    tap = _verified(module, list(calls.latest), scores, output)
     if tap is None and named:
         raise BoundaryLensError(
             f"head={name!r} does not reproduce the model's logits; "
@@ -179,5 +173,5 @@ def find_head(module: nn.Module, run: Callable[[], Array], name: str | None) -> 
     if tap is None:
         with _operations() as calls:
             scores = run()
-        tap = _verified(module, list(calls.latest), scores)
+        tap = _verified(module, list(calls.latest), scores, output)
     return tap

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,7 @@ def load_model(
     name: str | None = None,
     class_names: Sequence[str] | None = None,
     allow_pickle: bool = False,
+    accelerate: bool = True,
 ) -> Classifier:
     """A Classifier from a torch module, an estimator, a function, a run or a MODEL string.
 
@@ -43,22 +45,11 @@ def load_model(
     dict or a run; the module that was passed is never changed. `head` names the final layer
     where it cannot be found. `output` is "logits", "probabilities" or "labels", and is otherwise
     read from a first batch. `dtype` runs a copy in "bfloat16", "float16" or "float32".
-    `allow_pickle` permits files whose loading can run code.
+    `allow_pickle` permits files whose loading can run code. `accelerate=False` always runs a torch
+    module itself, never a faster copy of it.
     """
-    options = ModelOptions(
-        weights=weights,
-        mean=mean,
-        std=std,
-        transform=transform,
-        head=head,
-        output=output,
-        device=str(device),
-        dtype=dtype,
-        width=width,
-        name=name,
-        class_names=class_names,
-        allow_pickle=allow_pickle,
-    )
+    given: dict[str, Any] = locals() | {"device": str(device)}
+    options = ModelOptions(**{each.name: given[each.name] for each in fields(ModelOptions)})
     if isinstance(source, str | os.PathLike):
         return _from_text(*parse_model(os.fspath(source), options))
     return _from_object(source, options)
@@ -75,6 +66,8 @@ def _from_object(source: Any, options: ModelOptions) -> Classifier:
     if isinstance(source, Classifier):
         loaded = "weights", "mean", "std", "transform", "head", "output", "dtype", "class_names"
         options.refuse("a model that is already loaded", *loaded)
+        if not options.accelerate and getattr(source, "_accelerate", False):
+            raise BoundaryLensError("pass accelerate=False where the model is first loaded")
         return source
     torch = sys.modules.get("torch")
     if torch and isinstance(source, torch.nn.Module):

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from boundarylens.classifier import Classifier, LinearHead, reproduces, rough_multiplications
-from boundarylens.data.arrays import Array, to_numpy
+from boundarylens.classifier import Classifier
+from boundarylens.classifier.heads import LinearHead
+from boundarylens.classifier.outputs import COARSE_ROUNDING, same_gaps
+from boundarylens.data.arrays import Array, batches, to_numpy
 from boundarylens.errors import BoundaryLensError, explained, listing
 from boundarylens.extras import require
 from boundarylens.models.options import ModelOptions
@@ -78,14 +80,14 @@ class OnnxClassifier(Classifier):
         return graph.run(names, {self._input.name: np.ascontiguousarray(inputs, self._dtype)})
 
     def _forward(self, batch: Array) -> Array:
-        parts = (self._run(self._plain, [self._result], p)[0][: len(p)] for p in self._split(batch))
-        return np.concatenate(list(parts))
+        return self._run(self._plain, [self._result], batch)[0][: len(batch)]
 
     def _probe(self, batch: Array) -> None:
-        scores = self._as_scores(self._forward(batch))
+        scores = self._as_scores(self._outputs(batch))
         model = self._onnx.load(self._path)
         weight_count = sum(int(np.prod(each.dims)) for each in model.graph.initializer)
-        self.multiplications = rough_multiplications(weight_count, batch)
+        # Vision networks use a weight once for every few hundred pixels.
+        self.multiplications = weight_count * max(1.0, float(np.prod(batch.shape[2:])) / 300)
         layers = (*_FLOAT_LAYERS, *_STATIC_LAYERS, *_DYNAMIC_LAYERS)
         last = next((node for node in reversed(model.graph.node) if node.op_type in layers), None)
         if last is None or scores.ndim == 1 or model.ByteSize() >= 2**31:
@@ -104,17 +106,24 @@ class OnnxClassifier(Classifier):
         rows_are_classes = transposed or "Conv" in last.op_type
         weight = stored[0].reshape(len(stored[0]), -1) if rows_are_classes else stored[0].T
         weight = _dequantised([weight, *(each.reshape(-1, 1) for each in stored[1:])])
-        features = np.concatenate([self._features(part)[0] for part in self._split(batch)])
+        features = self._features(batch)[0]
         head = LinearHead.of(weight)
         if weight.ndim != 2 or head.weight.shape != (scores.shape[1], features.shape[1]):
             return
         # The bias may sit in a later node, so it is read off the outputs.
         head = LinearHead(head.weight, np.median(_centred(scores - head(features)), axis=0))
         rounded = any("Quantize" in node.op_type for node in model.graph.node)
-        if reproduces(head(features), scores, 0.1 if rounded or self.half_precision else 1e-3):
+        rounding = [COARSE_ROUNDING] if rounded or self.half_precision else []
+        if same_gaps(head(features), scores, self.output, *rounding):
             self.head, self.no_embedding = head, None
 
-    def _features(self, batch: Array) -> tuple[Array, Array]:
+    def _features(self, inputs: Array) -> tuple[Array, Array]:
+        with self._users_code(inputs.shape[1:]):
+            parts = [self._tapped_run(inputs[r]) for r in batches(len(inputs), self.batch_size)]
+        features, outputs = map(np.concatenate, zip(*parts))
+        return features, outputs
+
+    def _tapped_run(self, batch: Array) -> tuple[Array, Array]:
         *tap, output = self._run(self._tapped, [*self._tap, self._result], batch)
         features = _dequantised(tap)[: len(batch)]
         features = features.mean(axis=(2, 3)) if features.ndim == 4 else features

@@ -33,6 +33,7 @@ class ModelOptions:
     name: str | None = None
     class_names: Sequence[str] | None = None
     allow_pickle: bool = False
+    accelerate: bool = True
 
     def preprocessing(self, resize: Callable[[Any], Any] | None = None) -> Preprocessing:
         mean, std = per_channel("mean", self.mean), per_channel("std", self.std)

@@ -76,6 +76,7 @@ def from_module(
         output=options.output,
         device=options.device,
         class_names=options.names,
+        accelerate=options.accelerate,
         **adapter,
     )
     classifier.origin = origin

@@ -1,14 +1,18 @@
 """Borrowing a torch module and giving it back as it was."""
 
 import copy
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain
+from typing import Any
 
 import torch
 from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from boundarylens.errors import BoundaryLensError, explained
+from boundarylens.locks import held
 
 
 def unwrapped(module: nn.Module) -> nn.Module:
@@ -53,15 +57,28 @@ def private_copy(module: nn.Module) -> nn.Module:
         return copy.deepcopy(module)
 
 
-def weights_stamp(module: nn.Module) -> list[float]:
-    """Numbers that change when the weights do, also through `.data`."""
-    stamp: list[float] = []
-    for tensor in (each for each in tensors(module) if each.is_floating_point()):
-        values = tensor.detach().float()
-        # Training can keep a layer's sum as it is, and a change of sign keeps its norm.
-        stamp += [float(values.sum()), float(torch.linalg.vector_norm(values))]
-        stamp.append(0 if tensor.is_inference() else tensor._version)
-    return stamp
+def weights_stamp(module: nn.Module) -> list[int]:
+    """A checksum of each tensor, since a change through `.data` leaves no other trace."""
+    dense = (each.detach() for each in tensors(module) if each.layout == torch.strided)
+    plain = (each.dequantize() if each.is_quantized else each for each in dense)
+    return [zlib.crc32(each.cpu().reshape(-1).view(torch.uint8).numpy().data) for each in plain]
+
+
+class watching(TorchDispatchMode):
+    """Tells `note` each operation that this thread runs, with its arguments and its result."""
+
+    def __init__(self, note: Callable[[Any, Any, Any, Any], None]) -> None:
+        super().__init__()
+        self._note = note
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # skipping it means importing it
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        self._note(func, args, kwargs or {}, result)
+        return result
 
 
 @contextmanager
@@ -81,10 +98,11 @@ def seed_torch(seed: int, device: torch.device) -> None:
 
 @contextmanager
 def evaluating(module: nn.Module, device: torch.device) -> Iterator[None]:
-    """Eval mode at full precision, without gradients; every mode is restored afterwards."""
-    # The flags are set directly because train() may be overridden, or forbidden by torch.export.
-    training = [part for part in module.modules() if getattr(part, "training", False)]
-    with ExitStack() as stack:
+    """Eval mode at full precision, without gradients; every mode is restored afterwards.
+
+    Threads take turns with each layer, or the first to finish would restore the others' modes.
+    """
+    with held(*module.modules()), ExitStack() as stack:
         # Not inference_mode: a tensor that the model caches there would break its training.
         stack.enter_context(torch.no_grad())
         stack.enter_context(torch.autocast(device.type, enabled=False))
@@ -93,7 +111,8 @@ def evaluating(module: nn.Module, device: torch.device) -> Iterator[None]:
             convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
             stack.callback(setattr, convolutions, "fp32_precision", convolutions.fp32_precision)
             convolutions.fp32_precision = "ieee"
-        for part in training:
+        # The flags are set directly because train() may be overridden, or forbidden by an export.
+        for part in (each for each in module.modules() if getattr(each, "training", False)):
             stack.callback(setattr, part, "training", True)
             part.training = False
         # Quantisation-aware layers go on observing in eval mode.

@@ -6,6 +6,9 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.utils.flop_counter import flop_registry
+
+from boundarylens.models.torch_state import watching
 
 _CACHE_BYTES = 1 << 20  # a layer's output should stay in a core's own cache
 _GPU_BYTES = 256 << 20
@@ -34,22 +37,19 @@ class Workload:
 def measure_workload(
     module: nn.Module, run: Callable[[], Any], count: int, input_bytes: float
 ) -> Workload:
-    """Watch the layers while `run` sends `count` inputs through `module`."""
+    """Count with torch's FLOP formulas while `run` sends `count` inputs through `module`."""
     seen: list[tuple[int, int]] = []
 
-    def hook(layer: Any, inputs: Any, output: Any) -> None:
-        seen.append((output.numel(), layer.weight[0].numel()))
+    def note(func: Any, args: Any, kwargs: Any, result: Any) -> None:
+        if isinstance(result, torch.Tensor) and func.overloadpacket in flop_registry:
+            flops = flop_registry[func.overloadpacket](*args, **kwargs, out_val=result)
+            seen.append((result.numel(), flops))
 
-    layers = [part for part in module.modules() if isinstance(part, nn.Linear | nn.Conv2d)]
-    handles = [layer.register_forward_hook(hook) for layer in layers]
-    try:
+    with watching(note):  # FlopCounterMode would first import the compiler, which takes seconds
         run()
-    finally:
-        for handle in handles:
-            handle.remove()
     widest = max((4 * size / count for size, _ in seen), default=8 * input_bytes)
     return Workload(
-        multiplications=sum(size * fan_in for size, fan_in in seen) / count,
+        multiplications=sum(flops for _, flops in seen) / 2 / count,
         widest_bytes=max(widest, input_bytes),
         weight_bytes=4 * sum(weight.numel() for weight in module.parameters()),
     )

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from boundarylens.classifier import Classifier, predictions
+from boundarylens.classifier import Classifier
+from boundarylens.classifier.outputs import predictions
 from boundarylens.data.arrays import Array
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError

@@ -7,19 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from boundarylens.classes import ClassRef
-from boundarylens.classifier import Classifier, predictions
+from boundarylens.classifier import Classifier
+from boundarylens.classifier.outputs import predictions
 from boundarylens.data.arrays import Array
+from boundarylens.data.classes import ClassRef
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError, explained, unknown
 from boundarylens.files import PathLike, check_format, read_json, write_json
-from boundarylens.intervals import share_interval
 from boundarylens.limits import check_count
 from boundarylens.planes.alignment import SharedClasses
 from boundarylens.planes.plane import Planes, blend_weights
 from boundarylens.planes.sampling import TripletStream
 from boundarylens.progress import progress_bar
-from boundarylens.scores import Protocol, Score
+from boundarylens.results.intervals import share_interval
+from boundarylens.results.scores import Protocol, Score
 
 RESOLUTION = 50
 POINTS = 4  # one in each quarter of the grid
@@ -42,6 +43,7 @@ class Comparison:
     values: Mapping[Cell, Array]
     queries: tuple[int, ...]
     protocol: Protocol
+    engines: tuple[str, ...] = ()
 
     def _table(self, number: Callable[[Array], float]) -> Array:
         table = np.ones((len(self.names),) * 2)  # a lone model agrees with itself
@@ -94,6 +96,7 @@ class Comparison:
             "names": self.names,
             **{key: getattr(self, key).tolist() for key in ("matrix", "low", "high")},
             "queries": self.queries,
+            "engines": self.engines,
             "protocol": self.protocol.to_dict(),
             "cells": [{"cell": c, "values": v.tolist()} for c, v in self.values.items()],
         }
@@ -109,7 +112,8 @@ class Comparison:
         with explained(f"{path} is damaged", "run the comparison again"):
             values = {tuple(each["cell"]): np.array(each["values"]) for each in record["cells"]}
             protocol = Protocol.from_dict(record["protocol"])
-            return cls(tuple(record["names"]), values, tuple(record["queries"]), protocol)
+            names, queries = tuple(record["names"]), tuple(record["queries"])
+            return cls(names, values, queries, protocol, tuple(record.get("engines", ())))
 
 
 def sampled_places(count: int, rng: np.random.Generator) -> Array:
@@ -187,4 +191,5 @@ def compare(
     protocol = drawn[0].protocol("reproducibility", resolution=RESOLUTION, points=POINTS)
     protocol = replace(protocol, triplets=np.concatenate([planes.triplets for planes in drawn]))
     queries = (POINTS * len(values),) * len(models)
-    return Comparison(tuple(groups), dict(zip(cells, values.T)), queries, protocol)
+    engines = tuple(model.engine for model in models)
+    return Comparison(tuple(groups), dict(zip(cells, values.T)), queries, protocol, engines)

@@ -8,7 +8,7 @@ from boundarylens.classifier import Classifier
 from boundarylens.data.arrays import Array
 from boundarylens.limits import check_resolution
 from boundarylens.planes.plane import Plane, Planes, blend_weights
-from boundarylens.planes.refinement import Grid, evaluate_grid
+from boundarylens.planes.refinement import PlaneGrid, evaluate_grid
 from boundarylens.progress import progress_bar
 
 _POINTS_AT_ONCE = 1 << 17
@@ -22,11 +22,11 @@ def _in_step(
     resolution: int,
     exact: bool,
     seeds: Sequence[int],
-) -> list[Grid]:
+) -> list[PlaneGrid]:
     """Run one refinement a plane, answering all their requests together."""
     running = [evaluate_grid(resolution, exact=exact, seed=seed) for seed in seeds]
     requests = {plane: next(each) for plane, each in enumerate(running)}
-    grids: dict[int, Grid] = {}
+    grids: dict[int, PlaneGrid] = {}
     total = len(running) * resolution**2 if exact else None
     with progress_bar(f"Querying {model.name}", total, "points") as bar:
         while requests:
@@ -50,14 +50,16 @@ def _expected_queries(resolution: int, exact: bool) -> int:
     return resolution**2 if exact else min(resolution**2, 200 + 4 * resolution)
 
 
-def grid_of(model: Classifier, plane: Plane, resolution: int, exact: bool) -> Grid:
+def grid_of(model: Classifier, plane: Plane, resolution: int, exact: bool) -> PlaneGrid:
     check_resolution(resolution)
     with model.active(plane.anchors, _expected_queries(resolution, exact)):
         layout = plane.anchors[None], plane.shape[None], plane.padding
         return _in_step(model, *layout, resolution, exact, [0])[0]
 
 
-def grids_of(model: Classifier, planes: Planes, resolution: int, exact: bool) -> Iterator[Grid]:
+def grids_of(
+    model: Classifier, planes: Planes, resolution: int, exact: bool
+) -> Iterator[PlaneGrid]:
     """Each plane's grid, in order. The model is given back between chunks."""
     check_resolution(resolution)
     most = max(1, _POINTS_AT_ONCE // resolution**2 * 10 // max(10, (model.class_count or 0) // 4))

@@ -4,15 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from boundarylens.classifier import Classifier, predictions
+from boundarylens.classifier import Classifier
+from boundarylens.classifier.outputs import predictions
 from boundarylens.data.arrays import Array
 from boundarylens.data.samples import Samples
-from boundarylens.errors import BoundaryLensError, unknown
-from boundarylens.intervals import median_interval
+from boundarylens.errors import BoundaryLensError, unknown, warn
 from boundarylens.limits import MAX_DIRECTIONS, check_count, check_seed
 from boundarylens.planes.plane import blendable, chunk_size, require_numbers
 from boundarylens.progress import progress_bar
-from boundarylens.scores import Protocol, Score
+from boundarylens.results.intervals import median_interval
+from boundarylens.results.scores import Protocol, Score
 
 TOWARD = ("samples", "random")
 _STEPS = 32
@@ -88,12 +89,11 @@ def typical_distance(samples: Samples) -> float:
 def margin(
     model: Classifier,
     samples: Samples,
-    *,
-    directions: int,
-    seed: int,
-    count: int,
-    toward: str,
-    max_distance: float | None,
+    directions: int = 10,
+    seed: int = 0,
+    count: int = 5000,
+    toward: str = "samples",
+    max_distance: float | None = None,
 ) -> Score:
     require_numbers(samples)
     if toward not in TOWARD:
@@ -101,7 +101,8 @@ def margin(
     check_count("directions", directions, 1, MAX_DIRECTIONS)
     check_count("count", count, 1, 10**9)
     if toward == "samples" and len(samples) < 2:
-        raise BoundaryLensError("there is no other sample to aim at; pass toward='random'")
+        warn("there is no other sample to aim at, so the rays go in random directions")
+        toward = "random"
     reach = 2 * typical_distance(samples) if max_distance is None else float(max_distance)
     if not 0 < reach < np.inf:
         raise BoundaryLensError(f"max_distance must be a number above zero, not {max_distance}")
@@ -112,7 +113,7 @@ def margin(
     found, queries = [], 0
     with (
         model.active(blendable(samples, rows[:8]), 10 * directions * len(rows)),
-        progress_bar(f"Margins of {model.name}", len(rows), "samples") as bar,
+        progress_bar(f"Ray margins of {model.name}", len(rows), "samples") as bar,
     ):
         for part in np.split(rows, range(step, len(rows), step)):
             origins = blendable(samples, part)
@@ -145,6 +146,7 @@ def margin(
             protocol=replace(protocol, samples=rows[chosen]),
             models=(model.name,),
             outputs=(str(model.output),),
+            engines=(model.engine,),
             capped=float(np.isinf(shares[chosen]).mean()),
         )
 

@@ -10,7 +10,7 @@ from boundarylens.data.arrays import Array, in_data_space, to_numpy
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError
 from boundarylens.limits import MAX_TRIPLETS, check_count
-from boundarylens.scores import Protocol
+from boundarylens.results.scores import Protocol
 
 CONTROLS = ("shuffled", "noise")
 _FLAT = 1e-5  # a triangle lower than this share of its size is float32 rounding, not a plane

@@ -7,10 +7,10 @@ import numpy as np
 
 from boundarylens.classifier import Classifier
 from boundarylens.errors import BoundaryLensError
-from boundarylens.maps import BoundaryMap
 from boundarylens.planes.alignment import SharedClasses
 from boundarylens.planes.grids import grid_of
 from boundarylens.planes.plane import Plane
+from boundarylens.results.maps import BoundaryMap
 
 
 def plane_maps(
@@ -36,6 +36,7 @@ def plane_maps(
             images=plane.anchors if plane.samples.kind == "image" else None,
             mislabeled=plane.samples.mislabeled,
             audit=grid.audit,
+            engine=model.engine,
         )
         for model, grid, own in zip(models, grids, labels)
     ]

@@ -11,11 +11,11 @@ from typing import TypeVar
 import numpy as np
 from scipy import ndimage, special
 
-from boundarylens.audit import Audit
-from boundarylens.classifier import predictions
+from boundarylens.classifier.outputs import predictions
 from boundarylens.data.arrays import Array
 from boundarylens.planes.lattices import interpolate, lattice, lattice_sizes, spread
 from boundarylens.planes.regions import region_sizes
+from boundarylens.results.audit import Audit
 
 T = TypeVar("T")
 Asking = Generator[Array, Array, T]
@@ -32,7 +32,7 @@ _KEPT_VALUES = 1 << 26
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class PlaneGrid:
     labels: Array
     confidence: Array | None
     queries: int
@@ -79,19 +79,19 @@ class _Answers:
         line = lattice(self.resolution, size)
         return line[:, None] * self.resolution + line
 
-    def finish(self, labels: Array, confidence: Array | None, audit: Audit) -> Grid:
+    def finish(self, labels: Array, confidence: Array | None, audit: Audit) -> PlaneGrid:
         shape, asked = (self.resolution,) * 2, self.labels >= 0
         labels = np.where(asked, self.labels, labels.ravel()).reshape(shape)
         if confidence is not None:
             confidence = np.where(asked, self.confidence, confidence.ravel()).reshape(shape)
-        return Grid(labels.astype(np.int32), confidence, self.count, audit)
+        return PlaneGrid(labels.astype(np.int32), confidence, self.count, audit)
 
 
 class _GiveUp(Exception):
     """Refinement would have to keep more scores than is worth it."""
 
 
-def evaluate_grid(resolution: int, *, exact: bool, seed: int = 0) -> Asking[Grid]:
+def evaluate_grid(resolution: int, *, exact: bool, seed: int = 0) -> Asking[PlaneGrid]:
     """The class at every grid point.
 
     Each failed audit halves the starting step and doubles the safety factor, and the last

@@ -12,10 +12,10 @@ from boundarylens.embedding.evolution import Evolution
 from boundarylens.errors import BoundaryLensError
 from boundarylens.extras import require
 from boundarylens.files import PathLike, check_suffix, replacing
-from boundarylens.maps import BoundaryMap
 from boundarylens.plot import canvas, regions
 from boundarylens.plot.panels import common_limits
 from boundarylens.progress import progress_bar
+from boundarylens.results.maps import BoundaryMap
 
 FORMATS = (".gif", ".mp4")
 _LAST_FRAME_SECONDS = 2

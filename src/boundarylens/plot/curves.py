@@ -14,7 +14,7 @@ from boundarylens.embedding.forecast import Forecast
 from boundarylens.embedding.spectrum import Spectrum
 from boundarylens.plot import canvas
 from boundarylens.plot.colors import class_color
-from boundarylens.scores import Score
+from boundarylens.results.scores import Score
 
 _DASHES = ("-", "--", ":")
 _SERIES = (3, 5, 6, 0, 1, 4, 2, 7, 9, 8)  # the palette, strongest on white first
@@ -136,7 +136,7 @@ def forecast(result: Forecast, *, ax: Axes | None = None) -> Axes:
 def scores(
     results: Score | Sequence[Score] | Mapping[str, Score], *, ax: Axes | None = None
 ) -> Axes:
-    """Each score's values as a histogram, with its interval. A margin's parts are shown apart."""
+    """Each score's values as a histogram, with its interval. A score's parts are shown apart."""
     if not isinstance(results, Mapping):
         listed = [results] if isinstance(results, Score) else results
         results = {" / ".join(score.models): score for score in listed}
@@ -159,11 +159,11 @@ def scores(
             series_color(number),
             np.histogram(score.values, edges)[0] / len(score.values),
         )
-        label = f"{name}\n{score.value:.3g} ({score.low:.3g} to {score.high:.3g})"
+        label = f"{name}\n{score.text}"
         handles.append(ax.stairs(share, edges, color=color, linewidth=1.5, label=label))
         ax.axvspan(score.low, score.high, color=color, alpha=0.15, linewidth=0)
     protocol = next(iter(named.values())).protocol
     unit = "samples" if protocol.triplets is None else "triplets"
-    canvas.label_axes(ax, protocol.measure, f"share of {unit}")
+    canvas.label_axes(ax, protocol.title, f"share of {unit}")
     canvas.side_legend(ax, handles)
     return ax

@@ -11,8 +11,8 @@ from matplotlib.ticker import MaxNLocator
 from boundarylens.embedding.evolution import Evolution
 from boundarylens.errors import BoundaryLensError
 from boundarylens.limits import check_count
-from boundarylens.maps import BoundaryMap
 from boundarylens.plot import canvas, regions
+from boundarylens.results.maps import BoundaryMap
 
 _PANEL = 2.35
 _MOST_PANELS = 200

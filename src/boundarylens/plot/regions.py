@@ -11,9 +11,9 @@ from scipy import ndimage
 
 from boundarylens.data.arrays import Array
 from boundarylens.errors import BoundaryLensError
-from boundarylens.maps import BoundaryMap
 from boundarylens.plot import canvas
 from boundarylens.plot.colors import class_color
+from boundarylens.results.maps import BoundaryMap
 
 MOST_POINTS = 20_000
 _DISPUTED = (0.1, 0.1, 0.1)

@@ -8,8 +8,8 @@ from typing import Any
 import matplotlib
 
 from boundarylens.files import PathLike, check_suffix, replacing
-from boundarylens.maps import BoundaryMap
 from boundarylens.plot import canvas, regions
+from boundarylens.results.maps import BoundaryMap
 
 FORMATS = (".png", ".pdf", ".svg")
 

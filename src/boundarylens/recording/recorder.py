@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from boundarylens.classifier import LinearHead
+from boundarylens.classifier.heads import LinearHead
 from boundarylens.data.arrays import Array
 from boundarylens.data.load import load_data
 from boundarylens.embedding.embedding import Embedding, embed
@@ -48,6 +48,7 @@ class Recorder:
     function that takes a dict. With `resume=True`, epochs that the run already has are skipped.
     Those three left out are what the run already has, or else as in docs/training.md.
     `class_names` names the model's outputs, where their order is not the data's.
+    `accelerate` is as in `load_model`.
     """
 
     def __init__(
@@ -70,6 +71,7 @@ class Recorder:
         log: Log | None = None,
         notes: Mapping[str, Any] | None = None,
         resume: bool = False,
+        accelerate: bool = True,
     ) -> None:
         self.path = Path(path).expanduser().absolute()
         self._preprocessing = Preprocessing(
@@ -87,7 +89,7 @@ class Recorder:
         )
         self._samples = StoredSamples(load_data(data), counts, check_seed(seed))
         self._writer: RunWriter | None = None
-        self.check_accuracy = True
+        self.check_accuracy, self._accelerate = True, accelerate
         if _is_rank_zero():
             # Refuse now rather than after an epoch. The ranks may not be known yet, so the
             # lock is only held from the first record on.
@@ -185,7 +187,7 @@ class Recorder:
         if not isinstance(model, torch.nn.Module):
             raise BoundaryLensError(f"cannot record a {type(model).__name__}; pass a torch module")
         options: dict[str, Any] = {"head": self._head, "output": self._output, "device": None}
-        options["class_names"] = self._class_names
+        options |= {"class_names": self._class_names, "accelerate": self._accelerate}
         return TorchClassifier(model, type(model).__name__, self._preprocessing, **options)
 
     def _store(

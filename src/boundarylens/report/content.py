@@ -11,12 +11,12 @@ from boundarylens.embedding.evolution import PairSnapshot
 from boundarylens.embedding.forecast import Forecast
 from boundarylens.embedding.hard_samples import HardSamples
 from boundarylens.embedding.interference import Interference, Pair
-from boundarylens.intervals import Interval, proportion_interval
-from boundarylens.maps import BoundaryMap
 from boundarylens.planes.comparison import Comparison
 from boundarylens.planes.plane import Plane
+from boundarylens.results.intervals import Interval, proportion_interval
+from boundarylens.results.maps import BoundaryMap
+from boundarylens.results.scores import Score
 from boundarylens.runs.checkpoint import Checkpoint
-from boundarylens.scores import Score
 
 
 @dataclass(frozen=True)
@@ -102,9 +102,10 @@ class PlaneView:
 
 @dataclass(frozen=True, eq=False)
 class InputContent:
+    """`scores` is by the measure's name, and then by the model's."""
+
     planes: Sequence[PlaneView] = ()
-    fragmentation: Mapping[str, Score] = field(default_factory=dict)
-    margin: Mapping[str, Score] = field(default_factory=dict)
+    scores: Mapping[str, Mapping[str, Score]] = field(default_factory=dict)
     comparison: Comparison | None = None
 
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from boundarylens.data.arrays import Array
-from boundarylens.maps import BoundaryMap
 from boundarylens.report.catalog import Catalog
 from boundarylens.report.content import ModelContent, PairView
 from boundarylens.report.packing import Packer
 from boundarylens.report.summary import snapshot_numbers
+from boundarylens.results.maps import BoundaryMap
 
 _NEAR_SHARE = 0.25
 

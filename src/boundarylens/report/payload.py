@@ -1,5 +1,6 @@
 """The data behind the page, within a size budget. assets/contract.d.ts is its other half."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 from matplotlib.colors import to_hex
 
 from boundarylens.embedding.clouds import Cloud
-from boundarylens.maps import BoundaryMap
+from boundarylens.measures import MEASURES
 from boundarylens.plot.colors import class_color
 from boundarylens.plot.regions import displayable
 from boundarylens.report.catalog import Catalog, column_names, thumbnail
@@ -15,7 +16,8 @@ from boundarylens.report.content import Content, ModelContent, PlaneView
 from boundarylens.report.packing import Packer
 from boundarylens.report.pair_payload import grid_edges, pair_payload, subsample
 from boundarylens.report.summary import forecast_numbers, pair_numbers
-from boundarylens.scores import Score
+from boundarylens.results.maps import BoundaryMap
+from boundarylens.results.scores import Score
 
 CONTRACT_VERSION = 1
 _POINT_FRAMES = 330_000  # about 5 MB
@@ -59,12 +61,7 @@ class Payload:
             "catalog": self.catalog.description(),
             "models": models,
             "planes": planes,
-            "fragmentation": [_score(name, score) for name, score in inputs.fragmentation.items()],
-            "margin": [
-                _score(f"{name}, {part}" if part else name, each)
-                for name, score in inputs.margin.items()
-                for part, each in (score.parts or {"": score}).items()
-            ],
+            "measures": [_measure(key, found) for key, found in inputs.scores.items() if found],
             "comparison": comparison
             and {key: getattr(comparison, key) for key in ("names", "matrix", "low", "high")}
             | {"protocol": f"{comparison.protocol}, {comparison.queries[0]:,} queries a model"},
@@ -189,6 +186,16 @@ class Payload:
             self.notes.append("Only the worst pairs have a timeline; name others with --classes.")
         if self.catalog.left_out:
             self.notes.append("Some drawn samples have no picture or text, to keep the file small.")
+
+
+def _measure(key: str, by_model: Mapping[str, Score]) -> dict[str, Any]:
+    wording = ("name", "title", "description", "unit", "over", "centre")
+    scores = [
+        _score(f"{name}, {part}" if part else name, each)
+        for name, score in by_model.items()
+        for part, each in (score.parts or {"": score}).items()
+    ]
+    return {field: getattr(MEASURES[key], field) for field in wording} | {"scores": scores}
 
 
 def _score(name: str, score: Score) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from boundarylens.embedding.evolution import PairSnapshot
 from boundarylens.embedding.forecast import Forecast
 from boundarylens.embedding.interference import Pair
 from boundarylens.files import json_ready
+from boundarylens.measures import MEASURES
 from boundarylens.report.content import Content, InputContent, ModelContent, PairView
 
 FORMAT_VERSION = 1
@@ -33,7 +34,7 @@ def summary(content: Content) -> dict[str, Any]:
 def _model(model: ModelContent, inputs: InputContent) -> dict[str, Any]:
     views = {view.classes: view for view in model.pairs}
     accuracy = {split: model.accuracy.get(split) for split in ("train", "test")}
-    scores = {"fragmentation": inputs.fragmentation, "margin": inputs.margin}
+    scores = {key: inputs.scores.get(key, {}).get(model.name) for key in MEASURES}
     return {
         "name": model.name,
         "class_names": model.class_names,
@@ -50,10 +51,7 @@ def _model(model: ModelContent, inputs: InputContent) -> dict[str, Any]:
             for checkpoint, found in model.forecasts
         ],
         "hard_samples": {split: list(map(asdict, table)) for split, table in model.hard.items()},
-        **{
-            k: found[model.name].to_dict() if model.name in found else None
-            for k, found in scores.items()
-        },
+        **{key: score and score.to_dict() for key, score in scores.items()},
     }
 
 

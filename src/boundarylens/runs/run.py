@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import load
 
-from boundarylens.classifier import LinearHead
+from boundarylens.classifier.heads import LinearHead
 from boundarylens.data.arrays import Array
 from boundarylens.data.samples import Dataset, Samples
 from boundarylens.embedding.embedding import Embedding
@@ -218,8 +218,10 @@ class Run:
         return explained(f"cannot read {file}", "copy the run's folder again, whole")
 
 
-def open_reference(reference: PathLike) -> tuple[Run, Checkpoint]:
+def open_reference(reference: PathLike | tuple[Run, Checkpoint]) -> tuple[Run, Checkpoint]:
     """The run and the checkpoint that "RUN", "RUN@40" or "RUN@99.5%" names."""
+    if isinstance(reference, tuple):
+        return reference
     text = os.fspath(reference)
     folder, selector = split_reference(text) or (text, None)
     run = Run(folder)

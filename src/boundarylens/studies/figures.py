@@ -7,29 +7,44 @@ from typing import Any
 
 import numpy as np
 
-from boundarylens import api, plot
-from boundarylens.embedding.clouds import class_triple, decision_space
+from boundarylens import plot
+from boundarylens.analysis.figures import Figures
+from boundarylens.analysis.subjects import Subject
+from boundarylens.embedding.embedding import Embedding
 from boundarylens.embedding.interference import interference
-from boundarylens.embedding.pair_map import pair_map
 from boundarylens.errors import BoundaryLensError
-from boundarylens.maps import BoundaryMap
-from boundarylens.plot import canvas, curves, matrices, saving
+from boundarylens.plot import canvas, curves, matrices
 from boundarylens.plot.trends import trends
-from boundarylens.runs.checkpoint import Checkpoint
+from boundarylens.results.maps import BoundaryMap
 from boundarylens.runs.run import Run
 from boundarylens.studies.results import Cell, Results, Sample
 from boundarylens.studies.spec import Figure
 
-_RESOLUTION = 150
+# A study file's names for the usual figures, and the moments of a run that each shows.
+_OF_RUNS = {
+    "evolution": ("evolution", ["last"]),
+    "class-maps": ("each-class", ["predecessor"]),
+    "decision-space": ("decision", ["predecessor", "last"]),
+    "triple": ("triple", ["predecessor", "test"]),
+    "pair-maps": ("neighbors", ["predecessor", "last", "test"]),
+    "components": ("components", ["last"]),
+}
 
 
-class _Drawer:
-    """One method for each kind of figure."""
+class _StudyFigures(Figures):
+    """Adds the kinds that are drawn from a study's stored measures."""
 
-    def __init__(self, figure: Figure, results: Results, folder: Path) -> None:
-        self._figure, self._results, self._folder = figure, results, folder
-        self._study = results.grid.study
-        self._cells = results.grid.cells(figure.where)
+    def __init__(self, figure: Figure, results: Results) -> None:
+        self._figure, self._results = figure, results
+        self._study, self._cells = results.grid.study, results.grid.cells(figure.where)
+        self.kind, moments = _OF_RUNS.get(figure.kind, (figure.kind, []))
+        cells = self._cells if self.kind in ("neighbors", "components") else self._cells[:1]
+        subjects = [self._subject(cell, moment) for cell in cells for moment in moments]
+        pair: Any = self._study.protocol.pair
+        if subjects and not pair:
+            pair = interference(self._subject(cells[0], "test").held_out).worst(1)[0]
+        resolution = 32 if self.kind == "components" else 150
+        super().__init__(subjects, pair or (), resolution=resolution, columns=len(moments))
 
     def _name(self, cell: Cell, cells: Sequence[Cell] | None = None) -> str:
         """The levels in which this cell differs from the others."""
@@ -43,81 +58,23 @@ class _Drawer:
     def _job(self, cell: Cell, seed: int | None = None) -> Any:
         return self._results.trials[cell, self._study.seeds[0] if seed is None else seed].job
 
-    def _run(self, cell: Cell | None = None) -> Run:
-        return Run(self._results.store / self._job(self._cells[0] if cell is None else cell).key)
+    def _subject(self, cell: Cell, moment: str) -> Subject:
+        run = Run(self._results.store / self._job(cell).key)
+        kept, wanted = run.checkpoints, self._study.protocol.predecessor - 1e-9
+        # A run that never got that far shows the checkpoint halfway; its title says which.
+        reached = (c for c in kept if 100 * c.train_accuracy >= wanted)
+        at = next(reached, kept[len(kept) // 2]) if moment == "predecessor" else run.checkpoint()
+        splits = {s: run.embedding(at, s) for s in run.splits[: 2 if moment == "test" else 1]}
+        name, shown = at.label, list(splits)[-1]
+        if self.kind == "neighbors":
+            name = f"{self._name(cell)}: epoch {at.epoch:g}, {splits[shown].accuracy:.1%} {shown}"
+        name = self._name(cell) if self.kind == "components" else name.removeprefix(": ")
+        return Subject(name, run=(run, at), measured=splits)
 
-    def _pair(self) -> Any:
-        run = self._run()
-        return (
-            self._study.protocol.pair
-            or interference(run.embedding(split=run.splits[-1])).worst(1)[0]
-        )
+    def _shown(self, subject: Subject) -> Embedding:
+        return subject.held_out if self.kind == "neighbors" else subject.measured["train"]
 
-    def _predecessor(self, run: Run) -> Checkpoint:
-        """In a run that never got that far, the checkpoint halfway; its title says which."""
-        kept = run.checkpoints
-        reached = (
-            c for c in kept if 100 * c.train_accuracy >= self._study.protocol.predecessor - 1e-9
-        )
-        return next(reached, kept[len(kept) // 2])
-
-    def evolution(self) -> Any:
-        followed = api.evolution(self._run(), *self._pair(), resolution=_RESOLUTION)
-        plot.animate(followed, self._folder / f"{self._figure.name}.gif")
-        return plot.evolution(followed)
-
-    def class_maps(self) -> Any:
-        run = self._run()
-        checkpoint = self._predecessor(run)
-        found = api.class_maps(run.embedding(checkpoint), self._pair()[0], resolution=_RESOLUTION)
-        return plot.maps(found, columns=3, title=checkpoint.label)
-
-    def _over_training(self, draw: Any, **options: Any) -> Any:
-        run = self._run()
-        shown = dict.fromkeys([self._predecessor(run), run.checkpoint()])
-        figure = canvas.new_figure(4.6 * len(shown), 4)
-        for place, checkpoint in enumerate(shown, 1):
-            ax = figure.add_subplot(1, len(shown), place, **options)
-            draw(run.embedding(checkpoint), ax=ax, legend=place == len(shown))
-            ax.set_title(checkpoint.label, **canvas.font(10))
-        return figure
-
-    def decision_space(self) -> Any:
-        return self._over_training(
-            lambda e, **k: plot.decision_space(decision_space(e, *self._pair()), **k)
-        )
-
-    def triple(self) -> Any:
-        run = self._run()
-        last = run.embedding(split=run.splits[-1])
-        pair = last.resolve(*self._pair())
-        third = interference(last).nearest_third(pair, np.flatnonzero(last.counts))
-        if third is None:
-            raise BoundaryLensError("a triple needs three classes")
-        a, b = pair
-        return self._over_training(
-            lambda e, **k: plot.triple(class_triple(e, a, b, third), **k), projection="3d"
-        )
-
-    def pair_maps(self) -> Any:
-        panels, pair = [], self._pair()
-        for cell in self._cells:
-            run = self._run(cell)
-            for checkpoint, split in (
-                (self._predecessor(run), "train"),
-                *((run.checkpoint(), s) for s in run.splits),
-            ):
-                axes = run.embedding(checkpoint)
-                found = pair_map(
-                    run.embedding(checkpoint, split), *pair, resolution=_RESOLUTION, axes=axes
-                )
-                title = f"epoch {checkpoint.epoch:g}, {found.accuracy:.1%} {split}"
-                panels.append(
-                    replace(found, title=f"{self._name(cell)}: {title}".removeprefix(": "))
-                )
-        return plot.maps(panels, columns=len(panels) // len(self._cells))
-
-    def spectra(self) -> Any:
+    def _spectra(self) -> Any:
         found = {}
         for cell in self._cells:
             if numbers := self._results.numbers(self._job(cell)):
@@ -132,13 +89,7 @@ class _Drawer:
             raise BoundaryLensError("none of its runs was measured")
         return curves.eigenvalue_curves(None, found, "Test accuracy, rank (at Yao's tolerance)")
 
-    def components(self) -> Any:
-        pair = self._pair()
-        return plot.components(
-            {self._name(c): api.evolution(self._run(c), *pair, resolution=32) for c in self._cells}
-        )
-
-    def planes(self) -> Any:
+    def _planes(self) -> Any:
         """A column for each cell; a row for each kind of triplet or, with one kind, each seed."""
         kinds, seeds = self._figure.triplets, self._study.seeds
         rows = (
@@ -158,7 +109,7 @@ class _Drawer:
                 )
         return plot.maps(panels, columns=len(self._cells))
 
-    def matrix(self) -> Any:
+    def _matrix(self) -> Any:
         found = [
             [self._results.estimate("reproducibility", [a], [b]) for b in self._cells]
             for a in self._cells
@@ -170,7 +121,7 @@ class _Drawer:
             None, [self._name(c) for c in self._cells], value, (high - low) / 2
         )
 
-    def curves(self) -> Any:
+    def _curves(self) -> Any:
         axis = str(self._figure.x)
         place = list(self._study.axes).index(axis)
         series: dict[Cell, list[Cell]] = {}
@@ -193,8 +144,10 @@ class _Drawer:
 def draw_figure(figure: Figure, results: Results, folder: Path) -> str | None:
     """Write it as PNG and PDF. Returns why that was not possible, if it was not."""
     try:
-        with saving.offscreen():
-            drawn = getattr(_Drawer(figure, results, folder), figure.kind.replace("-", "_"))()
+        figures = _StudyFigures(figure, results)
+        drawn = figures.draw(figures.kind)
+        if figures.kind == "evolution":
+            figures.write("evolution", folder / f"{figure.name}.gif")
         for suffix in ("png", "pdf"):
             plot.save(drawn, folder / f"{figure.name}.{suffix}", dpi=130)
     except BoundaryLensError as error:

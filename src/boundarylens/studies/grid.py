@@ -11,8 +11,8 @@ from typing import Any
 
 from boundarylens.errors import BoundaryLensError
 from boundarylens.studies.smoke import short_recipe, short_study
-from boundarylens.studies.spec import Protocol, Study, Where, as_labels
-from boundarylens.studies.vocabulary import GROUP_OF
+from boundarylens.studies.spec import Measuring, Study, Where, as_labels
+from boundarylens.studies.vocabulary import group_of
 from boundarylens.training.recipe import Recipe, tidy_key
 
 MAX_RUNS = 10_000
@@ -29,7 +29,7 @@ class Job:
     """One run to train and measure. A recipe's teacher is the key of another job's run."""
 
     recipe: Recipe
-    protocol: Protocol
+    protocol: Measuring
     groups: tuple[str, ...]
     pictures: tuple[str, ...]
 
@@ -84,7 +84,7 @@ def expand(study: Study, folder: Path, changes: Mapping[str, Any], smoke: bool =
     count = len(study.seeds) * math.prod(map(len, study.axes.values()))
     if not 0 < count <= MAX_RUNS:
         raise BoundaryLensError(f"the study has {count:,} runs; it must have 1 to {MAX_RUNS:,}")
-    groups = {GROUP_OF[measure] for measure in study.all_measures}
+    groups = {group_of()[measure] for measure in study.all_measures}
     groups |= {"pair" for figure in study.figures if figure.kind in _EMBEDDING_FIGURES}
     pictures = {k for figure in study.figures if figure.kind == "planes" for k in figure.triplets}
 

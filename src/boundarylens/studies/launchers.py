@@ -17,7 +17,7 @@ from typing import Any
 
 import torch
 
-from boundarylens.environment import environment
+from boundarylens.environment import HEAP_VARIABLES, environment
 from boundarylens.errors import BoundaryLensError, explained, summary
 from boundarylens.extras import require
 from boundarylens.progress import QUIET_VARIABLE
@@ -27,6 +27,7 @@ Outcomes = Iterator[tuple[Work, str | None]]
 
 _WORKER_VARIABLES = {
     QUIET_VARIABLE: "1",
+    **HEAP_VARIABLES,
     **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
 }
 _POLL_SECONDS = 2

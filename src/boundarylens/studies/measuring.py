@@ -18,6 +18,8 @@ from boundarylens.embedding.interference import interference
 from boundarylens.embedding.pair_map import pair_map
 from boundarylens.embedding.spectrum import spectrum
 from boundarylens.files import replacing
+from boundarylens.measures import MEASURES
+from boundarylens.measures.definition import Measure, Sampling
 from boundarylens.planes.comparison import RESOLUTION, sampled_labels, sampled_places
 from boundarylens.planes.grids import grids_of
 from boundarylens.planes.sampling import sample_planes
@@ -125,19 +127,16 @@ class _Measurer:
             numbers[f"{prefix}uniformity"] = [np.bincount(g).max() / len(g) for g in grids]
         return numbers
 
-    def fragmentation(self) -> dict[str, Any]:
-        planes = sample_planes(self._data.train, self._protocol.fragmentation_triplets)
+    def defined(self, measure: Measure) -> dict[str, Any]:
+        """On the training samples. A score without parts stands for the first of them."""
         side = min(RESOLUTION, self._protocol.resolution)
-        return {"fragmentation": api.fragmentation(self._model, planes, resolution=side).values}
-
-    def margin(self) -> dict[str, Any]:
-        score = api.margin(self._model, self._data.train, count=self._protocol.margin_samples)
-        wrong = score.parts.get("mislabeled")
-        correct = score.parts.get("correct", score)
-        return {"margin": correct.values, "mislabeled_margin": wrong and wrong.values}
+        sampling = Sampling(self._protocol.count(measure.name), resolution=side)
+        score = measure.score(self._model, Dataset(self._data.train), sampling)
+        parts = {name: score.parts.get(part) for name, part in measure.study_parts.items()}
+        return {measure.name: score.values} | {k: v.values for k, v in parts.items() if v}
 
 
-def measure(job: Job, run: Run, model: Classifier, data: Dataset, folder: Path) -> None:
+def measure_run(job: Job, run: Run, model: Classifier, data: Dataset, folder: Path) -> None:
     """Write the pictures, then the numbers, whose presence says that the job is done."""
     protocol = job.protocol
     if data.test is not None and protocol.test_samples:
@@ -146,7 +145,8 @@ def measure(job: Job, run: Run, model: Classifier, data: Dataset, folder: Path) 
     measurer = _Measurer(job, run, model, data)
     numbers: dict[str, Any] = {}
     for group in job.groups:
-        numbers |= getattr(measurer, group)()
+        defined = MEASURES.get(group)
+        numbers |= measurer.defined(defined) if defined else getattr(measurer, group)()
     for kind in job.pictures:
         if kind != "mislabeled" or data.train.mislabeled.any():
             plane = sample_planes(data.train, 1, kind=kind, padding=protocol.padding)[0]

@@ -11,6 +11,7 @@ import torch
 from boundarylens.data.downloads import SOURCES
 from boundarylens.data.load import load_data
 from boundarylens.data.samples import Samples
+from boundarylens.measures import MEASURES
 from boundarylens.models.torch_state import choose_device
 from boundarylens.models.workload import Workload, measure_workload
 from boundarylens.recording.retention import Retention, parse_bytes
@@ -109,8 +110,7 @@ class Planner:
             "accuracy": count + data.sizes[1],
             "agreement": 4 * protocol.agreement_triplets,
             "uniformity": 300 * protocol.uniformity_triplets,
-            "fragmentation": 450 * protocol.fragmentation_triplets,
-            "margin": 150 * protocol.margin_samples,
+            **{key: each.queries * protocol.count(key) for key, each in MEASURES.items()},
         }
         queries = (
             stored * records + sum(asked.get(g, 0) for g in job.groups) + 2000 * len(job.pictures)

@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from boundarylens.data.arrays import Array
-from boundarylens.intervals import jackknife_variance, t_quantile
+from boundarylens.measures import MEASURES
+from boundarylens.results.intervals import jackknife_variance, t_quantile
 from boundarylens.studies.grid import Grid, Job
 from boundarylens.studies.measuring import NUMBERS_FILE, read_numbers
-from boundarylens.studies.vocabulary import bounds
+from boundarylens.studies.vocabulary import bounds, group_of
 
 _BLOCKS = 10  # of triplets or samples, each left out in turn
 
@@ -105,7 +106,8 @@ class Results:
             found = list(self._between_runs(cells, against, sample.seeds))
         else:
             found = [self.values(measure, cell, seed) for cell in cells for seed in sample.seeds]
-        centre = np.median if measure.endswith("margin") else np.mean
+        defined = MEASURES.get(group_of()[measure])
+        centre = np.median if defined and defined.centre == "median" else np.mean
         return _mean([float(centre(sample.units(each)) if each.ndim else each) for each in found])
 
     def _between_runs(

@@ -2,19 +2,20 @@
 
 from typing import Any
 
-from boundarylens.studies.spec import Protocol, Study
+from boundarylens.measures import MEASURES
+from boundarylens.studies.spec import Measuring, Study
 from boundarylens.training.optimizers import SGD_RATE
 from boundarylens.training.recipe import Recipe
 
 _RECIPE = {"epochs": 1, "steps_per_epoch": 2, "batch_size": 4, "subset": 40}
 _RECIPE |= {"record_train": 20, "record_test": 10}
-_PROTOCOL = {"agreement_triplets": 10, "fragmentation_triplets": 10, "margin_samples": 10}
+_PROTOCOL: dict[str, Any] = {"agreement_triplets": 10, "counts": dict.fromkeys(MEASURES, 10)}
 _PROTOCOL |= {"uniformity_triplets": 1, "test_samples": 10, "resolution": 3}
 
 
 def short_study(study: Study) -> Study:
     small: dict[str, Any] = study.protocol.model_dump() | _PROTOCOL
-    return study.model_copy(update={"seeds": study.seeds[:1], "protocol": Protocol(**small)})
+    return study.model_copy(update={"seeds": study.seeds[:1], "protocol": Measuring(**small)})
 
 
 def short_recipe(recipe: Recipe) -> Recipe:

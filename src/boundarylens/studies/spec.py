@@ -4,12 +4,13 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from boundarylens.errors import BoundaryLensError, unknown
 from boundarylens.files import PathLike
+from boundarylens.measures import MEASURES
 from boundarylens.planes.sampling import KINDS
-from boundarylens.studies.vocabulary import GROUP_OF
+from boundarylens.studies.vocabulary import group_of
 from boundarylens.training.recipe import Seed, Settings, read_toml, tidy_key
 
 PRESET_FOLDER = Path(__file__).parent / "presets"
@@ -21,8 +22,10 @@ Where = dict[str, Level | list[Level]]
 Count = Annotated[int, Field(ge=10, le=1_000_000)]
 
 
-class Protocol(Settings):
+class Measuring(Settings):
     """How much each run is measured."""
+
+    model_config = ConfigDict(title="protocol")
 
     pair: tuple[str, str] | None = None
     predecessor: Annotated[float, Field(gt=0, le=100)] = 99.5
@@ -33,6 +36,12 @@ class Protocol(Settings):
     margin_samples: Count = 200
     resolution: Annotated[int, Field(ge=2, le=1000)] = 200
     padding: Annotated[float, Field(ge=0, le=10)] = 0.1
+    counts: dict[str, Count] = Field(default_factory=dict)
+
+    def count(self, measure: str) -> int:
+        """The planes or samples for a defined measure. Two of them also have keys of their own."""
+        keyed = {"fragmentation": self.fragmentation_triplets, "margin": self.margin_samples}
+        return (keyed | self.counts).get(measure, MEASURES[measure].counts["standard"])
 
 
 class Term(Settings):
@@ -98,7 +107,7 @@ class Study(Settings):
     seeds: Annotated[tuple[Seed, ...], Field(min_length=1)] = (0, 1, 2)
     recipe: dict[str, Any] = Field(default_factory=dict)
     axes: dict[str, dict[str, dict[str, Any]]] = Field(default_factory=dict)
-    protocol: Protocol = Protocol()
+    protocol: Measuring = Measuring()
     measures: tuple[str, ...] = ()
     figures: tuple[Figure, ...] = ()
     claims: tuple[Claim, ...] = ()
@@ -108,8 +117,10 @@ class Study(Settings):
         if len(set(self.seeds)) < len(self.seeds):
             raise BoundaryLensError("the study lists a seed twice; list each once")
         for measure in self.all_measures:
-            if measure not in GROUP_OF:
-                raise unknown("measure", measure, GROUP_OF)
+            if measure not in group_of():
+                raise unknown("measure", measure, group_of())
+        for name in self.protocol.counts.keys() - MEASURES.keys():
+            raise unknown("measure in counts", name, MEASURES)
         terms = [term for claim in self.claims for term in claim.terms]
         selecting: list[Figure | Claim | Term] = [*self.figures, *self.claims, *terms]
         selections = [each.where for each in selecting]

@@ -4,7 +4,7 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
-from boundarylens.classes import class_index
+from boundarylens.data.classes import class_index
 from boundarylens.data.load import load_data
 from boundarylens.errors import BoundaryLensError
 from boundarylens.files import PathLike, write_bytes, write_csv

@@ -2,6 +2,8 @@
 
 import math
 
+from boundarylens.measures import MEASURES
+
 _OF_A_MAP = ("overlap", "ambiguity", "nonlinearity", "cluster_size", "separation", "fidelity")
 
 GROUPS = {
@@ -19,8 +21,6 @@ GROUPS = {
     ),
     "agreement": ("reproducibility", "teacher_agreement"),
     "uniformity": ("uniformity", "shuffled_uniformity", "noise_uniformity"),
-    "fragmentation": ("fragmentation",),
-    "margin": ("margin", "mislabeled_margin"),
 }
 _SHARE_ENDINGS = (
     *("accuracy", "error", "overlap", "ambiguity", "nonlinearity", "fidelity", "share"),
@@ -35,4 +35,7 @@ def bounds(measure: str) -> tuple[float, float]:
     return (-1, 1) if measure == "forecast" else (-math.inf, math.inf)
 
 
-GROUP_OF = {measure: group for group, measures in GROUPS.items() for measure in measures}
+def group_of() -> dict[str, str]:
+    """Each defined measure is a group of its own."""
+    groups = GROUPS | {key: tuple(each.study_parts or [key]) for key, each in MEASURES.items()}
+    return {name: group for group, names in groups.items() for name in names}

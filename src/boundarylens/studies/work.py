@@ -10,10 +10,10 @@ import torch
 
 from boundarylens.classifier import Classifier
 from boundarylens.data.load import load_data
-from boundarylens.errors import summary
+from boundarylens.errors import BoundaryLensError, summary
 from boundarylens.models.load import load_model
 from boundarylens.studies.grid import Job
-from boundarylens.studies.measuring import NUMBERS_FILE, measure
+from boundarylens.studies.measuring import NUMBERS_FILE, measure_run
 from boundarylens.training.batches import training_data
 from boundarylens.training.loop import train
 from boundarylens.training.recipe import Recipe
@@ -50,8 +50,10 @@ class Work:
         with _ONE_AT_A_TIME, one_thread():
             try:
                 self._perform()
-            except Exception as error:
+            except (BoundaryLensError, OSError, MemoryError) as error:
                 return summary(error)
+            except Exception as error:
+                return f"a fault in boundarylens or in the model's code ({summary(error)})"
         return None
 
     def _perform(self) -> None:
@@ -60,7 +62,7 @@ class Work:
         teacher = self.teacher and _trained(self.teacher.recipe, self.store / self.teacher.key)
         run = train(recipe, folder, data=data, teacher=teacher)
         prepared = training_data(data, recipe)
-        measure(
+        measure_run(
             self.job, run, _trained(recipe, folder), prepared, self.job.measures_folder(self.store)
         )
 

@@ -12,11 +12,11 @@ from safetensors.torch import load
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from boundarylens.acceleration import training_twin
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError, NotFinite, explained
 from boundarylens.files import write_bytes
 from boundarylens.models.factories import call_factory
-from boundarylens.models.heap import retained_heap
 from boundarylens.models.load import load_model
 from boundarylens.models.outputs import class_scores
 from boundarylens.models.preprocessing import Preprocessing
@@ -24,7 +24,6 @@ from boundarylens.models.torch_module import TorchClassifier
 from boundarylens.models.torch_state import choose_device, own_random_state, seed_torch
 from boundarylens.models.weights import serialised
 from boundarylens.training.batches import Batches
-from boundarylens.training.fast_layers import faster_twin
 from boundarylens.training.optimizers import at_sharpest_point, make_optimizer, rate_factor
 from boundarylens.training.recipe import Recipe
 from boundarylens.zoo import Architecture
@@ -48,8 +47,10 @@ def build_network(recipe: Recipe, shape: tuple[int, ...], classes: int) -> nn.Mo
 class Learner:
     """The recipe must have its mean and std filled in."""
 
-    def __init__(self, recipe: Recipe, samples: Samples, teacher: Any = None) -> None:
-        self.recipe, self.epoch = recipe, 0
+    def __init__(
+        self, recipe: Recipe, samples: Samples, teacher: Any = None, accelerate: bool = True
+    ) -> None:
+        self.recipe, self.epoch, self._accelerate = recipe, 0, accelerate
         self.device = choose_device(recipe.device)
         self.preprocessing = Preprocessing(recipe.mean, recipe.std)
         classes = len(samples.class_names or ())
@@ -63,15 +64,18 @@ class Learner:
                 f"{recipe.model} must give one logit for each of the {classes} classes"
             )
         self._channels_last = samples.kind == "image" and ":" not in recipe.model
-        on_cpu = self._channels_last and self.device.type == "cpu"
-        self._twin = faster_twin(self.network) if on_cpu else self.network
+        self._twin = self.network
+        if self._channels_last and self.device.type == "cpu":
+            batch = torch.tensor(samples.take(range(min(recipe.batch_size, len(samples), 32))))
+            self._twin = training_twin(self.network, self.preprocessing(batch), wanted=accelerate)
+        self.engine = "original" if self._twin is self.network else "fused"
         self._teacher = None if teacher is None else self._load_teacher(teacher, samples)
         self._bfloat16 = (
             recipe.mixed_precision and self.device.type == "cuda" and torch.cuda.is_bf16_supported()
         )
 
     def _load_teacher(self, source: Any, samples: Samples) -> TorchClassifier:
-        teacher = load_model(source, device=str(self.device))
+        teacher = load_model(source, device=str(self.device), accelerate=self._accelerate)
         matched = teacher.match(samples)
         if not isinstance(teacher, TorchClassifier) or teacher.output == "labels":
             raise BoundaryLensError(f"the teacher {teacher.name} must be a torch model with scores")
@@ -84,7 +88,8 @@ class Learner:
         return teacher
 
     def classifier(self) -> TorchClassifier:
-        return TorchClassifier(self.network, self.recipe.model, self.preprocessing, device=None)
+        options: Any = {"device": None, "accelerate": self._accelerate}
+        return TorchClassifier(self.network, self.recipe.model, self.preprocessing, **options)
 
     def train_epoch(self, after_step: Callable[[], object]) -> float:
         """Train for one epoch and return the running accuracy over its augmented batches."""
@@ -102,7 +107,6 @@ class Learner:
             stack.enter_context(torch.enable_grad())
             stack.enter_context(torch.autocast(self.device.type, enabled=False))  # the caller's
             seed_torch(int(rng.integers(2**63)), self.device)  # for dropout
-            stack.enter_context(retained_heap())
             self.network.train()
             for inputs, labels in self.batches.epoch(rng):
                 totals += self._step(inputs, labels, rng)

@@ -23,11 +23,17 @@ _HELD_OUT = 0.1
 
 
 def train(
-    recipe: Recipe | PathLike, out: PathLike, *, data: Any = None, teacher: Any = None
+    recipe: Recipe | PathLike,
+    out: PathLike,
+    *,
+    data: Any = None,
+    teacher: Any = None,
+    accelerate: bool = True,
 ) -> Run:
     """Train into the folder `out`. Called again, it resumes, or returns the finished run.
 
     `data` and `teacher` stand in for the recipe's, for those that have no lasting path.
+    `accelerate=False` trains with torch's own layers; `run.notes["engine"]` says which ran.
     """
     if not isinstance(recipe, Recipe | str | os.PathLike):
         raise BoundaryLensError(
@@ -43,7 +49,7 @@ def train(
     filled = recipe.replace(mean=recipe.mean or mean, std=recipe.std or std)
     if teacher is not None and not recipe.teacher:
         raise BoundaryLensError("teacher= stands in for the recipe's teacher; name one there too")
-    make = partial(Learner, teacher=teacher or recipe.teacher)
+    make = partial(Learner, teacher=teacher or recipe.teacher, accelerate=accelerate)
     learner = make(filled, prepared.train)
     with Recorder(
         folder,
@@ -53,8 +59,9 @@ def train(
         budget=recipe.budget,
         train_samples=recipe.record_train,
         test_samples=recipe.record_test,
-        notes={"recipe": recipe.model_dump(mode="json")},
+        notes={"recipe": recipe.model_dump(mode="json"), "engine": learner.engine},
         resume=True,
+        accelerate=accelerate,
     ) as recorder:
         if finished:  # and the recorder has found that the samples are the same
             return recorder.run

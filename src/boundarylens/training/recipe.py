@@ -34,7 +34,7 @@ class Settings(BaseModel):
 
     def __init__(self, /, **values: Any) -> None:
         tidy = {tidy_key(key): value for key, value in values.items()}
-        what = type(self).__name__.lower()
+        what = self.model_config.get("title") or type(self).__name__.lower()
         if len(tidy) < len(values):
             raise BoundaryLensError(f"the {what} gives one key in two spellings; keep one")
         for key in tidy.keys() - type(self).model_fields:

@@ -146,14 +146,18 @@ interface Score extends Interval {
   facts: Record<string, string>;
 }
 
+interface Measure
+  extends Record<"name" | "title" | "description" | "unit" | "over" | "centre", string> {
+  scores: Score[];
+}
+
 interface Report {
   version: number;
   colors: string[];
   catalog: { side: number; columns: number; pictures: number; texts: string[] };
   models: Model[];
   planes: Plane[];
-  fragmentation: Score[];
-  margin: Score[];
+  measures: Measure[];
   comparison: {
     names: string[];
     matrix: number[][];

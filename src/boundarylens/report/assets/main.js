@@ -47,11 +47,9 @@ function showProvenance() {
   const entries = [
     ...Object.entries(report.provenance),
     ...report.models.map((model) => [model.name, described(model.facts)]),
-    ...report.fragmentation.map((score) => [
-      `fragmentation of ${score.name}`,
-      described(score.facts),
-    ]),
-    ...report.margin.map((score) => [`margin of ${score.name}`, described(score.facts)]),
+    ...report.measures.flatMap(({ title, scores }) =>
+      scores.map((score) => [`${title} of ${score.name}`, described(score.facts)]),
+    ),
     ...(report.comparison ? [["reproducibility", report.comparison.protocol]] : []),
   ];
   byId("provenance").append(

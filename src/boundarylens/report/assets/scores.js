@@ -1,23 +1,18 @@
-// The fragmentation and margin distributions, and the reproducibility matrix.
+// Each measure's distribution, and the reproducibility matrix.
 
 import { Chart, scaleOver } from "report/chart.js";
 import { seriesColor } from "report/colors.js";
 import { report } from "report/data.js";
-import { byId, canvasById, row, withInterval } from "report/dom.js";
+import { byId, canvasById, element, row, withInterval } from "report/dom.js";
 import { heatmap } from "report/heatmap.js";
 import { watch } from "report/state.js";
 
 const BINS = 20;
 
-/**
- * @param {"fragmentation" | "margin"} id
- * @param {string} title
- * @param {string} across
- */
-function drawDistribution(id, title, across) {
-  const scores = report[id];
+/** @param {Measure} measure */
+function drawDistribution({ name, title, unit, over, scores }) {
   const [least = 0, most = 1] = d3.extent(scores.flatMap((score) => score.values));
-  const counts = id === "fragmentation";
+  const counts = scores.every((score) => score.values.every(Number.isInteger));
   const width = counts ? Math.ceil((most - least + 1) / (2 * BINS)) : (most - least) / BINS || 1;
   const start = counts ? least - 0.5 : least;
   const bins = d3.range(Math.floor((most - start) / width) + 1);
@@ -29,12 +24,12 @@ function drawDistribution(id, title, across) {
     );
     return bins.map((bin) => tally.get(bin) ?? 0);
   });
-  const chart = new Chart(canvasById(id), title, { top: 42 });
+  const chart = new Chart(canvasById(name), title[0].toUpperCase() + title.slice(1), { top: 42 });
   chart.scales(
     scaleOver([start, start + bins.length * width], 0.02),
     d3.scaleLinear([0, 1.08 * Math.max(...shares.flat())], [0, 1]),
   );
-  chart.axes(across, counts ? "share of planes" : "share of samples", {
+  chart.axes(unit, `share of ${over}`, {
     wholeX: counts,
     formatY: d3.format(".0%"),
   });
@@ -60,7 +55,7 @@ function drawComparison({ names, matrix }) {
 }
 
 function listScores() {
-  const { comparison: found, fragmentation, margin } = report;
+  const { comparison: found, measures } = report;
   const cells = d3
     .cross(found?.names.keys() ?? [], found?.names.keys() ?? [])
     .filter(([r, c]) => r < c);
@@ -72,8 +67,7 @@ function listScores() {
         ]
       : [];
   const rows = [
-    ...fragmentation.map((score) => ["fragmentation", score.name, withInterval(score)]),
-    ...margin.map((score) => ["margin", score.name, withInterval(score)]),
+    ...measures.flatMap(({ title, scores }) => scores.map((s) => [title, s.name, withInterval(s)])),
     ...cells.map(([r, c]) => ["reproducibility", ...agreement(r, c)]),
   ];
   byId("score-table").replaceChildren(
@@ -83,13 +77,20 @@ function listScores() {
 }
 
 export function showScores() {
-  byId("scores").hidden = !report.fragmentation.length;
+  byId("scores").hidden = !report.measures.length;
   byId("comparison-part").hidden = !report.comparison;
-  if (!report.fragmentation.length) return;
+  for (const { name, title, description, centre } of report.measures) {
+    const caption = element(
+      "figcaption",
+      {},
+      `${description} The band is the interval of the ${centre}.`,
+    );
+    const canvas = element("canvas", { id: name, ariaLabel: title });
+    byId("comparison-part").before(element("figure", {}, canvas, caption));
+  }
   listScores();
   watch([], () => {
-    drawDistribution("fragmentation", "Fragmentation", "regions on a plane");
-    drawDistribution("margin", "Margins", "L2 distance in data space");
+    report.measures.forEach(drawDistribution);
     if (report.comparison) drawComparison(report.comparison);
   });
 }

@@ -3,6 +3,7 @@
 While torch.fx traces, every module call in the process goes through its tracer.
 """
 
+import operator
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -12,10 +13,25 @@ from torch import fx, nn
 _TRACING = threading.Lock()
 
 
+class _Proxy(fx.Proxy):
+    """torch.fx takes `x += y` for `x = x + y`, which other names of x would not see."""
+
+
+def _in_place(operation: Any) -> Callable[..., fx.Proxy]:
+    return lambda *args: args[0].tracer.create_proxy("call_function", operation, args, {})
+
+
+for _name in ("iadd", "isub", "imul", "itruediv", "ipow"):
+    setattr(_Proxy, f"__{_name}__", _in_place(getattr(operator, _name)))
+
+
 class _Tracer(fx.Tracer):
     def __init__(self, keep: str | None, leaves: tuple[type, ...]) -> None:
         super().__init__()
         self._keep, self._leaves, self._thread = keep, leaves, threading.get_ident()
+
+    def proxy(self, node: fx.Node) -> fx.Proxy:
+        return _Proxy(node, self)
 
     def is_leaf_module(self, m: nn.Module, module_qualified_name: str) -> bool:
         whole = module_qualified_name == self._keep or type(m) in self._leaves

@@ -1,26 +1,34 @@
 """A faster private copy of a torch module, for inference on the CPU.
 
 Batch norm is folded into the convolution before it, and each convolution takes over the
-residual sum and the ReLU after it as one call, to our Winograd kernel or to oneDNN. The caller
-checks the copy against the original, so every step here may assume the usual and be wrong.
+residual sum and the ReLU after it as one call, to our Winograd kernel or to oneDNN. A pattern
+that could change the result, such as a write to a tensor that is still read, is left as it is.
 """
 
 import copy
 import operator
+import threading
 from typing import Any
 
 import torch
 from torch import Tensor, fx, nn
 from torch.nn import functional as F
 
+from boundarylens.acceleration.kernels.winograd import (
+    Winograd,
+    is_usual_convolution,
+    suits_winograd,
+)
+from boundarylens.acceleration.tracing import traced_graph
 from boundarylens.errors import NotFinite
-from boundarylens.kernels.winograd import Winograd, is_usual_convolution, suits_winograd
-from boundarylens.models.tracing import traced_graph
 
-_ADDITIONS = (operator.add, operator.iadd, torch.add, "add_")
+_ADDITIONS, _IN_PLACE_ADDITIONS = (operator.add, torch.add, "add"), (operator.iadd, "add_")
+# What a shortcut usually consists of. None of them writes to a tensor that others read.
+_READERS = (operator.getitem, F.pad, nn.Conv2d, nn.BatchNorm2d, nn.AvgPool2d, nn.MaxPool2d)
 _RELUS = (F.relu, torch.relu, "relu", "relu_")
 _ONEDNN: Any = torch.ops.mkldnn
 _WIDE_LINEAR = 128 * 128
+_PREPARING = threading.Lock()
 
 
 class FusedConvolution(nn.Module):
@@ -40,15 +48,13 @@ class FusedConvolution(nn.Module):
 
     def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
         if self._first and not x.sum().isfinite():
-            raise NotFinite(
-                "NaN or infinite values reach the model's first convolution; check its inputs and "
-                "its transform, which on a plane also gets values beyond the data's range"
-            )
+            raise NotFinite("NaN or infinite values reach the first convolution")
         x = x.contiguous(memory_format=torch.channels_last)
         if residual is not None:
             residual = residual.contiguous(memory_format=torch.channels_last)
-        if not (self._winograd or self.weight.is_mkldnn):
-            self._prepare(x)
+        with _PREPARING:
+            if not (self._winograd or self.weight.is_mkldnn):
+                self._prepare(x)
         if self._winograd and self._winograd.accepts(x, residual):
             return self._winograd(x, residual, self.overwrite)
         return self._direct(x, residual)
@@ -85,13 +91,6 @@ class PackedLinear(nn.Module):
 FUSED_LAYERS = (FusedConvolution, PackedLinear)
 
 
-def can_fuse(module: nn.Module) -> bool:
-    """Hooks would be lost with the layers that carry them, and the user may be counting on them."""
-    hooked = any(part._forward_hooks or part._forward_pre_hooks for part in module.modules())
-    is_script = isinstance(module, torch.jit.ScriptModule)
-    return torch.backends.mkldnn.is_available() and not hooked and not is_script
-
-
 def fused_copy(module: nn.Module, keep: str | None) -> nn.Module:
     """The faster copy. The submodule named `keep` is left as it is, so that it can be tapped."""
     # The copy shares the weights, which are only read: layers are replaced, never changed.
@@ -101,8 +100,6 @@ def fused_copy(module: nn.Module, keep: str | None) -> nn.Module:
     def replaceable(name: str) -> bool:
         return keep is None or not f"{name}.".startswith(f"{keep}.")
 
-    if sum(type(part) is nn.Conv2d for part in clone.modules()) > 1:
-        clone = _fuse_parts(clone, keep)
     for name, layer in list(clone.named_modules()):
         if name and replaceable(name) and type(layer) is nn.Linear:
             parent = clone.get_submodule(name.rpartition(".")[0])
@@ -110,18 +107,43 @@ def fused_copy(module: nn.Module, keep: str | None) -> nn.Module:
             reads_weights = isinstance(parent, nn.TransformerEncoderLayer)
             if layer.weight.numel() >= _WIDE_LINEAR and not reads_weights:
                 clone.set_submodule(name, PackedLinear(layer))
+    if sum(type(part) is nn.Conv2d for part in clone.modules()) < 2:
+        return clone
+    if (traced := traced_graph(clone, keep, FUSED_LAYERS)) is not None:
+        return _fuse_graph(traced, keep)
+    _fuse_parts(clone, keep)
     return clone
 
 
-def _fuse_parts(module: nn.Module, keep: str | None) -> nn.Module:
-    """Fuse the module as one graph or, failing that, each part of it in place."""
-    if (traced := traced_graph(module, keep, FUSED_LAYERS)) is not None:
-        return _fuse_graph(traced, keep)
+def _fuse_parts(module: nn.Module, keep: str | None) -> None:
+    """In a module that branches on its input. Each part keeps its type and its layers."""
     for name, child in module.named_children():
+        inner = keep.removeprefix(f"{name}.") if keep else None
         if name != keep and list(child.children()):
-            inner = keep.removeprefix(f"{name}.") if keep else None
-            module.add_module(name, _fuse_parts(child, inner))
-    return module
+            if (traced := traced_graph(child, inner, FUSED_LAYERS)) is None:
+                _fuse_parts(child, inner)
+            else:
+                child.forward = _CheckedPart(child.forward, _fuse_graph(traced, inner))
+
+
+class _CheckedPart:
+    """A fused part, checked when a branch first reaches it, which a spot check may never do."""
+
+    def __init__(self, plain: Any, fused: nn.Module) -> None:
+        self._plain, self._fused = plain, fused
+        self._agrees: bool | None = None
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        usual = not kwargs and len(args) == 1 and isinstance(args[0], Tensor) and args[0].numel()
+        if not usual or self._agrees is not None:
+            return (self._fused if usual and self._agrees else self._plain)(*args, **kwargs)
+        spare, expected = args[0].clone(), self._plain(args[0])
+        try:
+            error = (self._fused(spare) - expected).abs().max()
+            self._agrees = bool(error <= 1e-4 * expected.abs().max()) and spare.equal(args[0])
+        except Exception:  # it takes or returns more than a tensor
+            self._agrees = False
+        return expected
 
 
 def _fuse_graph(module: fx.GraphModule, keep: str | None) -> fx.GraphModule:
@@ -140,6 +162,19 @@ def _fuse_graph(module: fx.GraphModule, keep: str | None) -> fx.GraphModule:
         others = (user for user in residual.users if user not in chain)
         return ours and all(type(layer(u)) is FusedConvolution and u < chain[0] for u in others)
 
+    def residual_of(addition: fx.Node, chain: list[fx.Node]) -> fx.Node | None:
+        """The other term, if this is a plain sum and the convolution can wait until it."""
+        others = [each for each in addition.all_input_nodes if each is not chain[-1]]
+        if addition.kwargs or len(addition.args) != 2 or len(others) != 1:
+            return None
+        between = (node for node in graph.nodes if chain[0] < node < addition)
+        if not all(n.target in _READERS or type(layer(n)) in _READERS for n in between):
+            return None
+        if addition.target in _IN_PLACE_ADDITIONS:
+            unseen = addition.args[0] is chain[-1] or is_spent(others[0], [*chain, addition])
+            return others[0] if unseen else None
+        return others[0] if addition.target in _ADDITIONS else None
+
     for node in list(graph.nodes):
         if type(layer(node)) in (nn.Identity, nn.Dropout):
             node.replace_all_uses_with(node.all_input_nodes[0])
@@ -153,8 +188,9 @@ def _fuse_graph(module: fx.GraphModule, keep: str | None) -> fx.GraphModule:
             conv = nn.utils.fuse_conv_bn_eval(conv, norm)
             chain.append(after)
             after = only_user(after)
-        if after and after.target in _ADDITIONS and len(after.all_input_nodes) == 2:
-            inputs = [*inputs, *(n for n in after.all_input_nodes if n is not chain[-1])]
+        place = node
+        if after and (residual := residual_of(after, chain)):
+            inputs, place = [*inputs, residual], after
             chain.append(after)
             after = only_user(after)
         relu = after is not None and (type(layer(after)) is nn.ReLU or after.target in _RELUS)
@@ -163,7 +199,7 @@ def _fuse_graph(module: fx.GraphModule, keep: str | None) -> fx.GraphModule:
         overwrite = len(set(inputs)) == 2 and is_spent(inputs[1], chain)
         fused = FusedConvolution(conv, relu, overwrite, first=number == 0)
         module.add_submodule(f"fused_{number}", fused)
-        with graph.inserting_after(chain[-1]):
+        with graph.inserting_before(place):
             chain[-1].replace_all_uses_with(graph.call_module(f"fused_{number}", tuple(inputs)))
         for absorbed in reversed(chain):
             graph.erase_node(absorbed)

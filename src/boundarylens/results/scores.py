@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from boundarylens.audit import Audit
 from boundarylens.data.arrays import Array
 from boundarylens.errors import BoundaryLensError, explained, listing
 from boundarylens.files import PathLike, check_format, read_json, write_json
-from boundarylens.intervals import mean_interval, median_interval
+from boundarylens.results.audit import Audit
+from boundarylens.results.intervals import mean_interval, median_interval
 
 _FORMAT_VERSION = 1
 
@@ -38,6 +38,11 @@ class Protocol:
     directions: int | None = None
     toward: str | None = None
     max_distance: float | None = None
+
+    @property
+    def title(self) -> str:
+        """The measure's name as a person reads it."""
+        return f"ray {self.measure}" if self.directions else self.measure.replace("_", " ")
 
     def differences(self, other: "Protocol") -> list[str]:
         names = (each.name for each in fields(self))
@@ -74,8 +79,8 @@ class Score:
     """A value with its 95 % interval; `values` has one entry for each triplet or sample.
 
     `a - b` is the paired difference, with an interval of its own. `outputs` says what kind of
-    output each model gave. Margins also have `capped`, the share of rays that crossed nothing,
-    and `parts`, the score for "correct" and "mislabeled" samples apart.
+    output each model gave, and `engines` whether the "original" or a "fused" copy ran. `parts`
+    has the score for groups of samples apart, and `capped` the share of rays that crossed nothing.
     """
 
     value: float
@@ -89,6 +94,12 @@ class Score:
     audit: Audit | None = None
     capped: float | None = None
     parts: Mapping[str, "Score"] = field(default_factory=dict)
+    engines: tuple[str, ...] = ()
+
+    @property
+    def text(self) -> str:
+        """The value with its interval in brackets."""
+        return f"{self.value:.3g} ({self.low:.3g} to {self.high:.3g})"
 
     def __float__(self) -> float:
         return self.value
@@ -113,7 +124,8 @@ class Score:
         measure = f"{self.protocol.measure} difference"
         protocol = Protocol.from_dict(self.protocol.to_dict() | {"measure": measure})
         named = self.models + other.models, self.outputs + other.outputs
-        return Score(value, low, high, paired, self.queries + other.queries, protocol, *named)
+        queries, engines = self.queries + other.queries, self.engines + other.engines
+        return Score(value, low, high, paired, queries, protocol, *named, engines=engines)
 
     def _other_value(self, other: "Score | float") -> float:
         if isinstance(other, Score):
@@ -137,6 +149,8 @@ class Score:
             self.protocol.measure: f"{self.value:.4g} (95 %: {self.low:.4g} to {self.high:.4g})",
             "protocol": f"{self.protocol}, {self.queries:,} queries",
         }
+        if self.engines:
+            facts["ran on"] = ", ".join(self.engines)
         if self.audit and self.audit.points:
             facts["audit"] = str(self.audit)
         if self.capped is not None:
@@ -145,11 +159,15 @@ class Score:
             facts[name] = part.facts()[part.protocol.measure]
         return facts
 
+    def _titled_facts(self) -> dict[str, str]:
+        facts = self.facts()
+        return {self.protocol.title: facts.pop(self.protocol.measure)} | facts
+
     def __repr__(self) -> str:
-        return "; ".join(f"{name}: {fact}" for name, fact in self.facts().items())
+        return "; ".join(f"{name}: {fact}" for name, fact in self._titled_facts().items())
 
     def _repr_html_(self) -> str:
-        facts = {"models": ", ".join(self.models)} | self.facts()
+        facts = {"models": ", ".join(self.models)} | self._titled_facts()
         cells = (map(html.escape, row) for row in facts.items())
         return f"<table>{''.join(f'<tr><th>{k}</th><td>{v}</td></tr>' for k, v in cells)}</table>"
 
@@ -166,12 +184,13 @@ class Score:
         rebuilt: dict[str, Any] = {
             "values": np.array(values["values"]),
             "protocol": Protocol.from_dict(values["protocol"]),
-            "models": tuple(values["models"]),
-            "outputs": tuple(values["outputs"]),
+            **{key: tuple(values.get(key, ())) for key in ("models", "outputs", "engines")},
             "audit": values["audit"] and Audit(**values["audit"]),
             "parts": {name: cls.from_dict(part) for name, part in values["parts"].items()},
         }
-        return cls(**{each.name: values[each.name] for each in fields(cls)} | rebuilt)
+        return cls(
+            **{e.name: values[e.name] for e in fields(cls) if e.name not in rebuilt} | rebuilt
+        )
 
     def save(self, path: PathLike) -> None:
         """Write the score, its values and its protocol as JSON."""

@@ -1,5 +1,6 @@
 """A zoo network with faster convolutions and batch norms, for training on the CPU."""
 
+import copy
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -9,12 +10,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from boundarylens.acceleration.kernels.batch_norm import batch_norm
+from boundarylens.acceleration.kernels.convolution import convolve
+from boundarylens.acceleration.kernels.machine import can_compile
+from boundarylens.acceleration.kernels.winograd import is_usual_convolution
+from boundarylens.acceleration.switch import LOG, switched_off
+from boundarylens.acceleration.tracing import traced_graph
 from boundarylens.data.arrays import Array
-from boundarylens.kernels.batch_norm import batch_norm
-from boundarylens.kernels.convolution import convolve
-from boundarylens.kernels.machine import can_compile
-from boundarylens.kernels.winograd import is_usual_convolution
-from boundarylens.models.tracing import traced_graph
 
 _WIDE = 16  # channels that fill a vector
 
@@ -26,6 +28,37 @@ class _Replacement(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.work(x)
+
+
+def training_twin(network: nn.Module, batch: Tensor, *, wanted: bool = True) -> nn.Module:
+    """The faster twin if a step of it on `batch` matches torch's own, and otherwise the network."""
+    try:
+        reason = switched_off(wanted) or _mismatch(network, batch)
+    except Exception as error:
+        reason = f"the faster layers failed ({error!r})"
+    if reason:
+        LOG.info("Training runs on torch's own layers, because %s.", reason)
+    return network if reason else faster_twin(network)
+
+
+def _mismatch(network: nn.Module, batch: Tensor) -> str | None:
+    def step(build: Callable[[nn.Module], nn.Module]) -> dict[str, Tensor]:
+        own = copy.deepcopy(network).train()
+        with torch.random.fork_rng([]), torch.enable_grad(), torch.autocast("cpu", enabled=False):
+            logits = build(own)(batch.clone(memory_format=torch.channels_last))
+            F.cross_entropy(logits, torch.arange(len(batch)) % logits.shape[1]).backward()
+        gradients = [each.grad.flatten() for each in own.parameters() if each.grad is not None]
+        statistics = [logits.new_zeros(1), *(each.flatten() for each in own.buffers())]
+        found = {"gradients": torch.cat(gradients), "batch statistics": torch.cat(statistics)}
+        return found | {"logits": logits.detach()}
+
+    ours, theirs = step(faster_twin), step(lambda own: own)
+    for name, expected in theirs.items():
+        # Rounding flips a few ReLUs at their corner, which only the gradients feel.
+        tolerance = 0.05 if name == "gradients" else 1e-3
+        if not (ours[name] - expected).norm() <= tolerance * expected.norm():
+            return f"the faster layers gave other {name}"
+    return None
 
 
 def faster_twin(network: nn.Module) -> nn.Module:

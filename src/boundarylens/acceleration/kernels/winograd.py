@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor, nn
 
-from boundarylens.kernels.machine import Kernel, can_compile, is_plain, lanes
-from boundarylens.kernels.tiles import CACHE_LINE, GROUP, POINTS, Tiling
+from boundarylens.acceleration.kernels.machine import Kernel, can_compile, is_plain, lanes
+from boundarylens.acceleration.kernels.tiles import CACHE_LINE, GROUP, POINTS, Tiling
 
 if TYPE_CHECKING:
-    from boundarylens.kernels.code import Code, Value
+    from boundarylens.acceleration.kernels.code import Code, Value
 
 _UNROLL = 4
 _SMALLEST_SIDE = 3  # below it, most of a tile is padding

@@ -15,11 +15,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from boundarylens.acceleration.kernels.machine import Kernel, is_plain, lanes
 from boundarylens.data.arrays import Array
-from boundarylens.kernels.machine import Kernel, is_plain, lanes
 
 if TYPE_CHECKING:
-    from boundarylens.kernels.code import Code, Value
+    from boundarylens.acceleration.kernels.code import Code, Value
 
     Formula = Callable[..., Sequence[Value]]
 

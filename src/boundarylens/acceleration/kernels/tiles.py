@@ -16,10 +16,10 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from boundarylens.kernels.machine import lanes
+from boundarylens.acceleration.kernels.machine import lanes
 
 if TYPE_CHECKING:
-    from boundarylens.kernels.code import Value
+    from boundarylens.acceleration.kernels.code import Value
 
     Line = Sequence[Value]
 

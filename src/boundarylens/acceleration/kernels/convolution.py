@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from boundarylens.kernels.machine import Kernel, is_plain
-from boundarylens.kernels.tiles import CACHE_LINE, GROUP, POINTS, Tiling
-from boundarylens.kernels.winograd import Winograd, suits_winograd
+from boundarylens.acceleration.kernels.machine import Kernel, is_plain
+from boundarylens.acceleration.kernels.tiles import CACHE_LINE, GROUP, POINTS, Tiling
+from boundarylens.acceleration.kernels.winograd import Winograd, suits_winograd
 
 if TYPE_CHECKING:
-    from boundarylens.kernels.code import Code, Value
+    from boundarylens.acceleration.kernels.code import Code, Value
 
 _BLOCK = 16
 _MOST_WEIGHTS = 9 * 128 * 128  # each thread keeps sums of four times as many

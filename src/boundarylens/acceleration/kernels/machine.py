@@ -78,7 +78,7 @@ class Kernel:
 def _source(write: Callable[..., None], kinds: tuple[type, ...]) -> str:
     from llvmlite import ir
 
-    from boundarylens.kernels.code import ADDRESS, INDEX, Code, Value
+    from boundarylens.acceleration.kernels.code import ADDRESS, INDEX, Code, Value
 
     module = ir.Module()
     function = ir.Function(module, ir.FunctionType(ir.VoidType(), [INDEX.as_pointer()]), "tasks")

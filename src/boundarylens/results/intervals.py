@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
+from scipy import special, stats
 
 Interval = tuple[float, float]
 
@@ -17,9 +17,8 @@ def t_quantile(degrees: float) -> float:
 
 def proportion_interval(hits: int, count: int) -> Interval:
     """Wilson's interval for a share of independent samples."""
-    centre = (hits + Z**2 / 2) / (count + Z**2)
-    half = Z * np.sqrt(hits * (count - hits) / count + Z**2 / 4) / (count + Z**2)
-    return (0.0 if hits == 0 else centre - half), (1.0 if hits == count else centre + half)
+    low, high = stats.binomtest(hits, count).proportion_ci(method="wilson")
+    return float(low), float(high)
 
 
 def mean_interval(values: ArrayLike, *, step: float = 1.0) -> Interval:

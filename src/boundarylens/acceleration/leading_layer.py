@@ -9,14 +9,14 @@ from typing import Any
 import torch
 from torch import fx, nn
 
-from boundarylens.models.fusion import FUSED_LAYERS, FusedConvolution, PackedLinear
-from boundarylens.models.tracing import traced_graph
+from boundarylens.acceleration.fusion import FUSED_LAYERS, FusedConvolution, PackedLinear
+from boundarylens.acceleration.tracing import traced_graph
 
 _FLATTENINGS = (torch.flatten, "flatten")
 
 
 def cut_after_leading_layer(fused: nn.Module) -> tuple[nn.Module, nn.Module] | None:
-    """The first layer without its ReLU, and the rest. The caller checks them against the whole."""
+    """The first layer without its ReLU, and the rest."""
     is_graph = isinstance(fused, fx.GraphModule)
     module: Any = fused if is_graph else traced_graph(fused, leaves=FUSED_LAYERS)
     if module is None:
@@ -25,10 +25,11 @@ def cut_after_leading_layer(fused: nn.Module) -> tuple[nn.Module, nn.Module] | N
     while len(steps[-1].users) == 1:
         steps += steps[-1].users
         node = steps[-1]
-        layer = module.get_submodule(node.target) if node.op == "call_module" else None
+        layer: Any = module.get_submodule(node.target) if node.op == "call_module" else None
         if type(layer) in (FusedConvolution, PackedLinear) and len(node.args) == 1:
             return _cut(module, node, layer, flatten=len(steps) > 2)
-        if not (type(layer) is nn.Flatten or node.target in _FLATTENINGS):
+        whole = type(layer) is nn.Flatten and (layer.start_dim, layer.end_dim) == (1, -1)
+        if not (whole or (node.target in _FLATTENINGS and node.args[1:] == (1,))):
             break
     return None
 

@@ -7,12 +7,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from boundarylens.audit import Audit
 from boundarylens.data.arrays import Array
 from boundarylens.errors import explained
 from boundarylens.files import PathLike, check_format, check_suffix, replacing
+from boundarylens.results.audit import Audit
 
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +45,7 @@ class BoundaryMap:
     fidelity: float | None = None
     accuracy: float | None = None
     recall: tuple[float, ...] | None = None
+    engine: str | None = None  # "original" or "fused", where a model was queried
 
     def __repr__(self) -> str:
         return f"<BoundaryMap {self.title!r}: {self.kind}, {len(self.x)} x {len(self.y)}>"

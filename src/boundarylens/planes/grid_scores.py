@@ -4,16 +4,16 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from boundarylens.audit import Audit
 from boundarylens.classifier import Classifier
 from boundarylens.data.arrays import Array
-from boundarylens.intervals import Interval, mean_interval, share_interval
 from boundarylens.planes.alignment import SharedClasses
 from boundarylens.planes.grids import grids_of
 from boundarylens.planes.plane import Planes
 from boundarylens.planes.regions import count_regions
 from boundarylens.progress import progress_bar
-from boundarylens.scores import Score
+from boundarylens.results.audit import Audit
+from boundarylens.results.intervals import Interval, mean_interval, share_interval
+from boundarylens.results.scores import Score
 
 
 def region_interval(counts: Array) -> Interval:
@@ -62,5 +62,6 @@ def _score(
         protocol=planes.protocol(measure, resolution=int(resolution), exact=bool(exact)),
         models=tuple(model.name for model in models),
         outputs=tuple(str(model.output) for model in models),
+        engines=tuple(model.engine for model in models),
         audit=None if exact else audit,
     )

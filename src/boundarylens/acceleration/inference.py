@@ -1,0 +1,163 @@
+"""Answering for a torch module with its fused copy, for as long as the two agree."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from boundarylens.acceleration.fusion import fused_copy
+from boundarylens.acceleration.leading_layer import cut_after_leading_layer
+from boundarylens.acceleration.streams import in_streams
+from boundarylens.acceleration.switch import LOG, switched_off
+from boundarylens.classifier.outputs import as_logits, same_gaps
+from boundarylens.data.arrays import Array, batches, to_numpy
+from boundarylens.errors import NotFinite, summary, warn
+
+_WORTH_FUSING = 1e10  # multiplications: about as long as the set-up takes, several times over
+_FIRST_CHECK, _LEAST_CHECK, _POINTS_PER_CHECK = 12, 4, 256
+_TIE = 8  # times the largest error seen in a lead
+
+Ask = Callable[[nn.Module, Array], list[Tensor]]
+
+
+class _Disagrees(Exception):
+    pass
+
+
+class Accelerator:
+    """The module itself answers a few points of each call, one in 256 after that, and near ties.
+
+    If the copy's gaps between the leading classes differ on one of those, it is dropped.
+    `tapped` names the layer whose input is read as the embedding.
+    """
+
+    def __init__(
+        self,
+        module: nn.Module,
+        name: str,
+        output: str,
+        *,
+        tapped: Any,
+        wanted: bool,
+        in_parallel: bool,
+    ) -> None:
+        self._module, self._name, self._output, self._tapped = module, name, output, tapped
+        self._wanted, self._in_parallel = wanted, in_parallel
+        self._fused: nn.Module | None = None
+        self.halves: tuple[nn.Module, nn.Module] | None = (
+            None  # the copy, cut after its first layer
+        )
+        self._work, self._error, self._owed = 0.0, 0.0, float(_FIRST_CHECK)
+        self._dropped = self._has_answered = False
+        self._rng = np.random.default_rng(0)
+
+    @property
+    def engine(self) -> str:
+        return "original" if self._fused is None else "fused"
+
+    @property
+    def modules(self) -> list[nn.Module]:
+        """Those that `answer` may ask."""
+        return [self._module] if self._fused is None else [self._module, self._fused]
+
+    def expect(self, multiplications: float) -> None:
+        """A call of about this much work begins. The copy is built once the calls repay it."""
+        self._work += multiplications
+        self._owed, self._has_answered = max(self._owed, _LEAST_CHECK), False
+        if self._dropped or self._work < _WORTH_FUSING:
+            return
+        if reason := switched_off(self._wanted) or self._obstacle():
+            self._drop(reason)
+        elif self._fused is None:
+            try:
+                self._fused = fused_copy(self._module, self._tapped)
+                self.halves = cut_after_leading_layer(self._fused)
+            except Exception as error:
+                self._drop(f"it could not be copied ({summary(error)})")
+
+    def _obstacle(self) -> str | None:
+        module = self._module
+        floats = (t for t in chain(module.parameters(), module.buffers()) if t.is_floating_point())
+        obstacles = {
+            "it is not float32 on the CPU": any(
+                not t.is_cpu or t.dtype != torch.float32 for t in floats
+            ),
+            "this build of torch has no oneDNN": not torch.backends.mkldnn.is_available(),
+            "it has hooks, which fused layers would lose": any(
+                part._forward_hooks or part._forward_pre_hooks for part in module.modules()
+            ),
+            "it is TorchScript": isinstance(module, torch.jit.ScriptModule),
+            "its head is not a layer of its own": isinstance(self._tapped, tuple),
+            "it gives labels only, which hide a near tie": self._output == "labels",
+        }
+        return next((reason for reason, holds in obstacles.items() if holds), None)
+
+    def _drop(self, reason: str) -> None:
+        LOG.info("%s runs as it is, because %s.", self._name, reason)
+        self._fused, self.halves, self._dropped = None, None, True
+
+    def answer(self, ask: Ask, count: int, batch_size: int) -> list[Tensor]:
+        """`ask(module, rows)` gives tensors for some of `count` points, the output first."""
+
+        def run(module: nn.Module, rows: Array) -> list[Tensor]:
+            each: Any = in_streams if self._in_parallel and module is self._fused else map
+            parts = each(partial(ask, module), [rows[r] for r in batches(len(rows), batch_size)])
+            return [torch.cat(column) for column in zip(*parts)]
+
+        everything, reason = np.arange(count), None
+        if self._fused is not None:
+            try:
+                return self._checked(run(self._fused, everything), partial(run, self._module))
+            except _Disagrees:
+                reason = "its faster copy gave other scores"
+                if self._has_answered:
+                    warn(
+                        f"the faster copy of {self._name} failed a check part of the way, so "
+                        "earlier points of this result may be wrong; measure it again, which "
+                        "will use the model itself"
+                    )
+            except NotFinite:  # what such inputs give is for the module to say
+                pass
+            except Exception as error:
+                reason = f"its faster copy failed ({summary(error)})"
+        found = run(self._module, everything)  # if this fails too, the copy was not at fault
+        if reason:
+            self._drop(reason)
+        return found
+
+    def _checked(
+        self, found: list[Tensor], original: Callable[[Array], list[Tensor]]
+    ) -> list[Tensor]:
+        scores = self._logits(found)
+        leaders = np.partition(scores, -2, axis=1)[:, -2:]
+        lead = leaders[:, 1] - leaders[:, 0]
+
+        def compared(rows: Array) -> list[Tensor]:
+            expected = original(rows)
+            truth = self._logits(expected)
+            if not same_gaps(scores[rows], truth, self._output):
+                raise _Disagrees
+            errors = np.take_along_axis(scores[rows] - truth, np.argsort(truth)[:, -2:], axis=1)
+            close = np.ptp(errors, axis=1)[(lead[rows] < 10) | (self._output == "logits")]
+            self._error = max(self._error, close.max(initial=0))
+            return expected
+
+        self._owed += len(scores) / _POINTS_PER_CHECK
+        if self._owed >= _LEAST_CHECK:
+            drawn = self._rng.permutation(len(scores))[: int(self._owed) - 1]
+            compared(np.union1d(drawn, [np.abs(leaders).max(axis=1).argmax()]))
+            self._owed = max(0, self._owed - len(drawn) - 1)
+        if len(ties := np.flatnonzero(lead <= _TIE * self._error + 1e-6 * np.abs(leaders[:, 1]))):
+            for ours, theirs in zip(found, original(ties)):
+                ours[ties] = theirs
+        self._has_answered = True
+        return found
+
+    def _logits(self, answers: list[Tensor]) -> Array:
+        if not answers[0].isfinite().all():
+            raise NotFinite
+        return as_logits(to_numpy(answers[0]), self._name, self._output)

@@ -1,0 +1,186 @@
+"""What the measures need from a model, whichever framework it comes from."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from boundarylens.classifier.blends import mixture
+from boundarylens.classifier.heads import Head
+from boundarylens.classifier.outputs import OUTPUTS, as_logits, checked, output_kind
+from boundarylens.data.arrays import Array, batches
+from boundarylens.data.classes import numbered
+from boundarylens.data.labels import Names
+from boundarylens.data.matching import LabelReader, match_classes
+from boundarylens.data.samples import Samples
+from boundarylens.errors import BoundaryLensError, explained, unknown
+from boundarylens.locks import held
+
+_PROBE_SIZE = 8
+
+
+class Classifier(ABC):
+    """A model behind one small interface: a batch goes in, and class scores come out.
+
+    `load_model` makes one from anything it accepts. An adapter implements `_forward`, and may add
+    three capabilities: `_features`, `_blends` and `_gradients`. Threads take turns with it.
+    """
+
+    batch_size = 256
+    device = "cpu"
+    engine = "original"  # or "fused", while a faster copy answers for the model
+    half_precision = takes_tokens = single_output = False
+    multiplications = 0.0  # for one input, where the adapter can tell
+    head: Head | None = None
+    class_aliases: Names | None = None
+    origin: tuple[Any, Any] | None = None  # the run and checkpoint that it was loaded from
+    no_embedding: str | None = "it does not expose the input of a final linear layer"
+
+    def __init__(
+        self, name: str, *, output: str | None = None, class_names: Names | None = None
+    ) -> None:
+        if output is not None and output not in OUTPUTS:
+            raise unknown("output", output, OUTPUTS)
+        self.name, self.output, self.class_names = name, output, class_names
+        self.class_count: int | None = len(class_names) if class_names else None
+        self._probed: object = None
+        self._is_active, self._labels = False, LabelReader()
+
+    def __repr__(self) -> str:
+        return f"<Classifier {self.name!r} on {self.device}>"
+
+    def scores(self, batch: Array) -> Array:
+        """Logits, shaped (N, classes), or class indices, (N,), if the model gives only labels."""
+        with self.active(batch, len(batch)):
+            return self._as_scores(self._outputs(batch), len(batch))
+
+    def features(self, batch: Array) -> tuple[Array | None, Array]:
+        """The embedding, or None if the model has none, and the scores."""
+        with self.active(batch, len(batch)):
+            if self.no_embedding:
+                return None, self.scores(batch)
+            features, outputs = self._features(batch)
+            return features, self._as_scores(outputs, len(batch))
+
+    def blend_scores(self, anchors: Array, groups: Array, weights: Array) -> Array:
+        """Scores of the points `weights[i] @ anchors[groups[i]]`, built a batch at a time.
+
+        `anchors` is (groups, anchors in a group, *input shape), `groups` ascends, and each row
+        of `weights` sums to one, so that affine preprocessing can be applied to anchors alone.
+        """
+        if self.takes_tokens:
+            raise BoundaryLensError(
+                f"{self.name} reads token ids, and a blend of token ids is not a text, so no "
+                "plane or ray passes through them; use the embedding view (pair maps) instead"
+            )
+        with self.active(anchors[0], len(groups)):
+            return self._as_scores(self._blends(anchors, groups, weights), len(groups))
+
+    def gradients(self, batch: Array, pairs: Array) -> tuple[Array, Array] | None:
+        """The scores, and for each input the gradient of `scores[b] - scores[a]`, where (a, b) is
+        its row of `pairs`. A model that has no gradients gives None."""
+        with self.active(batch):
+            found = self._gradients(batch, pairs)
+            return found and (self._as_scores(found[0], len(batch)), found[1])
+
+    @contextmanager
+    def active(self, example: Array, queries: int = 0) -> Iterator[None]:
+        """Hold the model ready for about `queries` inputs like `example`, then restore it."""
+        with held(self):
+            if self._is_active:
+                yield
+                return
+            self._is_active = True
+            try:
+                with self._activate(example[:_PROBE_SIZE], queries):
+                    self._ensure_probed(example[:_PROBE_SIZE])
+                    yield
+            finally:
+                self._is_active = False
+
+    def meet(self, samples: Samples) -> None:
+        """Try the model on a few of the samples, after which its outputs and head are known."""
+        with held(self):
+            self._note_data(samples)
+            with self.active(samples.take(np.linspace(0, len(samples) - 1, _PROBE_SIZE))):
+                pass
+
+    def match(self, samples: Samples) -> Samples:
+        """The samples with labels that are this model's output indices, and all its names."""
+        self.meet(samples)
+        names, open_ended = self.class_names, self.output == "labels"
+        return match_classes(samples, self.class_count or 0, names, self.class_aliases, open_ended)
+
+    def with_weights(self, file: Path) -> "Classifier":
+        """The same architecture and preprocessing with other weights."""
+        raise BoundaryLensError(f"{self.name} is not a torch module, so it takes no weights")
+
+    def names(self) -> Names:
+        return self.class_names or numbered(self.class_count or 0)
+
+    @abstractmethod
+    def _forward(self, batch: Array) -> Array:
+        """The model's own output for a batch of inputs in data space."""
+
+    def _outputs(self, inputs: Array) -> Array:
+        return self._in_batches(self._forward, inputs)
+
+    def _features(self, inputs: Array) -> tuple[Array, Array]:
+        """The head's input and the model's own output. Called only if `no_embedding` is None."""
+        raise NotImplementedError
+
+    def _blends(self, anchors: Array, groups: Array, weights: Array) -> Array:
+        flat, outputs = anchors.reshape(-1, anchors[0, 0].size), []
+        for rows in batches(len(groups), self.batch_size):
+            used, mix = mixture(groups[rows], weights[rows].astype(flat.dtype))
+            outputs.append(self._outputs((mix @ flat[used]).reshape(-1, *anchors.shape[2:])))
+        return np.concatenate(outputs)
+
+    def _gradients(self, inputs: Array, pairs: Array) -> tuple[Array, Array] | None:
+        return None
+
+    def _probe(self, batch: Array) -> None:
+        """Learn what a first batch shows: the kind of output, and in adapters the head."""
+        self._as_scores(self._outputs(batch))
+
+    def _activate(self, example: Array, queries: int) -> AbstractContextManager[Any]:
+        """Whatever must hold while the model is being queried."""
+        return nullcontext()
+
+    def _note_data(self, samples: Samples) -> None:
+        if samples.class_names != self._labels.data_names and self.output in (None, "labels"):
+            self._labels, self._probed = LabelReader(samples.class_names), None
+
+    def _ensure_probed(self, example: Array) -> None:
+        if self._probed != example.shape[1:]:
+            self._probe(example)
+            self._probed = example.shape[1:]
+
+    def _users_code(self, shape: tuple[int, ...]) -> AbstractContextManager[None]:
+        """Only a failure in here is put down to the model."""
+        return explained(
+            f"{self.name} failed on inputs of shape {shape}",
+            "check that the data has the shape that the model takes, or pass a transform",
+        )
+
+    def _in_batches(self, call: Callable[[Array], Array], inputs: Array) -> Array:
+        parts = [inputs[rows] for rows in batches(len(inputs), self.batch_size)]
+        with self._users_code(inputs.shape[1:]):
+            return np.concatenate([call(part) for part in parts])
+
+    def _as_scores(self, raw: Array, count: int | None = None) -> Array:
+        raw = checked(raw, self.name, self.output, count)
+        self.output = self.output or output_kind(raw)
+        if self.output == "labels":
+            return self._label_indices(raw)
+        logits = as_logits(raw, self.name, self.output)
+        self.single_output, self.class_count = raw[0].size == 1, logits.shape[1]
+        return logits
+
+    def _label_indices(self, labels: Array) -> Array:
+        indices, self.class_names, count = self._labels.read(labels, self.class_names)
+        self.class_count = max(self.class_count or 0, count) or None
+        return indices

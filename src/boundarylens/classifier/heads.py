@@ -1,0 +1,30 @@
+"""A model's final layer, as a function from features to logits."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from boundarylens.data.arrays import Array
+
+Head = Callable[[Array], Array]
+
+
+@dataclass(frozen=True, eq=False)
+class LinearHead:
+    """The final layer: logits = features @ weight.T + bias."""
+
+    weight: Array
+    bias: Array
+
+    @classmethod
+    def of(cls, weight: Array, bias: Array | None = None) -> "LinearHead":
+        """A head with a row for each class; a single logit z stands for the pair (0, z)."""
+        weight = np.atleast_2d(np.array(weight, dtype=np.float64))
+        bias = np.zeros(len(weight)) if bias is None else np.array(bias, np.float64).reshape(-1)
+        if len(weight) == 1:
+            weight, bias = np.vstack([np.zeros_like(weight), weight]), np.append(0.0, bias)
+        return cls(weight, bias)
+
+    def __call__(self, features: Array) -> Array:
+        return features @ self.weight.T + self.bias

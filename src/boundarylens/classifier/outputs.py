@@ -1,0 +1,87 @@
+"""A model's own output as logits, and when two sets of logits say the same."""
+
+import numpy as np
+
+from boundarylens.data.arrays import Array
+from boundarylens.errors import BoundaryLensError, NotFinite
+
+OUTPUTS = ("logits", "probabilities", "labels")
+SMALLEST_PROBABILITY = 1e-38
+COARSE_ROUNDING = 2e-2  # of half precision and of quantised layers
+_GAP_TOLERANCE = 1e-3
+_SATURATED = 10  # a softmax output has lost the logits this far below the top one
+
+
+def predictions(scores: Array) -> Array:
+    """Class indices from `Classifier.scores`."""
+    return scores if scores.ndim == 1 else scores.argmax(axis=1)
+
+
+def checked(raw: Array, name: str, output: str | None, count: int | None) -> Array:
+    raw = raw.reshape(raw.shape[:2]) if raw.ndim > 2 and raw[0, 0].size == 1 else raw
+    if raw.ndim not in (1, 2) or count not in (None, len(raw)):
+        raise BoundaryLensError(
+            f"{name} returned shape {raw.shape}; a classifier returns one row of class "
+            "scores, or one label, for each input"
+        )
+    if raw.dtype.kind == "f" and not np.isfinite(raw).all():
+        raise NotFinite(
+            f"{name} returned NaN or infinite values; check its weights and preprocessing, "
+            "which on a plane also gets values beyond the data's range"
+        )
+    if output == "labels" and raw.dtype.kind == "f" and (raw != np.round(raw)).any():
+        raise BoundaryLensError(
+            f"{name} was taken to give labels, but returned fractions; "
+            "pass output='logits' or output='probabilities'"
+        )
+    return raw
+
+
+def output_kind(raw: Array) -> str:
+    one_column = raw.ndim == 1 or raw.shape[1] == 1
+    if raw.dtype.kind != "f" and one_column:
+        return "labels"
+    in_unit_range = raw.min() >= 0 and raw.max() <= 1 + 1e-6
+    if in_unit_range and (one_column or np.allclose(raw.sum(axis=1), 1, atol=0.02)):
+        return "probabilities"
+    return "labels" if one_column and (raw == np.round(raw)).all() else "logits"
+
+
+def as_logits(raw: Array, name: str, output: str | None) -> Array:
+    """A column for each class; a single logit z stands for the pair (0, z)."""
+    values = raw.reshape(len(raw), -1)
+    if output == "probabilities":
+        if values.min() < -1e-3 or values.max() > 1 + 1e-3:
+            raise BoundaryLensError(
+                f"{name} returned values outside 0 to 1, which are not probabilities; "
+                "pass output='logits'"
+            )
+        values = values.astype(np.float64)
+        values = np.hstack([1 - values, values]) if values.shape[1] == 1 else values
+        values = np.log(np.maximum(values, SMALLEST_PROBABILITY))
+        # Centring undoes the softmax's normaliser, which bends at every boundary.
+        values -= values.mean(axis=1, keepdims=True)
+    elif values.shape[1] == 1:
+        values = np.hstack([np.zeros_like(values), values])
+    return values.astype(np.float32, copy=False)
+
+
+def same_gaps(found: Array, expected: Array, output: str | None, rounding: float = 2e-6) -> bool:
+    """Whether each class trails the two leading ones by as much in both sets of logits.
+
+    A gap is judged against its own size and the usual lead, so that one huge logit, such as that
+    of a masked class, excuses no error among the others. `rounding` is a logit's relative error.
+    """
+    if found.shape != expected.shape:
+        return False
+    order = np.argsort(-expected, axis=1)
+    ours, theirs = (np.take_along_axis(each, order, 1).astype(float) for each in (found, expected))
+    if output == "probabilities":
+        ours, theirs = (np.maximum(each, each[:, :1] - _SATURATED) for each in (ours, theirs))
+    for leader in range(min(2, theirs.shape[1] - 1)):
+        gaps, own = (each[:, leader, None] - each[:, leader + 1 :] for each in (theirs, ours))
+        lead, size = np.median(gaps[:, 0]), np.abs(theirs[:, leader:])
+        noise = rounding * (size[:, :1] + size[:, 1:] + np.median(size[:, 0]) + lead)
+        if not (np.abs(own - gaps) <= _GAP_TOLERANCE * (gaps + lead) + noise + 1e-12).all():
+            return False
+    return True

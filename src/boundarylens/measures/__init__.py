@@ -1,0 +1,5 @@
+"""The scores of one model. `analyze`, studies, the command line and the report read this list."""
+
+from boundarylens.measures import fragmentation, ray_margin
+
+MEASURES = {each.name: each for each in (fragmentation.MEASURE, ray_margin.MEASURE)}
