@@ -130,7 +130,7 @@ class _Measurer:
     def defined(self, measure: Measure) -> dict[str, Any]:
         """On the training samples. A score without parts stands for the first of them."""
         side = min(RESOLUTION, self._protocol.resolution)
-        sampling = Sampling(self._protocol.count(measure.name), resolution=side)
+        sampling = Sampling(self._protocol.count(measure), resolution=side)
         score = measure.score(self._model, Dataset(self._data.train), sampling)
         parts = {name: score.parts.get(part) for name, part in measure.study_parts.items()}
         return {measure.name: score.values} | {k: v.values for k, v in parts.items() if v}

@@ -110,7 +110,7 @@ class Planner:
             "accuracy": count + data.sizes[1],
             "agreement": 4 * protocol.agreement_triplets,
             "uniformity": 300 * protocol.uniformity_triplets,
-            **{key: each.queries * protocol.count(key) for key, each in MEASURES.items()},
+            **{key: each.queries * protocol.count(each) for key, each in MEASURES.items()},
         }
         queries = (
             stored * records + sum(asked.get(g, 0) for g in job.groups) + 2000 * len(job.pictures)

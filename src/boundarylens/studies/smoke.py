@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from boundarylens.measures import MEASURES
 from boundarylens.studies.spec import Measuring, Study
 from boundarylens.training.optimizers import SGD_RATE
 from boundarylens.training.recipe import Recipe
 
 _RECIPE = {"epochs": 1, "steps_per_epoch": 2, "batch_size": 4, "subset": 40}
 _RECIPE |= {"record_train": 20, "record_test": 10}
-_PROTOCOL: dict[str, Any] = {"agreement_triplets": 10, "counts": dict.fromkeys(MEASURES, 10)}
+_PROTOCOL = {"agreement_triplets": 10, "fragmentation_triplets": 10, "margin_samples": 10}
 _PROTOCOL |= {"uniformity_triplets": 1, "test_samples": 10, "resolution": 3}
 
 

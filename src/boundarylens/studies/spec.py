@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from boundarylens.errors import BoundaryLensError, unknown
 from boundarylens.files import PathLike
-from boundarylens.measures import MEASURES
+from boundarylens.measures.definition import Measure
 from boundarylens.planes.sampling import KINDS
 from boundarylens.studies.vocabulary import group_of
 from boundarylens.training.recipe import Seed, Settings, read_toml, tidy_key
@@ -36,12 +36,9 @@ class Measuring(Settings):
     margin_samples: Count = 200
     resolution: Annotated[int, Field(ge=2, le=1000)] = 200
     padding: Annotated[float, Field(ge=0, le=10)] = 0.1
-    counts: dict[str, Count] = Field(default_factory=dict)
 
-    def count(self, measure: str) -> int:
-        """The planes or samples for a defined measure. Two of them also have keys of their own."""
-        keyed = {"fragmentation": self.fragmentation_triplets, "margin": self.margin_samples}
-        return (keyed | self.counts).get(measure, MEASURES[measure].counts["standard"])
+    def count(self, measure: Measure) -> int:
+        return self.fragmentation_triplets if measure.over == "planes" else self.margin_samples
 
 
 class Term(Settings):
@@ -119,8 +116,6 @@ class Study(Settings):
         for measure in self.all_measures:
             if measure not in group_of():
                 raise unknown("measure", measure, group_of())
-        for name in self.protocol.counts.keys() - MEASURES.keys():
-            raise unknown("measure in counts", name, MEASURES)
         terms = [term for claim in self.claims for term in claim.terms]
         selecting: list[Figure | Claim | Term] = [*self.figures, *self.claims, *terms]
         selections = [each.where for each in selecting]
