@@ -1,6 +1,7 @@
 """Writing a file so that a failure leaves the earlier one whole."""
 
 import csv
+import io
 import json
 import math
 import os
@@ -56,10 +57,14 @@ def write_json(path: PathLike, value: Any) -> None:
     write_bytes(path, (json.dumps(json_ready(value), indent=1, ensure_ascii=False) + "\n").encode())
 
 
+def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows([_inert(cell) for cell in row] for row in (header, *rows))
+    return f"\ufeff{text.getvalue()}"  # the byte-order mark makes spreadsheets read it as UTF-8
+
+
 def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    # The byte-order mark makes spreadsheets read the file as UTF-8.
-    with replacing(path) as partial, partial.open("w", newline="", encoding="utf-8-sig") as file:
-        csv.writer(file).writerows([_inert(cell) for cell in row] for row in (header, *rows))
+    write_bytes(path, csv_text(header, rows).encode())
 
 
 def _inert(cell: object) -> object:

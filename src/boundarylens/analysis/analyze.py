@@ -1,6 +1,5 @@
 """`analyze`, and the Analysis that it returns."""
 
-import html
 import platform
 import sys
 from collections.abc import Sequence
@@ -19,11 +18,13 @@ from boundarylens.errors import BoundaryLensError, warn
 from boundarylens.files import PathLike, check_suffix, write_bytes, write_json
 from boundarylens.limits import check_count, check_seed
 from boundarylens.report.content import Content
+from boundarylens.report.markup import framed
 from boundarylens.report.page import report_html
 from boundarylens.report.summary import summary
 from boundarylens.version import __version__
 
 FORMATS = (".html", ".json")
+_SECTIONS: tuple[Any, ...] = ()
 _LIBRARIES = ("numpy", "scipy", "torch", "onnxruntime", "sklearn", "timm", "transformers")
 
 
@@ -62,9 +63,7 @@ class Analysis:
         return "\n".join(self.findings)
 
     def _repr_html_(self) -> str:
-        page = html.escape(report_html(self._content, None))
-        style = "width: 100%; height: 85vh; border: 0"
-        return f'<iframe title="boundarylens report" style="{style}" srcdoc="{page}"></iframe>'
+        return framed(report_html(self._content, None))
 
 
 def analyze(
@@ -98,12 +97,17 @@ def analyze(
             warn(message)
             alarms.append(f"{message}.")
         models.append(model_content(subject, spent, pairs, seed))
+    general: list[str] = []
+    inputs = input_content(subjects, spent, seed, general)
+    sections = [each for build in _SECTIONS for each in build(subjects, models, spent, seed)]
     notes = [
         note if len(subjects) == 1 else f"{subject.name}: {note}"
         for subject in subjects
         for note in subject.notes
     ]
-    inputs = input_content(subjects, spent, seed, notes)
+    first, last = (
+        [f for s in sections if s.leads == leads for f in s.findings] for leads in (1, 0)
+    )
     provenance = {
         "boundarylens": __version__,
         "effort": effort,
@@ -111,6 +115,5 @@ def analyze(
         "python": platform.python_version(),
         **{name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules},
     }
-    return Analysis(
-        Content(models, inputs, [*alarms, *findings(models, inputs)], notes, provenance)
-    )
+    found = [*alarms, *first, *findings(models, inputs), *last]
+    return Analysis(Content(models, inputs, found, [*notes, *general], provenance, sections))

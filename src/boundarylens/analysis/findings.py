@@ -4,16 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from boundarylens.measures import MEASURES
 from boundarylens.report.content import InputContent, ModelContent, PairView
-
-
-def _percent(share: float) -> str:
-    """Enough digits that a share short of 0 or 100 % does not read as it."""
-    digits = 2 if 0 < min(share, 1 - share) < 0.01 else 1
-    return f"{100 * share:.{digits}f} %"
-
-
-def _between(low: float, high: float) -> str:
-    return f"{_percent(low)[:-2]} to {_percent(high)}"
+from boundarylens.results.wording import between, percent
 
 
 def findings(models: Sequence[ModelContent], inputs: InputContent) -> list[str]:
@@ -29,10 +20,10 @@ def _accuracy(model: ModelContent) -> str:
     held, both = model.accuracy[split], len(model.accuracy) == 2
     kind = "test " if both else "training " if split == "train" else ""
     sentence = (
-        f"{model.name} is right on {_percent(held.value)} of {held.count:,} {kind}samples "
-        f"(95 % interval: {_between(*held.interval)})"
+        f"{model.name} is right on {percent(held.value)} of {held.count:,} {kind}samples "
+        f"(95 % interval: {between(*held.interval)})"
     )
-    training = f", and on {_percent(model.accuracy['train'].value)} in training" if both else ""
+    training = f", and on {percent(model.accuracy['train'].value)} in training" if both else ""
     return f"{sentence}{training}."
 
 
@@ -47,8 +38,8 @@ def _confusion(model: ModelContent) -> Iterator[str]:
         pair = f"{'Classes ' if names[a].lstrip('-').isdigit() else ''}{names[a]} and {names[b]}"
         yield (
             f"{pair} interfere most, with {confusion.errors(a, b):,} taken for "
-            f"the other: the two error rates add up to {_percent(confusion.rate(a, b))} "
-            f"({_between(*confusion.interval(a, b))})." + (f" Next: {rest}." if rest else "")
+            f"the other: the two error rates add up to {percent(confusion.rate(a, b))} "
+            f"({between(*confusion.interval(a, b))})." + (f" Next: {rest}." if rest else "")
         )
     elif model.ranked:
         yield "No class in the data is taken for another one of them."
@@ -60,7 +51,7 @@ def _pair(model: ModelContent, view: PairView) -> Iterator[str]:
     samples = "samples" if model.splits["train"].title == "all" else "training samples"
     rank = f", and their features have rank {spectrum.rank} of {len(spectrum.eigenvalues)}"
     yield (
-        f"The first principal component alone sorts {_percent(spectrum.first_component_accuracy)} "
+        f"The first principal component alone sorts {percent(spectrum.first_component_accuracy)} "
         f"of the {name} {samples}{'' if spectrum.rank is None else rank}."
     )
     trained = [n for n, checkpoint in enumerate(model.checkpoints) if checkpoint.epoch > 0]
@@ -69,8 +60,8 @@ def _pair(model: ModelContent, view: PairView) -> Iterator[str]:
         before = view.snapshots[trained[0]].complexity.overlap
         yield (
             f"From epoch {start.epoch:g} to {end.epoch:g}, the share of those samples that lie "
-            f"among the other class went from {_percent(before)} "
-            f"to {_percent(last.complexity.overlap)}."
+            f"among the other class went from {percent(before)} "
+            f"to {percent(last.complexity.overlap)}."
         )
 
 
@@ -96,6 +87,6 @@ def _regions(inputs: InputContent) -> Iterator[str]:
         least = scores[0]
         yield (
             f"{' and '.join(least.models)}{', the least alike,' if scores[1:] else ''} draw the "
-            f"same class on {_percent(least.value)} of a plane through three samples "
-            f"({_between(least.low, least.high)})."
+            f"same class on {percent(least.value)} of a plane through three samples "
+            f"({between(least.low, least.high)})."
         )

@@ -61,6 +61,7 @@ class Samples:
         self.clean_labels: Array | None = encoded[len(self.inputs) :] if given[1:] else None
         # Subsets keep the whole set's labels, so that they map to a model's outputs alike.
         self.label_set: Array = np.unique(encoded)
+        self.rows: Array = np.arange(len(self.labels))  # in the source, also for a subset
         self.files: Array | None = getattr(inputs, "files", None) if self.kind == "image" else None
 
     def __len__(self) -> int:
@@ -95,7 +96,7 @@ class Samples:
         part.inputs = (
             Selection(source, positions) if isinstance(source, LazyInputs) else source[positions]
         )
-        part.labels = self.labels[positions]
+        part.labels, part.rows = self.labels[positions], self.rows[positions]
         part.files = None if self.files is None else self.files[positions]
         part.clean_labels = None if self.clean_labels is None else self.clean_labels[positions]
         return part

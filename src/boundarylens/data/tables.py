@@ -81,7 +81,10 @@ def read_table(path: Path, label: str | None, class_names: Sequence[str] | None)
         )
     is_number = all(re.fullmatch(r"[-+\N{MINUS SIGN}]?\d+([.,]\d*)?", cell) for cell in cells)
     labels = table.values(label) if is_number else _one_spelling(cells)
-    return from_columns(list(table.columns), table.values, label, labels, class_names)
+    data = from_columns(list(table.columns), table.values, label, labels, class_names)
+    for split in filter(None, (data.train, data.test)):
+        split.files = np.array([f"{path}:{table.lines[row]}" for row in split.rows], dtype=object)
+    return data
 
 
 def _one_spelling(cells: list[str]) -> Array:

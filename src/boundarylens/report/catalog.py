@@ -31,6 +31,17 @@ def column_names(samples: Samples) -> list[str]:
     return list(samples.columns or (f"x{number}" for number in range(count)))[:count]
 
 
+def caption_of(samples: Samples, row: int, value: Any) -> str:
+    """An image's file, a text, or a row's first cells. `value` is the sample's input."""
+    if samples.kind == "image":
+        return "" if samples.files is None else str(samples.files[row])[-_TEXT_LENGTH:]
+    text = str(value)
+    if samples.kind != "text":
+        cells = (f"{c:.5g}" if isinstance(c, float) else c for c in value.ravel().tolist())
+        text = ", ".join(f"{name} = {cell}" for name, cell in zip(column_names(samples), cells))
+    return text if len(text) <= _TEXT_LENGTH else f"{text[:_TEXT_LENGTH]}..."
+
+
 class Catalog:
     """Gives out entries in the order asked, until its budget is spent."""
 
@@ -69,15 +80,7 @@ class Catalog:
             self._entries[source, row] = len(self._texts)
             if samples.kind == "image":
                 self._pictures.append(thumbnail(displayable(value[None])[0], self._side))
-                text = "" if samples.files is None else str(samples.files[row])[-_TEXT_LENGTH:]
-            elif samples.kind == "text":
-                text = str(value)
-            else:
-                cells = (f"{c:.5g}" if isinstance(c, float) else c for c in value.ravel().tolist())
-                text = ", ".join(
-                    f"{name} = {cell}" for name, cell in zip(column_names(samples), cells)
-                )
-            self._texts.append(text if len(text) <= _TEXT_LENGTH else f"{text[:_TEXT_LENGTH]}...")
+            self._texts.append(caption_of(samples, row, value))
 
     def description(self) -> dict[str, Any]:
         columns = math.isqrt(len(self._pictures)) + 1

@@ -1,8 +1,9 @@
 """What an analysis found, as the report and the JSON take it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from boundarylens.data.arrays import Array
 from boundarylens.data.samples import Samples
@@ -110,6 +111,23 @@ class InputContent:
 
 
 @dataclass(frozen=True, eq=False)
+class Section:
+    """A view that report/markup.py writes. Its `numbers` go in the JSON under `key`.
+
+    `body` is called only when a page is written. One that `leads` comes before the other views,
+    and its findings before theirs.
+    """
+
+    key: str
+    tab: str
+    heading: str
+    body: Callable[[], str]
+    numbers: Any
+    findings: Sequence[str] = ()
+    leads: bool = False
+
+
+@dataclass(frozen=True, eq=False)
 class Content:
     """`notes` say what is missing or left out, and why."""
 
@@ -118,3 +136,4 @@ class Content:
     findings: Sequence[str]
     notes: Sequence[str]
     provenance: Mapping[str, str]
+    sections: Sequence[Section] = ()

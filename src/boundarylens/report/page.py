@@ -2,23 +2,12 @@
 
 import base64
 import json
-from collections.abc import Iterable
 from html import escape
-from pathlib import Path
 from string import Template
 
 from boundarylens.report.content import Content
+from boundarylens.report.markup import ASSETS, asset, joined, list_items, styles, tag
 from boundarylens.report.payload import Payload
-
-ASSETS = Path(__file__).parent / "assets"
-
-
-def asset(name: str) -> str:
-    return (ASSETS / name).read_text("utf-8")
-
-
-def list_items(texts: Iterable[str]) -> str:
-    return "\n".join(f"<li>{escape(text)}</li>" for text in texts)
 
 
 def _import_map() -> str:
@@ -30,12 +19,29 @@ def _import_map() -> str:
     return json.dumps({"imports": urls})
 
 
+def _sections(content: Content, *, leads: bool) -> str:
+    return joined(
+        tag(
+            "section",
+            tag("h2", s.heading),
+            s.body(),
+            id=s.key,
+            class_="static",
+            **{"data-title": s.tab},
+        )
+        for s in content.sections
+        if s.leads == leads
+    )
+
+
 def report_html(content: Content, points_per_class: int | None) -> str:
     payload = Payload(content, points_per_class)
     return Template(asset("report.html")).substitute(
         title=escape(", ".join(model.name for model in content.models)),
-        style=asset("theme.css") + asset("report.css"),
+        style=styles(),
         findings=list_items(content.findings),
+        leading=_sections(content, leads=True),
+        following=_sections(content, leads=False),
         notes=list_items(payload.notes or ["Nothing was left out."]),
         data=payload.encoded,
         sheet=payload.catalog.sheet(),

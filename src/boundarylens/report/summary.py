@@ -26,6 +26,7 @@ def summary(content: Content) -> dict[str, Any]:
             **first,
             "other_models": others,
             "comparison": comparison and comparison.to_dict(),
+            **{section.key: section.numbers for section in content.sections},
             "provenance": content.provenance,
         }
     )

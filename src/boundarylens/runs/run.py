@@ -195,6 +195,7 @@ class Run:
                     columns=self.manifest["columns"],
                 )
             )
+            splits[-1].rows = self.indices(split)[:count]
         return Dataset(*splits)
 
     def disk_bytes(self) -> int:

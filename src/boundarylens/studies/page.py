@@ -6,7 +6,7 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from boundarylens.report.page import asset, list_items
+from boundarylens.report.markup import asset, list_items
 
 _TEMPLATE = Path(__file__).with_name("page.html")
 

@@ -1,0 +1,1 @@
+"""The nearest boundary, and maps over features and over all the data."""
