@@ -3,6 +3,7 @@ import re
 
 import numpy as np
 import pytest
+import torch
 from helpers import blob_embedding, blobs, linear_model, refused
 from hypothesis import given
 from hypothesis import strategies as st
@@ -91,6 +92,7 @@ def test_a_report_has_every_view_that_it_can_and_says_what_is_missing(
 @pytest.mark.filterwarnings("ignore::boundarylens.BoundaryLensWarning")
 @pytest.mark.parametrize("width", [1, 2])
 def test_narrow_and_dead_embeddings(width, tmp_path):
+    torch.manual_seed(0)
     net = nn.Sequential(nn.Linear(6, width), nn.ReLU(), nn.Linear(width, 3))
     for bias in (0.0, -1e3):
         nn.init.constant_(net[0].bias, bias)

@@ -40,7 +40,7 @@ def test_a_table_as_it_is_saved(form, tmp_path):
     ("text", "message"),
     [
         ('mass,label\n"1,200",cat\n30,dog\n', "line 2, column 'mass'.*decimal"),
-        (CLEAN.replace("30", "n/a"), "line 3, column 'mass'.*missing"),
+        ("a,b,label\n1,2,0\n3,4,NA\n5,6,1\n", "line 3.*no label.*'NA' marks"),
         (CLEAN.replace("30", "inf"), "line 3.*not a finite number"),
         (CLEAN.replace("30", "3O"), "'3O' is not a finite number"),
         (CLEAN + "3,1240.75,\n", "line 6.*no label"),

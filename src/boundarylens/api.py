@@ -15,13 +15,14 @@ from boundarylens.embedding import hard_samples as hard
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.embedding.interference import interference
 from boundarylens.embedding.pair_map import pair_map
-from boundarylens.errors import BoundaryLensError, unknown
+from boundarylens.errors import BoundaryLensError, unknown, warn
 from boundarylens.files import PathLike
 from boundarylens.limits import check_count
 from boundarylens.models.load import load_model
 from boundarylens.planes import comparison, grid_scores, margins
 from boundarylens.planes import plane_map as maps
-from boundarylens.planes.plane import Plane, Planes
+from boundarylens.planes.columns import for_blending, held_note
+from boundarylens.planes.plane import Plane, Planes, require_numbers
 from boundarylens.progress import progress_bar
 from boundarylens.results.maps import BoundaryMap
 from boundarylens.results.scores import Score
@@ -42,6 +43,15 @@ def _checked_planes(planes: Planes) -> Planes:
             "make them with sample_planes(samples, count) or Planes(samples, triplets)"
         )
     return planes
+
+
+def _blended(models: Sequence[Classifier], samples: Samples) -> Samples:
+    """The samples for a score between rows, which has no other place to say what it held fixed."""
+    samples = for_blending(models, samples)
+    require_numbers(samples)
+    if note := held_note(samples):
+        warn(note)
+    return samples
 
 
 def distinct_names(names: Iterable[str]) -> list[str]:
@@ -202,7 +212,9 @@ def fragmentation(
     model: Any, planes: Planes, *, resolution: int = 50, exact: bool = False
 ) -> Score:
     """The mean number of connected single-class regions on a plane's grid."""
-    return grid_scores.fragmentation(load_model(model), _checked_planes(planes), resolution, exact)
+    classifier = load_model(model)
+    _blended([classifier], _checked_planes(planes).samples)
+    return grid_scores.fragmentation(classifier, planes, resolution, exact)
 
 
 def reproducibility(
@@ -210,7 +222,8 @@ def reproducibility(
 ) -> Score:
     """The mean share of a plane's grid on which two models predict the same class."""
     models = load_model(a), load_model(b)
-    return grid_scores.reproducibility(*models, _checked_planes(planes), resolution, exact)
+    _blended(models, _checked_planes(planes).samples)
+    return grid_scores.reproducibility(*models, planes, resolution, exact)
 
 
 def margin(
@@ -230,7 +243,8 @@ def margin(
     `max_distance`, by default twice the median distance between samples, counts as that.
     """
     settings = directions, seed, count, toward, max_distance
-    return margins.margin(load_model(model), _samples(samples), *settings)
+    classifier = load_model(model)
+    return margins.margin(classifier, _blended([classifier], _samples(samples)), *settings)
 
 
 def compare(
@@ -246,9 +260,9 @@ def compare(
     A dict names the models. An entry that is itself a list is a group, such as the seeds of one
     architecture.
     """
-    return comparison.compare(
-        _groups(models, groups=True), _samples(samples), precision, kind, seed
-    )
+    groups = _groups(models, groups=True)
+    blended = _blended([each for group in groups.values() for each in group], _samples(samples))
+    return comparison.compare(groups, blended, precision, kind, seed)
 
 
 def _groups(models: Any, *, groups: bool) -> dict[str, list[Classifier]]:

@@ -166,7 +166,7 @@ def test_a_pipeline_on_a_data_frame_with_categories(tmp_path):
             bl.load_model(tmp_path / "m.joblib", allow_pickle=True), data, effort="quick"
         )
         assert analysis.to_dict()["accuracy"]["test"] == pipeline.score(frame, labels + 1)
-        assert "no planes" in " ".join(analysis.notes)
+        assert "unread columns (colour)" in " ".join(analysis.notes)
     with refused("columns u, which the data lacks"):
         bl.analyze(pipeline, table.drop(columns="u"))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from boundarylens.embedding.balance import is_imbalanced
 from boundarylens.measures import MEASURES
 from boundarylens.report.content import InputContent, ModelContent, PairView
 from boundarylens.results.wording import between, percent
@@ -24,7 +25,19 @@ def _accuracy(model: ModelContent) -> str:
         f"(95 % interval: {between(*held.interval)})"
     )
     training = f", and on {percent(model.accuracy['train'].value)} in training" if both else ""
-    return f"{sentence}{training}."
+    return f"{sentence}{training}.{_imbalance(model)}"
+
+
+def _imbalance(model: ModelContent) -> str:
+    totals = model.interference.totals
+    if not is_imbalanced(totals):
+        return ""
+    value, low, high = model.balanced_accuracy
+    return (
+        f" The largest class has {percent(totals.max() / totals.sum())} of the samples, so the "
+        f"balanced accuracy, the mean of the classes' recalls, says more: it is {percent(value)} "
+        f"({between(low, high)})."
+    )
 
 
 def _confusion(model: ModelContent) -> Iterator[str]:

@@ -12,7 +12,9 @@ from boundarylens.classifier import Classifier
 from boundarylens.data.samples import Dataset
 from boundarylens.errors import BoundaryLensError
 from boundarylens.measures import MEASURES
-from boundarylens.measures.definition import Sampling
+from boundarylens.measures.definition import NUMBERS, Sampling
+from boundarylens.planes.columns import for_blending, held_note
+from boundarylens.planes.comparison import compare
 from boundarylens.planes.plane_map import disagreement
 from boundarylens.planes.sampling import sample_planes
 from boundarylens.report.content import InputContent, PlaneView
@@ -35,18 +37,26 @@ def input_content(
             f"The model is heavy for a CPU, so its scores use as little as {spent.share:.1%} of "
             "the usual planes and samples; --effort paper spends the full protocol."
         )
+    data = _for_blending(list(models.values()), data)
     found = {name: _scores(name, model, data, spent, seed, notes) for name, model in models.items()}
     scores = {key: {n: own[key] for n, own in found.items() if key in own} for key in MEASURES}
     # A model that takes text, or only valid inputs, must not cost the others their planes.
     blended = {name: model for name, model in models.items() if name in scores["fragmentation"]}
+    if any(scores.values()) and (note := held_note(data.held_out)):
+        notes.append(note)
     planes, comparison = [], None
     try:
         planes = _plane_views(blended, data, spent, seed) if blended else []
         if len(blended) > 1:
-            comparison = api.compare(blended, data.held_out, precision=spent.precision, seed=seed)
+            groups = {name: [model] for name, model in blended.items()}
+            comparison = compare(groups, data.held_out, spent.precision, "any", seed)
     except BoundaryLensError as error:
         notes.append(f"The models are not compared on planes: {error}.")
     return InputContent(planes, scores, comparison)
+
+
+def _for_blending(models: Sequence[Classifier], data: Dataset) -> Dataset:
+    return Dataset(*(for_blending(models, split) for split in (data.train, data.test) if split))
 
 
 def _scores(
@@ -56,7 +66,10 @@ def _scores(
     missing: dict[str, list[str]] = defaultdict(list)
     for key, measure in MEASURES.items():
         try:
-            if unmet := measure.unmet(model, data.held_out):
+            unmet = measure.unmet(model, data.held_out)
+            if data.held_out.kind == "records":  # its numeric columns can be blended
+                unmet = [need for need in unmet if need != NUMBERS]
+            if unmet:
                 raise BoundaryLensError(f"that takes {' and '.join(unmet)}")
             scores[key] = measure.score(model, data, Sampling(effort.count(measure), seed))
         except BoundaryLensError as error:

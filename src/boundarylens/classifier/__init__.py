@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from boundarylens.classifier.blends import mixture
+from boundarylens.classifier.blends import blended_rows, has_held_cells, mixture
 from boundarylens.classifier.heads import Head
 from boundarylens.classifier.outputs import OUTPUTS, as_logits, checked, output_kind
 from boundarylens.data.arrays import Array, batches
@@ -77,7 +77,11 @@ class Classifier(ABC):
                 "plane or ray passes through them; use the embedding view (pair maps) instead"
             )
         with self.active(anchors[0], len(groups)):
-            return self._as_scores(self._blends(anchors, groups, weights), len(groups))
+            if not has_held_cells(anchors):
+                return self._as_scores(self._blends(anchors, groups, weights), len(groups))
+            parts = batches(len(groups), self.batch_size)
+            rows = (blended_rows(anchors, groups[part], weights[part]) for part in parts)
+            return self._as_scores(np.concatenate([self._outputs(r) for r in rows]), len(groups))
 
     def gradients(self, batch: Array, pairs: Array) -> tuple[Array, Array] | None:
         """The scores, and for each input the gradient of `scores[b] - scores[a]`, where (a, b) is
@@ -103,13 +107,25 @@ class Classifier(ABC):
 
     def meet(self, samples: Samples) -> None:
         """Try the model on a few of the samples, after which its outputs and head are known."""
-        with held(self):
+        samples = self.complete(samples)
+        with held(self), self._blaming_gaps(samples) as gap:
             self._note_data(samples)
             with self.active(samples.take(np.linspace(0, len(samples) - 1, _PROBE_SIZE))):
-                pass
+                if gap is not None:
+                    self.scores(samples.take([gap]))
+
+    def complete(self, samples: Samples) -> Samples:
+        """The samples with each column that was set aside, such as `id`, if the model names it."""
+        return samples
+
+    def column_use(self, count: int) -> tuple[Array, Array]:
+        """Which of the `count` columns of the table that it last met the model reads, and which
+        it is known to read as categories."""
+        return np.ones(count, bool), np.zeros(count, bool)
 
     def match(self, samples: Samples) -> Samples:
         """The samples with labels that are this model's output indices, and all its names."""
+        samples = self.complete(samples)
         self.meet(samples)
         names, open_ended = self.class_names, self.output == "labels"
         return match_classes(samples, self.class_count or 0, names, self.class_aliases, open_ended)
@@ -153,6 +169,26 @@ class Classifier(ABC):
     def _note_data(self, samples: Samples) -> None:
         if samples.class_names != self._labels.data_names and self.output in (None, "labels"):
             self._labels, self._probed = LabelReader(samples.class_names), None
+
+    @contextmanager
+    def _blaming_gaps(self, samples: Samples) -> Iterator[int | None]:
+        """Gives the first row with a missing value, and names it if the model fails on gaps."""
+        gaps = samples.inputs != samples.inputs if samples.quantities is not None else False
+        if not np.any(gaps):
+            yield None
+            return
+        row, column = np.argwhere(gaps)[0].tolist()
+        try:
+            yield row
+        except BoundaryLensError as error:
+            if "nan" not in str(error).lower():
+                raise
+            where = f"sample {samples.rows[row]}" if samples.files is None else samples.files[row]
+            raise BoundaryLensError(
+                f"{self.name} does not accept missing values (NaN), and the data has some, first "
+                f"at {where}, column {samples.column_names()[column]!r}; fill them in as you did "
+                "for training, or drop those rows"
+            ) from error
 
     def _ensure_probed(self, example: Array) -> None:
         if self._probed != example.shape[1:]:

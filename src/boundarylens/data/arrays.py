@@ -93,16 +93,22 @@ def in_data_space(inputs: Array, is_image: bool) -> Array:
     return images / np.float32(255) if inputs.dtype == np.uint8 else images
 
 
-def check_finite(values: Array, what: str, rows: Array | None = None) -> None:
-    """Name the first row that holds NaN or infinity; `rows` gives the rows' own numbers."""
+def check_finite(
+    values: Array, what: str, rows: Array | None = None, *, gaps: bool = False
+) -> None:
+    """Name the first row that holds NaN or infinity; `rows` gives the rows' own numbers.
+
+    With `gaps`, NaN is allowed: in a table it is a missing value, which some models accept.
+    """
     if values.dtype.kind != "f" or not values.size:
         return
     step = max(1, _CHECKED_AT_ONCE * len(values) // values.size)
     for start in range(0, len(values), step):
-        finite = np.isfinite(values[start : start + step])
-        if not finite.all():
-            row = start + int(np.argwhere(~finite)[0, 0])
+        part = values[start : start + step]
+        wrong = np.isinf(part) if gaps else ~np.isfinite(part)
+        if wrong.any():
+            row = start + int(np.argwhere(wrong)[0, 0])
             raise BoundaryLensError(
-                f"{what} hold NaN or infinite values, first in sample "
+                f"{what} hold {'' if gaps else 'NaN or '}infinite values, first in sample "
                 f"{row if rows is None else rows[row]}; fill or drop those samples"
             )

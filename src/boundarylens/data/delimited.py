@@ -43,17 +43,18 @@ class TextTable:
         """The marks that some number in the table can only mean as its decimal one."""
         marks = set()
         for cells in self.columns.values():
-            if _NUMBER.fullmatch(cells[0].translate(_SPELLING)):
+            first = next((cell for cell in cells if not is_missing(cell)), "")
+            if _NUMBER.fullmatch(first.translate(_SPELLING)):
                 fitting = (
                     _fitting_marks([cell])
                     for cell in cells[:_LINES_EXAMINED]
-                    if not cell.isdecimal()
+                    if not (cell.isdecimal() or is_missing(cell))
                 )
                 marks |= {found[0] for found in fitting if len(found) == 1}
         return marks
 
     def values(self, column: str) -> Array:
-        """A column as numbers if most of it is, and otherwise as text."""
+        """A column as numbers if most of it is, with NaN in its gaps, and otherwise as text."""
         cells = self.columns[column]
         try:
             numbers = np.array(cells, dtype=np.float64)
@@ -66,14 +67,15 @@ class TextTable:
             return np.array([cell.lower() == "true" for cell in cells], dtype=np.float64)
         cells = [cell.translate(_SPELLING) for cell in cells]
         numeric = [bool(_NUMBER.fullmatch(cell)) for cell in cells]
-        present = sum(cell.lower() not in _MISSING for cell in cells)
-        if 2 * sum(numeric) <= present:
+        present = np.array([not is_missing(cell) for cell in cells])
+        if 2 * sum(numeric) <= present.sum() and any(cells):
             return np.array(self.columns[column], dtype=object)
         for row, cell in enumerate(cells):
-            if not numeric[row] or "inf" in cell.lower():
-                cause = "is missing" if cell.lower() in _MISSING else "is not a finite number"
-                raise self.problem(row, column, f"{cell!r} {cause}; fill it in or delete the row")
-        return self._localised(column, cells)
+            if present[row] and (not numeric[row] or "inf" in cell.lower()):
+                cause = f"{cell!r} is not a finite number; correct it or delete the row"
+                raise self.problem(row, column, cause)
+        filled = [cell if known else "0" for cell, known in zip(cells, present)]
+        return np.where(present, self._localised(column, filled), np.nan)
 
     def _localised(self, column: str, cells: list[str]) -> Array:
         marks = _fitting_marks(cells)
@@ -89,6 +91,10 @@ class TextTable:
             )
         grouping = str.maketrans("", "", "' ,.".replace(marks[0], ""))
         return np.array([c.translate(grouping).replace(",", ".") for c in cells], dtype=np.float64)
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in _MISSING
 
 
 def _fitting_marks(cells: list[str]) -> list[str]:

@@ -2,34 +2,40 @@
 
 import copy
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
 from boundarylens.data.arrays import (
     Array,
     LazyInputs,
     Selection,
+    batches,
     channels_first,
     check_finite,
     in_data_space,
     to_numpy,
 )
 from boundarylens.data.classes import canonical
+from boundarylens.data.frames import SparseRows, cells_of, shared_type
 from boundarylens.data.labels import Names, encode_labels, natural_key, plain_labels
 from boundarylens.errors import BoundaryLensError, listing
 
 Kind = Literal["image", "numbers", "text", "records"]
+_CELLS_AT_ONCE = 1 << 22
 
 
 class Samples:
     """Inputs with one class label each.
 
-    `inputs` may be an array or tensor, a list of texts or a data frame. uint8 images mean
-    pixels / 255, and (N, H, W) is grey. `layout` is "NCHW", "NHWC", or "raw" for arrays that
-    are not images. `clean_labels` are the true classes where `labels` holds noise.
+    `inputs` may be an array or tensor, a sparse matrix, a list of texts or a data frame. In a
+    table, NaN is a missing value. uint8 images mean pixels / 255, and (N, H, W) is grey. `layout`
+    is "NCHW", "NHWC", or "raw" for arrays that are not images. `clean_labels` are the true classes
+    where `labels` holds noise.
 
     >>> samples = Samples(np.zeros((3, 8, 8), np.uint8), ["dog", "cat", "dog"])
     >>> samples.class_names, samples.labels.tolist(), samples.shape
@@ -48,7 +54,12 @@ class Samples:
     ) -> None:
         columns = getattr(inputs, "columns", None) if columns is None else columns
         self.columns = None if columns is None else tuple(str(name) for name in columns)
-        self.inputs, self.kind = _prepare(inputs, layout)
+        self.is_sparse = sparse.issparse(inputs)
+        # For a table: each column's type in its data frame, and whether it holds a quantity.
+        self.dtypes = tuple(inputs.dtypes) if isinstance(inputs, pd.DataFrame) else None
+        self.inputs, self.kind, self.quantities = _prepare(inputs, layout)
+        # Columns such as `id`, over the source's rows: they are inputs only if a model names them.
+        self.set_aside: dict[str, Any] = {}
         given = [plain_labels(each) for each in (labels, clean_labels) if each is not None]
         if labels is None or any(len(each) != len(self.inputs) for each in given):
             raise BoundaryLensError(
@@ -85,8 +96,37 @@ class Samples:
         positions = np.asarray(indices, dtype=np.int64)
         batch = self.inputs[positions]
         if isinstance(self.inputs, LazyInputs):
-            check_finite(batch, "the inputs", positions)
+            check_finite(batch, "the inputs", positions, gaps=self.quantities is not None)
         return in_data_space(batch, self.kind == "image")
+
+    def column(self, position: int) -> Array:
+        """One column of a table."""
+        if not isinstance(self.inputs, LazyInputs):
+            return self.inputs[:, position]
+        parts = batches(len(self), max(1, _CELLS_AT_ONCE // self.shape[0]))
+        return np.concatenate([self.take(range(len(self))[part])[:, position] for part in parts])
+
+    def column_names(self) -> list[str]:
+        """A table's own names for its columns, or x0, x1 and so on."""
+        return list(self.columns or (f"x{number}" for number in range(self.shape[0])))
+
+    def with_columns(self, names: Iterable[str]) -> "Samples":
+        """These samples with those of the named columns that were set aside, after the others."""
+        wanted, own = {canonical(name) for name in names}, self.columns or ()
+        added = [name for name in self.set_aside if canonical(name) in wanted and name not in own]
+        if not (added and own):
+            return self
+        frame = pd.DataFrame({name: self.set_aside[name] for name in added}).iloc[self.rows]
+        cells, quantities = cells_of(frame)
+        wide = copy.copy(self)
+        wide.inputs = np.column_stack([self.take(range(len(self))), cells])
+        wide.kind = "records" if wide.inputs.dtype == object else "numbers"
+        wide.columns = (*own, *added)
+        wide.dtypes = (*(self.dtypes or (None,) * len(own)), *frame.dtypes)
+        wide.quantities = np.append(
+            False if self.quantities is None else self.quantities, quantities
+        )
+        return wide
 
     def subset(self, indices: Any) -> "Samples":
         """The samples that an index array, mask or slice selects."""
@@ -122,22 +162,37 @@ class Samples:
         return hashlib.sha256(repr((len(self), self.shape)).encode() + content).hexdigest()[:16]
 
 
-def _prepare(inputs: Any, layout: str | None) -> tuple[Array | LazyInputs, Kind]:
-    if isinstance(inputs, LazyInputs):
-        return inputs, "image" if len(inputs.shape) == 4 and layout != "raw" else "numbers"
-    is_text = isinstance(inputs, list | tuple) and inputs and isinstance(inputs[0], str)
-    array = np.array(inputs, dtype=object) if is_text else to_numpy(inputs)
-    if array.ndim == 0 or not array.size:
+def _prepare(inputs: Any, layout: str | None) -> tuple[Array | LazyInputs, Kind, Array | None]:
+    """The inputs, their kind and, for a table, which columns hold quantities."""
+    inputs = SparseRows(inputs) if sparse.issparse(inputs) else inputs
+    if not isinstance(inputs, LazyInputs | pd.DataFrame):
+        is_text = isinstance(inputs, list | tuple) and inputs and isinstance(inputs[0], str)
+        inputs = np.array(inputs, dtype=object) if is_text else to_numpy(inputs)
+    if not (inputs.shape and all(inputs.shape)):
         raise BoundaryLensError("there are no samples; pass at least one input with its label")
-    if array.dtype.kind in "OUS":
-        if array.ndim == 1:
-            return array.astype(object), "text"
-        if any(isinstance(cell, str) for cell in array.flat):
-            return array.astype(object), "records"
-        array = array.astype(np.float64)
-    array, is_image = channels_first(array[:, None] if array.ndim == 1 else array, layout)
-    check_finite(array, "the inputs")
-    return array, "image" if is_image else "numbers"
+    if isinstance(inputs, np.ndarray) and inputs.dtype.kind in "OUS":
+        if inputs.ndim == 1:
+            return inputs.astype(object), "text", None
+        if inputs.ndim == 2:
+            inputs = pd.DataFrame(inputs, dtype=object)
+        elif any(isinstance(cell, str) for cell in inputs.flat):
+            return inputs.astype(object), "records", None
+        else:
+            inputs = inputs.astype(np.float64)
+    if isinstance(inputs, pd.DataFrame):
+        cells, quantities = cells_of(inputs)
+        return cells, "records" if cells.dtype == object else "numbers", quantities
+    if isinstance(inputs, LazyInputs):
+        is_image = len(inputs.shape) == 4 and layout != "raw"
+    else:
+        inputs, is_image = channels_first(inputs[:, None] if inputs.ndim == 1 else inputs, layout)
+        check_finite(inputs, "the inputs", gaps=inputs.ndim == 2)
+    is_table = len(inputs.shape) == 2
+    return (
+        inputs,
+        "image" if is_image else "numbers",
+        np.ones(inputs.shape[1], bool) if is_table else None,
+    )
 
 
 @dataclass(frozen=True)
@@ -174,11 +229,16 @@ def _same_numbering(train: Samples, test: Samples) -> tuple[Samples, Samples]:
                 f"the training columns ({listing(train.columns)}) are not the test columns "
                 f"({listing(test.columns)}); name them alike"
             )
-        if len(theirs) > 1:
-            test.inputs = np.take(
-                test.take(range(len(test))), [theirs.index(canonical(n)) for n in train.columns], 1
-            )
+        if test.quantities is not None:
+            order = [theirs.index(canonical(name)) for name in train.columns]
+            test.inputs = np.take(test.take(range(len(test))), order, 1)
+            test.quantities = test.quantities[order]
+            test.dtypes = test.dtypes and tuple(test.dtypes[position] for position in order)
         test.columns = train.columns
+    if train.quantities is not None and test.quantities is not None:
+        train.quantities = test.quantities = train.quantities & test.quantities
+    if train.dtypes and test.dtypes:
+        train.dtypes = test.dtypes = tuple(map(shared_type, train.dtypes, test.dtypes))
     if train.class_names != test.class_names:
         train, test = _with_shared_names(train, test)
     train.label_set = test.label_set = np.union1d(train.label_set, test.label_set)

@@ -7,17 +7,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from boundarylens.data.arrays import Array, LazyInputs, to_numpy
+from boundarylens.data.arrays import Array, to_numpy
 from boundarylens.data.classes import canonical
-from boundarylens.data.delimited import read_delimited
+from boundarylens.data.delimited import is_missing, read_delimited
 from boundarylens.data.samples import Dataset, Samples
-from boundarylens.errors import BoundaryLensError, listing, unknown
+from boundarylens.errors import BoundaryLensError, listing, unknown, warn
 
 TRAIN_NAMES = ("train", "training")
 TEST_NAMES = ("test", "testing", "val", "valid", "validation", "dev")
 _LABEL_NAMES = ("label", "labels", "class", "target", "fine label", "species", "category", "y")
 _BOOKKEEPING = re.compile(r"id|idx|index|unnamed: \d+|index level \d+")
+_WHOLE = re.compile(r"[-+\N{MINUS SIGN}]?\d+([.,]\d*)?")
 
 
 def label_column(names: Sequence[str], label: str | None) -> str:
@@ -38,7 +40,7 @@ def label_column(names: Sequence[str], label: str | None) -> str:
 
 def from_columns(
     names: Sequence[str],
-    column: Callable[[str], Array | LazyInputs],
+    column: Callable[[str], Any],
     label: str,
     labels: Array,
     class_names: Sequence[str] | None = None,
@@ -56,11 +58,16 @@ def from_columns(
     whole = [each for each in values if len(each.shape) > 1]
     if len(whole) > 1:
         raise BoundaryLensError(f"several of the columns {listing(kept)} hold arrays; keep one")
-    if whole or (len(values) == 1 and values[0].dtype == object):
-        inputs, columns = (whole or values)[0], None if whole else kept
+    inputs: Any
+    if whole:
+        inputs = whole[0]
+    elif len(values) == 1 and values[0].dtype.kind == "O" and values[0].dtype.name != "category":
+        inputs = np.asarray(values[0], dtype=object)
     else:
-        inputs, columns = np.column_stack(values), kept
-    samples = Samples(inputs, labels, class_names, layout=layout, columns=columns)
+        inputs = pd.DataFrame({name: _with_gaps(each) for name, each in zip(kept, values)})
+    samples = Samples(inputs, labels, class_names, layout=layout, columns=None if whole else kept)
+    if not whole:
+        samples.set_aside = {name: column(name) for name in names if name not in (label, *kept)}
     if split is None:
         return Dataset(samples)
     parts = np.array([canonical(str(part)) for part in to_numpy(column(split))])
@@ -71,15 +78,30 @@ def from_columns(
     return Dataset(*(samples.subset(mask) for mask in masks))
 
 
+def _with_gaps(values: Any) -> Any:
+    """In a file's column of text, an empty cell is a missing value."""
+    is_text = isinstance(values, np.ndarray) and values.dtype == object
+    return np.where(pd.isna(values) | (values == ""), np.nan, values) if is_text else values
+
+
 def read_table(path: Path, label: str | None, class_names: Sequence[str] | None) -> Dataset:
     table = read_delimited(path)
     label = label_column(list(table.columns), label)
     cells = table.columns[label]
-    if "" in cells:
-        raise table.problem(
-            cells.index(""), label, "there is no label; fill it in, or delete notes and totals"
+    is_number = all(_WHOLE.fullmatch(cell) for cell in cells if not is_missing(cell))
+    is_number = is_number and not all(map(is_missing, cells))
+    for row, cell in enumerate(cells):
+        # Among words, "NA" or "none" may well be a class.
+        if cell in ("", "#N/A") or (is_number and is_missing(cell)):
+            found = f" ({cell!r} marks a missing value)" if cell else ""
+            raise table.problem(
+                row, label, f"there is no label{found}; fill it in, or delete notes and totals"
+            )
+    if "NA" in cells:
+        warn(
+            f"{path}, line {table.lines[cells.index('NA')]}: the label 'NA' is taken as a class; "
+            "if it marks a missing label, delete those rows"
         )
-    is_number = all(re.fullmatch(r"[-+\N{MINUS SIGN}]?\d+([.,]\d*)?", cell) for cell in cells)
     labels = table.values(label) if is_number else _one_spelling(cells)
     data = from_columns(list(table.columns), table.values, label, labels, class_names)
     for split in filter(None, (data.train, data.test)):
@@ -99,10 +121,12 @@ def from_frame(frame: Any, label: str | None, class_names: Sequence[str] | None)
     """A pandas or polars data frame."""
     keys = {str(key): key for key in frame.columns}
 
-    def column(name: str) -> Array:
-        values = np.asarray(frame[keys[name]])
-        nested = values.dtype == object and len(values) and np.ndim(values[0])
-        return to_numpy(list(values)) if nested else values
+    def column(name: str) -> Any:
+        series = frame[keys[name]]
+        values = np.asarray(series)
+        if values.dtype == object and len(values) and np.ndim(values[0]):
+            return to_numpy(list(values))
+        return series.reset_index(drop=True) if isinstance(series, pd.Series) else values
 
     label = label_column(list(keys), label)
     return from_columns(list(keys), column, label, column(label), class_names)

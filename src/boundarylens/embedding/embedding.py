@@ -13,6 +13,7 @@ from boundarylens.data.arrays import Array, check_finite, to_numpy
 from boundarylens.data.classes import ClassRef, class_index
 from boundarylens.data.matching import match_classes
 from boundarylens.data.samples import Samples
+from boundarylens.embedding.balance import balanced_accuracy, is_imbalanced
 from boundarylens.embedding.moments import ClassMoments
 from boundarylens.errors import BoundaryLensError, explained, warn
 from boundarylens.progress import progress_bar
@@ -199,18 +200,33 @@ def embed(model: Classifier, samples: Samples) -> Embedding:
 
 
 def chance_warning(embedding: Embedding, model_name: str) -> str | None:
-    """A sentence if the accuracy is no better than guessing with the same class frequencies."""
-    count = len(embedding)
-    predicted = np.bincount(embedding.predictions, minlength=len(embedding.counts))
-    chance = float(predicted @ embedding.counts) / count**2
-    low, _ = proportion_interval(round(embedding.accuracy * count), count)
-    one_class = np.count_nonzero(embedding.counts) == 1  # then any accuracy equals chance
-    far_above = embedding.accuracy > 0 if one_class else embedding.accuracy >= (1 + chance) / 2
+    """A sentence if the accuracy is no better than guessing with the same class frequencies.
+
+    On imbalanced data the balanced accuracy is judged, which guessing cannot lift over 1 / classes.
+    """
+    count, counts = len(embedding), embedding.counts
+    classes, imbalanced = int(np.count_nonzero(counts)), is_imbalanced(counts)
+    if imbalanced:
+        right = embedding.labels[embedding.predictions == embedding.labels]
+        accuracy, low, _ = balanced_accuracy(np.bincount(right, minlength=len(counts)), counts)
+        chance = 1 / classes
+    else:
+        accuracy = embedding.accuracy
+        low, _ = proportion_interval(round(accuracy * count), count)
+        predicted = np.bincount(embedding.predictions, minlength=len(counts))
+        chance = float(predicted @ counts) / count**2
+    # With one class, any accuracy equals chance.
+    far_above = accuracy > 0 if classes == 1 else accuracy >= (1 + chance) / 2
     if low > 1.2 * chance or far_above:
         return None
-    verdict = "not clearly better" if embedding.accuracy > 1.2 * chance else "no better"
+    verdict = "not clearly better" if accuracy > 1.2 * chance else "no better"
+    if imbalanced:
+        return (
+            f"{model_name} has a balanced accuracy of {accuracy:.1%}, {verdict} than chance; "
+            "either it overlooks the rare classes, or its preprocessing or the class order is wrong"
+        )
     return (
-        f"{model_name} is right on {embedding.accuracy:.1%} of the samples, {verdict} than chance; "
+        f"{model_name} is right on {accuracy:.1%} of the samples, {verdict} than chance; "
         "unless it has barely trained, its preprocessing (mean, std, size) or the class order is "
         "probably wrong"
     )

@@ -3,91 +3,163 @@
 from typing import Any
 
 import numpy as np
-import pandas
 from scipy import sparse, special
 
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.heads import LinearHead
-from boundarylens.classifier.outputs import same_gaps
+from boundarylens.classifier.outputs import as_logits, same_gaps
 from boundarylens.data.arrays import Array, to_numpy
-from boundarylens.data.classes import canonical
 from boundarylens.data.labels import plain_labels
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError, listing
+from boundarylens.models.estimator_inputs import EstimatorInputs
+from boundarylens.models.estimator_structure import (
+    column_use,
+    deciders,
+    has_own_code,
+    is_a,
+    steps,
+)
 from boundarylens.models.options import ModelOptions
 
 _METHODS = {"logits": "decision_function", "probabilities": "predict_proba", "labels": "predict"}
-# These predict by votes or by a threshold of their own, not by their largest score.
-_VOTERS = ("SVC", "NuSVC", "TunedThresholdClassifierCV", "FixedThresholdClassifier")
+_OUTLIER_CLASSES = {"-1": "outlier", "1": "inlier"}
 _ACTIVATIONS = {"relu": lambda x: np.maximum(x, 0), "tanh": np.tanh, "logistic": special.expit}
 _WIDEST_EMBEDDING = 8192
+_LARGEST_BATCH, _CELLS_AT_ONCE = 4096, 1 << 24
+_TRIAL_ROWS = 512
+_TIE = 1e-5
+
+
+def _classes_of(estimator: Any, name: str) -> tuple[str, ...]:
+    last = deciders(estimator)[-1]
+    if is_a(last, "RegressorMixin", "ClusterMixin", "CatBoostRegressor"):
+        raise BoundaryLensError(
+            f"{name} predicts numbers or clusters, not classes; pass a classifier, or a function "
+            "that turns its predictions into class labels"
+        )
+    if is_a(last, "OutlierMixin") and hasattr(last, "offset_"):
+        return tuple(_OUTLIER_CLASSES)
+    if not np.size(getattr(estimator, "classes_", ())):
+        raise BoundaryLensError(f"{name} is not a fitted classifier; call its fit() first")
+    return tuple(map(str, _plain(to_numpy(estimator.classes_))))
+
+
+def _plain(classes: Array) -> Array:
+    return classes.astype(int) if classes.dtype.kind == "f" else classes
 
 
 class EstimatorClassifier(Classifier):
-    """A linear model's or an MLP's last input is its embedding; other estimators have none."""
+    """A linear model's or an MLP's last input is its embedding; other estimators have none.
 
-    batch_size = 4096
+    The class is always that of `predict`. Scores are used only while they lead to the same one.
+    """
+
+    batch_size = _LARGEST_BATCH
     no_embedding: str | None = "the estimator does not end in a linear layer"
 
     def __init__(self, estimator: Any, options: ModelOptions) -> None:
         options.refuse("an estimator", "weights", "head", "width", "dtype")
         self._estimator, self._preprocessing = estimator, options.preprocessing()
-        self._pipeline = getattr(estimator, "best_estimator_", estimator)
-        self._last = self._pipeline[-1] if hasattr(self._pipeline, "steps") else self._pipeline
+        *self._transformers, self._last = steps(estimator)
         name = options.name or type(self._last).__name__
-        if not hasattr(estimator, "classes_"):
-            raise BoundaryLensError(f"{name} is not a fitted classifier; call its fit() first")
-        classes = to_numpy(estimator.classes_)
-        self._classes = classes
-        own = tuple(map(str, classes.astype(int) if classes.dtype.kind == "f" else classes))
-        output = options.output or self._best_output()
-        super().__init__(name, output=output, class_names=options.names or own)
+        own = _classes_of(estimator, name)
+        self._finds_outliers = not hasattr(estimator, "classes_")
+        names = tuple(_OUTLIER_CLASSES.values()) if self._finds_outliers else own
+        self._candidates = [options.output] if options.output else self._usable_outputs(len(own))
+        super().__init__(name, output=self._candidates[0], class_names=options.names or names)
         self.class_aliases = own
-        self._order: list[int] | None = None
-        if not hasattr(estimator, _METHODS[output]):
-            raise BoundaryLensError(f"{name} has no {_METHODS[output]}(); leave output out")
+        self._inputs = EstimatorInputs(estimator, name)
+        self._tried, self._asks_predict = False, True
+        if not hasattr(estimator, method := _METHODS[str(self.output)]):
+            raise BoundaryLensError(f"{name} has no {method}(); leave output out")
 
-    def _best_output(self) -> str:
-        kind = type(self._last).__name__
-        if kind in _VOTERS and (len(self._classes) > 2 or "Threshold" in kind):
-            return "labels"
-        return next(key for key, method in _METHODS.items() if hasattr(self._estimator, method))
+    def _usable_outputs(self, classes: int) -> list[str]:
+        last = deciders(self._estimator)[-1]
+        # These predict by votes or by a threshold of their own, not by their largest score.
+        if is_a(last, "BaseThresholdClassifier") or (is_a(last, "BaseSVC") and classes > 2):
+            return ["labels"]
+        outputs = list(_METHODS)[is_a(last, "BaggingClassifier") :]
+        return [output for output in outputs if hasattr(self._estimator, _METHODS[output])]
+
+    def complete(self, samples: Samples) -> Samples:
+        return samples.with_columns(map(str, self._inputs.names or ()))
+
+    def match(self, samples: Samples) -> Samples:
+        known = {*(self.class_aliases or ()), *self.names()}
+        if self._finds_outliers and not {name.lower() for name in samples.used_names()} <= known:
+            raise BoundaryLensError(
+                f"{self.name} is an outlier detector, and the labels "
+                f"{listing(samples.used_names())} do not say which samples are the outliers; "
+                "label outliers -1 and the others 1"
+            )
+        return super().match(samples)
+
+    def column_use(self, count: int) -> tuple[Array, Array]:
+        if self._preprocessing.transform:
+            return super().column_use(count)
+        order = self._inputs.order or list(range(count))
+        read, coded = np.zeros((2, count), bool)
+        read[order], coded[order] = column_use(self._estimator, len(order))
+        return read, coded
 
     def _note_data(self, samples: Samples) -> None:
-        """Take the data's columns in the order in which the estimator was fitted."""
-        wanted, self._order = getattr(self._estimator, "feature_names_in_", None), None
-        if wanted is not None and samples.columns is not None:
-            have = {canonical(name): position for position, name in enumerate(samples.columns)}
-            if missing := [name for name in wanted if canonical(name) not in have]:
-                raise BoundaryLensError(
-                    f"{self.name} was fitted with the columns {listing(missing)}, which the data "
-                    f"lacks (it has {listing(samples.columns)}); add or rename them"
-                )
-            self._order = [have[canonical(name)] for name in wanted]
+        self._inputs = EstimatorInputs(self._estimator, self.name, samples)
+        self.batch_size = int(np.clip(_CELLS_AT_ONCE // np.prod(samples.shape), 8, _LARGEST_BATCH))
+        if not self._tried:
+            count = min(len(samples), _TRIAL_ROWS, self.batch_size)
+            with self._users_code(samples.shape):
+                self._choose_output(samples.take(np.linspace(0, len(samples) - 1, count)))
+            self._tried, self._probed = True, None
+
+    def _choose_output(self, batch: Array) -> None:
+        """The first kind of output whose largest score is what `predict` says, ties aside."""
+        table = self._table(batch)
+        predicted = self._predicted(table)
+        for output in self._candidates:
+            self.output = output
+            if self.output == "labels":
+                return
+            scores = as_logits(self._answer(table), self.name, self.output)
+            if scores.shape[1] != len(self.class_aliases or ()):
+                continue  # a score for each pair of classes
+            own = scores[np.arange(len(scores)), predicted]
+            differs = bool((scores.argmax(axis=1) != predicted).any())
+            self._asks_predict = differs or has_own_code(self._estimator)
+            if not (scores.max(axis=1) - own > _TIE).any():
+                return
 
     def _table(self, batch: Array) -> Any:
-        columns = getattr(self._estimator, "feature_names_in_", None)
-        if batch.ndim == 1 and columns is None:
+        if batch.ndim == 1 and self._inputs.names is None:
             return self._preprocessing(batch.tolist())
-        rows = to_numpy(self._preprocessing(batch)).reshape(len(batch), -1)
-        if columns is None:
-            return rows
-        rows = rows if self._order is None else rows[:, self._order]
-        return pandas.DataFrame(rows, columns=columns).infer_objects()
+        return self._inputs(to_numpy(self._preprocessing(batch)).reshape(len(batch), -1))
+
+    def _answer(self, table: Any) -> Array:
+        return to_numpy(getattr(self._estimator, _METHODS[str(self.output)])(table))
+
+    def _predicted(self, table: Any) -> Array:
+        return self._label_indices(to_numpy(self._estimator.predict(table)))
 
     def _forward(self, batch: Array) -> Array:
-        return to_numpy(getattr(self._estimator, _METHODS[str(self.output)])(self._table(batch)))
+        table = self._table(batch)
+        answer = self._answer(table)
+        if self.output == "labels" or not self._asks_predict:
+            return answer
+        return _led_by(answer, self._predicted(table), self.output == "probabilities")
 
     def _label_indices(self, labels: Array) -> Array:
         position = {name: index for index, name in enumerate(self.class_aliases or ())}
-        return np.array([position[str(label)] for label in plain_labels(labels)], dtype=np.int64)
+        distinct, places = np.unique(plain_labels(labels), return_inverse=True)
+        return np.array([position[str(label)] for label in distinct], dtype=np.int64)[places]
 
     def _probe(self, batch: Array) -> None:
         scores = self._as_scores(self._outputs(batch))
         last = self._last
+        if scores.ndim == 1:
+            return
         if hasattr(last, "coefs_"):
             head = LinearHead.of(last.coefs_[-1].T, last.intercepts_[-1])
-        elif isinstance(getattr(last, "coef_", None), np.ndarray) and scores.ndim == 2:
+        elif isinstance(getattr(last, "coef_", None), np.ndarray) and hasattr(last, "intercept_"):
             head = LinearHead.of(
                 last.coef_, last.intercept_ + np.zeros(len(np.atleast_2d(last.coef_)))
             )
@@ -100,8 +172,8 @@ class EstimatorClassifier(Classifier):
 
     def _last_input(self, batch: Array) -> Array:
         rows = self._table(batch)
-        if len(getattr(self._pipeline, "steps", ())) > 1:
-            rows = self._pipeline[:-1].transform(rows)
+        for transformer in self._transformers:
+            rows = transformer.transform(rows)
         rows = np.asarray(rows.toarray() if sparse.issparse(rows) else rows, dtype=np.float64)
         if hasattr(self._last, "coefs_"):
             activation: Any = _ACTIVATIONS.get(self._last.activation, np.asarray)
@@ -111,3 +183,15 @@ class EstimatorClassifier(Classifier):
 
     def _features(self, inputs: Array) -> tuple[Array, Array]:
         return self._in_batches(self._last_input, inputs), self._outputs(inputs)
+
+
+def _led_by(answer: Array, predicted: Array, are_probabilities: bool) -> Array:
+    """The scores, with the predicted class put just ahead wherever another one leads."""
+    scores = answer.astype(np.float64).reshape(len(answer), -1)
+    if scores.shape[1] == 1:
+        middle, side = 0.5 * are_probabilities, 2 * predicted[:, None] - 1
+        return np.where(side * (scores - middle) > 0, scores, middle + side * _TIE)
+    rows = np.flatnonzero(scores.argmax(axis=1) != predicted)
+    top = scores[rows].max(axis=1)
+    scores[rows, predicted[rows]] = top + _TIE * np.maximum(1, np.abs(top))
+    return scores / scores.sum(axis=1, keepdims=True) if are_probabilities else scores

@@ -77,6 +77,11 @@ def _from_object(source: Any, options: ModelOptions) -> Classifier:
         hasattr(source, "get_params") or hasattr(source, "classes_")
     ):
         return EstimatorClassifier(source, options)
+    if hasattr(source, "fit_predict") and not isinstance(source, type):
+        raise BoundaryLensError(
+            f"this {type(source).__name__} has no predict(), so it cannot judge new points; "
+            "fit a LocalOutlierFactor with novelty=True, or pass a classifier"
+        )
     if callable(source) and not isinstance(source, type):
         return FunctionClassifier(source, options)
     what = "a class" if isinstance(source, type) else f"a {type(source).__name__}"

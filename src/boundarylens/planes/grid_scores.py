@@ -10,6 +10,7 @@ from boundarylens.planes.alignment import SharedClasses
 from boundarylens.planes.grids import grids_of
 from boundarylens.planes.plane import Planes
 from boundarylens.planes.regions import count_regions
+from boundarylens.planes.sampling import planes_for
 from boundarylens.progress import progress_bar
 from boundarylens.results.audit import Audit
 from boundarylens.results.intervals import Interval, mean_interval, share_interval
@@ -46,6 +47,7 @@ def _score(
     interval: Callable[[Array], Interval],
 ) -> Score:
     """The mean over planes of `of_grids`, which takes one label grid for each model."""
+    planes = planes_for(models, planes)
     shared = SharedClasses(models, planes.samples)
     values, queries, audit = [], 0, Audit()
     with progress_bar(measure.capitalize(), len(planes), "planes") as bar:

@@ -10,7 +10,8 @@ from boundarylens.data.arrays import Array
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError, unknown, warn
 from boundarylens.limits import MAX_DIRECTIONS, check_count, check_seed
-from boundarylens.planes.plane import blendable, chunk_size, require_numbers
+from boundarylens.planes.columns import for_blending
+from boundarylens.planes.plane import anchors_at, as_numbers, blendable, chunk_size, require_numbers
 from boundarylens.progress import progress_bar
 from boundarylens.results.intervals import median_interval
 from boundarylens.results.scores import Protocol, Score
@@ -71,18 +72,32 @@ def unit_directions(
     vectors = np.zeros((len(rows), count, *samples.shape))
     if toward == "samples":
         others = (rows[:, None] + rng.integers(1, len(samples), (len(rows), count))) % len(samples)
-        vectors += blendable(samples, others) - blendable(samples, rows)[:, None]
+        points = as_numbers(anchors_at(samples, np.column_stack([rows, others])))
+        vectors += (points[:, 1:] - points[:, :1]).reshape(vectors.shape)
     flat = vectors.reshape(len(rows) * count, -1)
     empty = ~flat.any(axis=1)
     flat[empty] = rng.standard_normal((empty.sum(), flat.shape[1]))
-    flat /= np.linalg.norm(flat, axis=1, keepdims=True)
+    if samples.quantities is not None:
+        origins = samples.take(rows)
+        vectors *= (samples.quantities & (origins == origins))[:, None]
+    flat /= np.maximum(np.linalg.norm(flat, axis=1, keepdims=True), 1e-300)
     return vectors
+
+
+def _moved(origins: Array, shifts: Array) -> Array:
+    """Each origin plus each of its shifts. A column that no shift touches may hold anything."""
+    if origins.dtype != object:
+        return (origins[:, None] + shifts).astype(origins.dtype)
+    ends, moving = np.repeat(origins[:, None], shifts.shape[1], axis=1), shifts.any(axis=(0, 1))
+    ends[..., moving] += shifts[..., moving]
+    return ends
 
 
 def typical_distance(samples: Samples) -> float:
     """The median distance between two different samples, from 256 fixed pairs."""
     pairs = np.random.default_rng(0).integers(len(samples), size=(256, 2))
-    distances = np.array([np.linalg.norm(np.subtract(*blendable(samples, pair))) for pair in pairs])
+    ends = (as_numbers(anchors_at(samples, pair[None]))[0] for pair in pairs)
+    distances = np.array([np.linalg.norm(first - second) for first, second in ends])
     return float(f"{np.median(distances[distances > 0]):.3g}") if distances.any() else 1.0
 
 
@@ -95,6 +110,7 @@ def margin(
     toward: str = "samples",
     max_distance: float | None = None,
 ) -> Score:
+    samples = for_blending([model], samples)
     require_numbers(samples)
     if toward not in TOWARD:
         raise unknown("value of toward", toward, TOWARD)
@@ -117,10 +133,8 @@ def margin(
     ):
         for part in np.split(rows, range(step, len(rows), step)):
             origins = blendable(samples, part)
-            ends = origins[:, None] + reach * unit_directions(
-                samples, part, directions, toward, rng
-            )
-            shares, asked = crossings(model, origins, ends.astype(origins.dtype))
+            ends = _moved(origins, reach * unit_directions(samples, part, directions, toward, rng))
+            shares, asked = crossings(model, origins, ends)
             found.append(shares)
             queries += asked
             bar.update(len(part))

@@ -6,10 +6,12 @@ from typing import Any, overload
 
 import numpy as np
 
-from boundarylens.data.arrays import Array, in_data_space, to_numpy
+from boundarylens.classifier.blends import blended_rows, has_held_cells, moving_values
+from boundarylens.data.arrays import Array, check_finite, in_data_space, to_numpy
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError
 from boundarylens.limits import MAX_TRIPLETS, check_count
+from boundarylens.planes.columns import hold_fixed
 from boundarylens.results.scores import Protocol
 
 CONTROLS = ("shuffled", "noise")
@@ -18,7 +20,12 @@ _ANCHOR_VALUES = 1 << 22
 
 
 def require_numbers(samples: Samples) -> None:
-    if samples.kind in ("text", "records"):
+    if samples.quantities is not None and not samples.quantities.any():
+        raise BoundaryLensError(
+            "the model reads no numeric column, and nothing lies between two categories or texts, "
+            "so no plane or ray passes through the rows; use a feature map or a data map instead"
+        )
+    if samples.kind in ("text", "records") and samples.quantities is None:
         raise BoundaryLensError(
             "the inputs hold text, and nothing lies between two texts or their token ids, so no "
             "plane or ray passes through them; use the embedding view (pair maps) instead"
@@ -26,10 +33,26 @@ def require_numbers(samples: Samples) -> None:
 
 
 def blendable(samples: Samples, indices: Array) -> Array:
-    """The inputs at `indices`, which may have any shape, as floats."""
+    """The inputs at `indices`, which may have any shape, with their numbers as floats."""
     inputs = samples.take(np.ravel(indices))
     inputs = inputs.astype(np.result_type(inputs.dtype, np.float32), copy=False)
     return inputs.reshape(*np.shape(indices), *samples.shape)
+
+
+def anchors_at(samples: Samples, groups: Array) -> Array:
+    """The inputs between which to blend. The last axis of `groups` holds one group's indices."""
+    anchors = blendable(samples, groups)
+    return anchors if samples.quantities is None else hold_fixed(anchors, samples.quantities)
+
+
+def as_numbers(anchors: Array) -> Array:
+    """Groups of anchors, flat, with zero for the cells that are held fixed."""
+    if not has_held_cells(anchors):
+        return anchors.reshape(*anchors.shape[:2], -1)
+    moving, values = moving_values(anchors)
+    numbers = np.zeros(anchors.shape)
+    numbers[..., moving] = values
+    return numbers
 
 
 def chunk_size(samples: Samples, anchors: int = 3) -> int:
@@ -42,7 +65,7 @@ def triangles(anchors: Array) -> Array:
 
     Where they span no plane, c is zero.
     """
-    flat = anchors.reshape(len(anchors), 3, -1)
+    flat = as_numbers(anchors)
     second, third = (np.subtract(flat[:, n], flat[:, 0], dtype=np.float64) for n in (1, 2))
     a = np.linalg.norm(second, axis=1)
     u = second / np.maximum(a, 1e-300)[:, None]
@@ -92,7 +115,9 @@ class Plane:
         require_numbers(self.samples)
         self.labeled = False
         self.indices: Array | None = None
-        self.anchors = blendable(self.samples, np.arange(3))
+        self.source: Planes | None = None  # just this plane, over all the samples it was drawn from
+        check_finite(self.samples.take(range(3)), "the anchors")
+        self.anchors = anchors_at(self.samples, np.arange(3))
         self.padding = _checked_padding(padding)
         self.shape = triangles(self.anchors[None])[0]
         if not self.shape[2]:
@@ -117,8 +142,10 @@ class Plane:
     def point(self, u: float, v: float) -> Array:
         """The input at (u, v), not clipped to valid pixels."""
         second, third = np.linalg.solve(self.coordinates[1:].T, [u, v])
-        blend = np.tensordot([1 - second - third, second, third], self.anchors, 1)
-        return blend.astype(self.anchors.dtype)
+        weights = np.array([1 - second - third, second, third])
+        if has_held_cells(self.anchors[None]):
+            return blended_rows(self.anchors[None], np.zeros(1, int), weights[None])[0]
+        return np.tensordot(weights, self.anchors, 1).astype(self.anchors.dtype)
 
 
 class Planes(Sequence[Plane]):
@@ -160,7 +187,7 @@ class Planes(Sequence[Plane]):
         step = min(most, chunk_size(self.samples))
         for start in range(0, len(self), step):
             rows = slice(start, start + step)
-            yield rows, blendable(self.samples, self.triplets[rows])
+            yield rows, anchors_at(self.samples, self.triplets[rows])
 
     def protocol(self, measure: str, **settings: Any) -> Protocol:
         fingerprint = self.samples.fingerprint()
@@ -183,7 +210,9 @@ class Planes(Sequence[Plane]):
         if isinstance(index, slice):
             shapes = self.shapes[index]
             return Planes.drawn(self.samples, triplets, shapes, self.padding, self.kind, self.seed)
-        plane = Plane(*blendable(self.samples, triplets), padding=self.padding, layout="raw")
+        plane = Plane.__new__(Plane)
+        plane.anchors, plane.shape = anchors_at(self.samples, triplets), self.shapes[index]
+        plane.padding, plane.source = self.padding, self[index : index + 1 or None]
         plane.samples, plane.indices = self.samples.subset(triplets), triplets
         plane.labeled = self.kind not in CONTROLS
         return plane

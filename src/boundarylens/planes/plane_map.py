@@ -8,8 +8,10 @@ import numpy as np
 from boundarylens.classifier import Classifier
 from boundarylens.errors import BoundaryLensError
 from boundarylens.planes.alignment import SharedClasses
+from boundarylens.planes.columns import held_note
 from boundarylens.planes.grids import grid_of
 from boundarylens.planes.plane import Plane
+from boundarylens.planes.sampling import planes_for
 from boundarylens.results.maps import BoundaryMap
 
 
@@ -17,6 +19,9 @@ def plane_maps(
     models: Sequence[Classifier], plane: Plane, resolution: int, exact: bool
 ) -> list[BoundaryMap]:
     """One map a model, with the classes numbered alike."""
+    if plane.source is not None and plane.samples.quantities is not None:
+        plane = planes_for(models, plane.source)[0]
+    note = held_note(plane.samples)
     shared = SharedClasses(models, plane.samples, plane.labeled)
     grids = [grid_of(model, plane, resolution, exact) for model in models]
     labels = [shared.translate(number, grid.labels) for number, grid in enumerate(grids)]
@@ -37,6 +42,7 @@ def plane_maps(
             mislabeled=plane.samples.mislabeled,
             audit=grid.audit,
             engine=model.engine,
+            notes=(note,) if note else (),
         )
         for model, grid, own in zip(models, grids, labels)
     ]

@@ -1,18 +1,22 @@
 """Drawing triplets of each kind."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
+from boundarylens.classifier import Classifier
 from boundarylens.data.arrays import Array, LazyInputs
 from boundarylens.data.load import load_data
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError, unknown
 from boundarylens.limits import MAX_TRIPLETS, check_count, check_seed
+from boundarylens.planes.columns import for_blending
 from boundarylens.planes.plane import (
     CONTROLS,
     Planes,
+    anchors_at,
     blendable,
     chunk_size,
     require_numbers,
@@ -28,24 +32,35 @@ class OffManifold(LazyInputs):
     """Each sample with its pixels shuffled, or replaced by uniform noise over the data's range."""
 
     def __init__(self, samples: Samples, kind: str, seed: int) -> None:
-        self._samples, self._kind, self._seed = samples, kind, seed
-        self.shape, self.dtype = samples.inputs.shape, np.dtype(np.float32)
+        self.samples, self._kind, self._seed = samples, kind, seed
         spread = blendable(samples, np.linspace(0, len(samples) - 1, min(len(samples), 256)))
-        self._range = spread.min(axis=0), spread.max(axis=0)
+        # In a table, only the quantities are replaced.
+        self._moving: Any = ... if samples.quantities is None else samples.quantities
+        all_move = samples.quantities is None or samples.quantities.all()
+        self.shape, self.dtype = (
+            samples.inputs.shape,
+            np.dtype(np.float32) if all_move else spread.dtype,
+        )
+        spread = spread[:, self._moving].astype(np.float64)
+        self._range = np.nan_to_num(np.fmin.reduce(spread)), np.nan_to_num(np.fmax.reduce(spread))
         if samples.kind == "image":
             self._range = min(0, spread.min()), max(1, spread.max())
 
     def __getitem__(self, indices: Array) -> Array:
-        return np.stack([self._one(index) for index in indices.tolist()]).astype(np.float32)
+        return np.stack([self._one(index) for index in indices.tolist()])
 
     def _one(self, index: int) -> Array:
-        rng, shape = np.random.default_rng([self._seed, index]), self.shape[1:]
+        rng, own = np.random.default_rng([self._seed, index]), self.samples.take([index])[0]
+        own = own.astype(self.dtype)
+        values = own[self._moving]
+        known = values == values  # a gap stays in its column, which may alone allow one
         if self._kind == "noise":
-            return rng.uniform(*self._range, shape)
-        # A pixel's channels move together.
-        channels = shape[0] if self._samples.kind == "image" else 1
-        pixels = self._samples.take([index]).reshape(channels, -1)
-        return rng.permutation(pixels, axis=1).reshape(shape)
+            values[known] = rng.uniform(*self._range, values.shape)[known]
+        else:  # a pixel's channels move together
+            channels = len(own) if self.samples.kind == "image" else 1
+            values[known] = rng.permutation(values[known].reshape(channels, -1), axis=1).ravel()
+        own[self._moving] = values
+        return own
 
 
 def _picker(samples: Samples, kind: str) -> Callable[[Array], Array]:
@@ -110,7 +125,7 @@ class TripletStream:
         triplets, shapes, failures = [], [], 0
         while count:
             candidates = self._candidates(min(count, chunk_size(self.samples)))
-            found = triangles(blendable(self.samples, candidates))
+            found = triangles(anchors_at(self.samples, candidates))
             sound = found[:, 2] > 0
             triplets.append(candidates[sound])
             shapes.append(found[sound])
@@ -119,10 +134,30 @@ class TripletStream:
             if failures >= _PATIENCE:
                 raise BoundaryLensError(
                     "the samples are all equal or on one line, so they span no plane; "
-                    "planes need inputs that vary in at least two dimensions"
+                    "planes need inputs that vary in at least two numeric dimensions"
                 )
         drawn = np.concatenate(triplets), np.concatenate(shapes)
         return Planes.drawn(self.samples, *drawn, self._padding, self._kind, self._seed)
+
+
+def planes_for(models: Sequence[Classifier], planes: Planes) -> Planes:
+    """The same triplets, blending only the columns that are quantities to these models."""
+    drawn = planes.samples
+    if drawn.quantities is None:
+        return planes
+    control = drawn.inputs if isinstance(drawn.inputs, OffManifold) else None
+    samples = for_blending(models, control.samples if control else drawn)
+    if np.array_equal(samples.quantities, drawn.quantities):  # type: ignore[arg-type]
+        return planes
+    require_numbers(samples)
+    if control:
+        samples.inputs = OffManifold(copy.copy(samples), planes.kind, planes.seed or 0)
+    settings = planes.padding, planes.kind, planes.seed
+    narrowed = Planes.drawn(samples, planes.triplets, planes.shapes, *settings)
+    shapes = np.concatenate([triangles(anchors) for _, anchors in narrowed.chunks()])
+    # Rows that are on one line in the remaining columns keep the frame that they were drawn with.
+    narrowed.shapes = np.where(shapes[:, 2:] > 0, shapes, planes.shapes)
+    return narrowed
 
 
 def sample_planes(

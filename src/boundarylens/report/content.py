@@ -7,6 +7,7 @@ from typing import Any
 
 from boundarylens.data.arrays import Array
 from boundarylens.data.samples import Samples
+from boundarylens.embedding.balance import balanced_accuracy
 from boundarylens.embedding.clouds import Cloud
 from boundarylens.embedding.evolution import PairSnapshot
 from boundarylens.embedding.forecast import Forecast
@@ -83,6 +84,11 @@ class ModelContent:
     triples: Sequence[Cloud]
     hard: Mapping[str, HardSamples]
     forecasts: Sequence[tuple[Checkpoint | None, Forecast]]
+
+    @property
+    def balanced_accuracy(self) -> tuple[float, float, float]:
+        """On the held-out samples, with the ends of its 95 % interval."""
+        return balanced_accuracy(self.interference.counts.diagonal(), self.interference.totals)
 
     @property
     def headline_forecast(self) -> tuple[Checkpoint | None, Forecast] | None:

@@ -42,6 +42,7 @@ def _model(model: ModelContent, inputs: InputContent) -> dict[str, Any]:
         "facts": model.facts,
         "accuracy": {split: each and each.value for split, each in accuracy.items()},
         "accuracy_interval": {split: each and each.interval for split, each in accuracy.items()},
+        "balanced_accuracy": dict(zip(("value", "low", "high"), model.balanced_accuracy)),
         "sample_count": {split: each and each.count for split, each in accuracy.items()},
         "pairs": [
             _pair(model, pair, views.get(pair)) for pair in dict.fromkeys([*model.ranked, *views])

@@ -46,6 +46,7 @@ class BoundaryMap:
     accuracy: float | None = None
     recall: tuple[float, ...] | None = None
     engine: str | None = None  # "original" or "fused", where a model was queried
+    notes: tuple[str, ...] = ()  # what was held fixed or left out, as sentences
 
     def __repr__(self) -> str:
         return f"<BoundaryMap {self.title!r}: {self.kind}, {len(self.x)} x {len(self.y)}>"

@@ -1,0 +1,89 @@
+"""A table's cells as one array, and as a data frame again for a model that wants one."""
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from boundarylens.data.arrays import Array, LazyInputs, check_finite
+
+
+class SparseRows(LazyInputs):
+    """A sparse matrix, of which only the rows in use are ever dense."""
+
+    def __init__(self, matrix: Any) -> None:
+        self._matrix = sparse.csr_array(matrix)
+        self.shape, self.dtype = self._matrix.shape, self._matrix.dtype
+
+    def __getitem__(self, indices: Array) -> Array:
+        return self._matrix[indices].toarray()
+
+
+def _values(column: pd.Series) -> Array:
+    """Numbers where the column holds nothing else, and otherwise objects. A gap is NaN."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return column.to_numpy()
+    cells = column.astype(object).to_numpy(copy=True)
+    cells[pd.isna(cells)] = np.nan
+    return cells.astype(np.float64) if all(isinstance(c, Real | np.bool_) for c in cells) else cells
+
+
+def cells_of(frame: pd.DataFrame) -> tuple[Array, Array]:
+    """The frame as one array, and which of its columns hold quantities rather than categories.
+
+    >>> cells, quantities = cells_of(pd.DataFrame({"age": [30, None], "town": ["Ulm", None]}))
+    >>> cells.tolist(), quantities.tolist()
+    ([[30.0, 'Ulm'], [nan, nan]], [True, False])
+    """
+    columns = [_values(column) for _, column in frame.items()]
+    quantities = [
+        values.dtype.kind in "iuf" and dtype.name not in ("category", "boolean")
+        for values, dtype in zip(columns, frame.dtypes)
+    ]
+    for values in columns:
+        check_finite(values, "the inputs", gaps=True)
+    return np.column_stack(columns), np.array(quantities)
+
+
+def as_frame(rows: Array, names: Sequence[Any], dtypes: Sequence[Any]) -> pd.DataFrame:
+    """The rows with each column in its own type again, as far as its values still fit that."""
+    if rows.dtype.kind == "f" and all(dtype is None or dtype == rows.dtype for dtype in dtypes):
+        return pd.DataFrame(rows, columns=names)
+    frame = pd.DataFrame({n: _typed(rows[:, n], dtype) for n, dtype in enumerate(dtypes)})
+    return frame.set_axis(list(names), axis=1)
+
+
+def _typed(cells: Array, dtype: Any) -> pd.Series:
+    column = pd.Series(cells).infer_objects()
+    if dtype is None:
+        return column
+    if isinstance(dtype, pd.CategoricalDtype):
+        codes = pd.Index(dtype.categories, dtype=object).get_indexer(column.astype(object))
+        if (unseen := (codes < 0) & column.notna().to_numpy()).any():
+            return _typed(cells, shared_type(dtype, category_type(cells[unseen])))
+        return pd.Series(pd.Categorical.from_codes(codes, dtype=dtype))
+    if dtype.kind in "biu":
+        known = column.dropna().to_numpy(np.float64)
+        plain = getattr(dtype, "numpy_dtype", dtype)
+        if (known.astype(plain) != known).any() or (plain is dtype and len(known) < len(column)):
+            return column
+    return column.astype(dtype)
+
+
+def category_type(cells: Array) -> pd.CategoricalDtype:
+    """The type that pandas would give these cells, with whole numbers as integers."""
+    values = pd.Series(cells).dropna().infer_objects()
+    is_whole = values.dtype.kind == "f" and (values == values.round()).all()
+    return (values.astype(np.int64) if is_whole else values).astype("category").dtype
+
+
+def shared_type(train: Any, test: Any) -> Any:
+    """One column's type for both splits: a category that only the test split has comes last."""
+    if not isinstance(train, pd.CategoricalDtype):
+        return train
+    if not isinstance(test, pd.CategoricalDtype):
+        return None
+    return pd.CategoricalDtype(train.categories.union(test.categories, sort=False), train.ordered)
