@@ -115,4 +115,20 @@ def check_contract(model, samples, predict, *, embedding, agreement=1.0, planes=
         grid = bl.plane_map(classifier, plane, resolution=9, exact=True)
         assert np.mean(grid.labels == plain_grid(predict, plane.anchors, 9)[1]) >= agreement
         assert (grid.confidence is None) == (classifier.output == "labels")
+    check_gradients(classifier, batch[:6])
     return classifier
+
+
+def check_gradients(classifier, batch):
+    """A model has none, or its gradients predict the effect of a small step along them."""
+    pairs = np.tile([0, 1], (len(batch), 1))
+    found = classifier.gradients(batch, pairs)
+    is_torch = hasattr(classifier, "module") and not classifier.takes_tokens
+    assert (found is not None) == (is_torch and classifier.output != "labels")
+    if found and not classifier.half_precision:
+        scores, gradients = found
+        np.testing.assert_allclose(scores, classifier.scores(batch), atol=1e-3)
+        sizes = np.linalg.norm(gradients.reshape(len(batch), -1), axis=1)
+        step = (1e-3 * gradients.T / sizes).T.astype(batch.dtype)
+        ahead, behind = (np.diff(classifier.scores(batch + s)[:, :2])[:, 0] for s in (step, -step))
+        np.testing.assert_allclose((ahead - behind) / 2e-3, sizes, rtol=0.1)

@@ -1,13 +1,19 @@
+import csv
 import json
 import subprocess
 import sys
+from xml.etree import ElementTree
 
+import matplotlib
 import numpy as np
 import pytest
 import torch
 from helpers import blob_embedding
+from PIL import Image
 
 import boundarylens as bl
+from boundarylens.cli import _VERBS
+from boundarylens.plot.colors import class_color
 
 
 def test_importing_and_help_load_no_heavy_library():
@@ -19,9 +25,7 @@ def test_importing_and_help_load_no_heavy_library():
     assert "analyze" in subprocess.check_output([sys.executable, "-c", script], text=True)
 
 
-@pytest.mark.parametrize(
-    "verb", ["demo", "analyze", "map", "plane", "compare", "train", "import", "study", "info"]
-)
+@pytest.mark.parametrize("verb", _VERBS)
 def test_each_verb_has_help(verb, cli):
     status, out, _ = cli(verb, "--help")
     assert status == 0 and f"boundarylens {verb}" in out
@@ -47,36 +51,42 @@ def test_analyze_features_from_any_framework(tmp_path, cli):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "file"),
+    ("arguments", "texts"),
     [
-        ("--classes T-shirt 6 --split test", "m.png"),
-        ("--classes shirt --count 2", "m.png"),
-        ("--classes shirt coat pullover", "m.svg"),
-        *(
-            (f"--view {view}", "m.pdf")
-            for view in ("exact", "decision", "triple", "spectrum", "interference")
-        ),
-        *(
-            (f"--view {view} --count 2", "m.png")
-            for view in ("forecast", "evolution", "components")
-        ),
-        ("", "m.gif"),
-        ("--classes shirt coat", "m.csv"),
+        ("--classes T-shirt 6 --split test", ["T-shirt / shirt", "first component", "fidelity"]),
+        ("--classes shirt --count 2", ["shirt / ", "fidelity"]),
+        ("--classes shirt coat pullover", ["shirt", "coat", "pullover"]),
+        ("--classes shirt coat --view exact", ["distance to the boundary, toward coat"]),
+        ("--classes shirt coat --view decision", ["P(shirt)", "P(coat)"]),
+        ("--classes shirt coat --view spectrum", ["shirt / coat", "eigenvalue", "rank"]),
+        ("--view interference", ["sandal", "sneaker"]),
+        ("--view forecast", ["rank correlation", "test confusion"]),
+        ("--view evolution --count 2", ["epoch 3, "]),
+        ("--view components", ["explained variance", "accuracy of the first component"]),
     ],
 )
-def test_map(arguments, file, runs, tmp_path, cli):
-    status, out, err = cli(
-        "map",
-        f"{runs[0].path}@3",
-        *arguments.split(),
-        "--resolution",
-        20,
-        "-o",
-        tmp_path / file,
-        "--json",
-    )
-    assert (status, err) == (0, "")
-    assert json.loads(out)["out"] == str(tmp_path / file) and (tmp_path / file).stat().st_size > 500
+def test_map_draws_the_view_that_was_asked_for(arguments, texts, runs, tmp_path, cli):
+    options = "--resolution", 20, "-o", tmp_path / "m.svg", "--json"
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        status, out, err = cli("map", f"{runs[0].path}@3", *arguments.split(), *options)
+    assert (status, err, json.loads(out)["out"]) == (0, "", str(tmp_path / "m.svg"))
+    written = " | ".join(ElementTree.parse(tmp_path / "m.svg").getroot().itertext())
+    assert [text for text in texts if text not in written] == []
+
+
+def test_map_writes_each_kind_of_file(runs, tmp_path, cli):
+    command = "map", f"{runs[0].path}@3", "--classes", "shirt", "coat", "--resolution", 20, "-o"
+    assert [cli(*command, tmp_path / f"m.{end}")[0] for end in ("png", "pdf", "gif", "csv")] == [
+        0
+    ] * 4
+    pixels = np.asarray(Image.open(tmp_path / "m.png").convert("RGB")).reshape(-1, 3) / 255
+    shares = [np.mean(np.abs(pixels - class_color(c)).max(axis=1) < 0.02) for c in (6, 4, 1)]
+    assert shares[0] > 0 and shares[1] > 0 and shares[2] == 0  # shirts and coats, no trousers
+    assert (tmp_path / "m.pdf").read_bytes().startswith(b"%PDF")
+    assert Image.open(tmp_path / "m.gif").n_frames >= 4
+    rows = list(csv.DictReader((tmp_path / "m.csv").read_text("utf-8-sig").splitlines()))
+    expected = bl.hard_samples(f"{runs[0].path}@3", "shirt", "coat")
+    assert [int(row["index"]) for row in rows] == [sample.index for sample in expected]
 
 
 def test_plane(runs, tmp_path, cli):

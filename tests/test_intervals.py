@@ -4,8 +4,10 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from helpers import blob_embedding, blobs, refused
 from scipy import sparse, stats
 
+import boundarylens as bl
 from boundarylens.embedding.forecast import pair_correlation_interval
 from boundarylens.embedding.interference import Interference
 from boundarylens.planes.comparison import POINTS, until_precise
@@ -77,19 +79,37 @@ def test_covers_the_truth_93_to_97_percent_of_the_time(kind):
 
 
 @pytest.mark.parametrize("class_share", [0.2, 0.6])
-def test_the_forecast_interval_covers_the_correlation_over_all_classes(class_share):
-    pairs = np.array(list(combinations(range(10), 2)))
+@pytest.mark.parametrize(
+    ("classes", "most"), [(4, 1), (6, 0.99), (10, 0.97), pytest.param(20, 0.985, id="20 of 100")]
+)
+def test_the_forecast_interval_covers_the_correlation_over_all_classes(classes, most, class_share):
+    pairs = np.array(list(combinations(range(classes), 2)))
 
     def interval(rng):
         def correlated(count):
             return rng.multivariate_normal([0, 0], [[1, 0.7], [0.7, 1]], count)
 
-        own = np.sqrt(class_share / 2) * correlated(10)[pairs].sum(axis=1)
+        own = np.sqrt(class_share / 2) * correlated(classes)[pairs].sum(axis=1)
         return pair_correlation_interval(
-            pairs, *(own + np.sqrt(1 - class_share) * correlated(45)).T
+            pairs, *(own + np.sqrt(1 - class_share) * correlated(len(pairs))).T
         )
 
-    assert 0.93 <= coverage(interval, 6 / np.pi * np.arcsin(0.35), repeats=600) <= 0.97
+    repeats = 600 if classes == 10 else 250
+    assert 0.93 <= coverage(interval, 6 / np.pi * np.arcsin(0.35), repeats) <= most
+
+
+def test_a_forecast_refuses_3_classes_and_covers_all_the_pairs_of_100():
+    with refused("needs 4 classes"):
+        bl.forecast(blob_embedding(), blob_embedding(seed=1))
+    train, test = (blob_embedding(classes=100, count=30, seed=seed) for seed in (0, 1))
+    centres, confusion = blobs(classes=100)[2], bl.interference(test).matrix
+    a, b = np.triu_indices(100, 1)
+    # Separation estimates the distance between two centres, which is known here.
+    distances = np.linalg.norm(centres[a] - centres[b], axis=1)
+    truth = stats.spearmanr(distances, confusion[a, b] + confusion[b, a]).statistic
+    found = [bl.forecast(train, test, measure="separation", seed=seed) for seed in range(6)]
+    assert all(len(each.pairs) == 190 and each.high < 0 for each in found)
+    assert sum(each.low <= truth <= each.high for each in found) >= 5
 
 
 NEARLY_ALIKE = {
@@ -113,6 +133,5 @@ def test_equal_values_still_give_an_interval():
     assert low < 0.5 < high
 
 
-def test_wilson_matches_scipy():
-    expected = stats.binomtest(917, 1000).proportion_ci(method="wilson")
-    assert proportion_interval(917, 1000) == pytest.approx(tuple(expected))
+def test_wilsons_interval_is_newcombes_worked_example():
+    assert proportion_interval(81, 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)

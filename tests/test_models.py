@@ -1,12 +1,22 @@
 import argparse
 import copy
 import random
+import time
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-from helpers import SmallNet, check_contract, refused, self_labelled, small_net, torch_logits
+from helpers import (
+    SmallNet,
+    check_contract,
+    check_gradients,
+    refused,
+    self_labelled,
+    small_net,
+    torch_logits,
+)
 from safetensors.torch import save_file
 from torch import nn
 from torch.nn import functional as F
@@ -190,59 +200,69 @@ def test_the_users_model_is_left_as_it_was(monkeypatch):
     assert state() == before
 
 
-class TestFusion:
-    @pytest.fixture(autouse=True)
-    def always(self, monkeypatch):
-        monkeypatch.setattr(inference, "_WORTH_FUSING", 0)
-
-    @pytest.mark.parametrize(
-        "name", ["resnet20", "resnet18", "preact-resnet18", "vgg11", "dla", "vit"]
+@pytest.mark.parametrize("change", ["swap rows", "swap columns", "one bit", "replace"])
+def test_a_loaded_model_follows_its_weights(change, monkeypatch):
+    monkeypatch.setattr(inference, "_WORTH_FUSING", 0)
+    net = small_net()
+    classifier = bl.load_model(net)
+    before, weight = classifier.scores(BATCH), net.fc.weight.data
+    if change == "swap rows":  # keeps every sum and norm
+        weight.copy_(weight[[1, 0, 2, 3]])
+    elif change == "swap columns":
+        net.branch.weight.data = net.branch.weight.data.flip(1)
+    elif change == "one bit":
+        weight[0, 0] *= -1
+    else:
+        net.fc = nn.Linear(12, 4)
+    features, logits = classifier.features(BATCH)
+    assert classifier.engine == "fused" and np.abs(logits - before).max() > 0.01
+    np.testing.assert_allclose(
+        [logits, classifier.head(features)], [torch_logits(net, BATCH)] * 2, atol=1e-4
     )
-    def test_the_fused_copy_is_used_and_gives_the_same_features(self, name):
-        net = bl.build_network(name, (3, 8, 8), 4, width=128 if name == "vit" else 4)
-        net(torch.tensor(BATCH))  # so that batch norm has statistics to fold
-        classifier = bl.load_model(net.eval(), device="cpu")
-        features, logits = classifier.features(BATCH)
-        assert classifier.engine == "fused"
-        np.testing.assert_allclose(logits, torch_logits(net, BATCH), atol=1e-4)
-        np.testing.assert_allclose(classifier.head(features), logits, atol=1e-4)
 
-    @pytest.mark.parametrize("name", ["resnet20", "preact-resnet18", "fc"])
-    def test_only_the_anchors_pass_through_the_first_layer(self, name):
-        net = bl.build_network(name, (3, 8, 8), 4, width=128 if name == "fc" else 4).eval()
-        classifier = bl.load_model(net, mean=0.4, std=0.3, device="cpu")
-        weights = np.random.default_rng(0).dirichlet([1, 1, 1], 40) * 2 - 1 / 3
-        anchors, groups = BATCH[:6].reshape(2, 3, 3, 8, 8), np.arange(40) // 25
-        points = np.einsum("na,nachw->nchw", weights, anchors[groups]).astype("f4")
-        expected, seen = torch_logits(net, (points - 0.4) / 0.3), []
-        classifier.scores(BATCH)
-        classifier._accelerator.halves[0].register_forward_hook(
-            lambda _, x, __: seen.append(len(x[0]))
-        )
-        found = classifier.blend_scores(anchors, groups, weights)
-        np.testing.assert_allclose(found, expected, atol=1e-5)
-        assert seen[-1] == 6
 
-    def test_a_copy_that_differs_is_not_used(self, monkeypatch):
-        monkeypatch.setattr(inference, "fused_copy", lambda *_: small_net(seed=1))
-        assert np.array_equal(bl.load_model(NET).scores(BATCH), torch_logits(NET, BATCH))
+@pytest.mark.parametrize("shared", ["classifier", "module", "backbone"])
+def test_threads_leave_a_model_as_they_found_it(shared):
+    net = small_net().train()
+    net.stem.register_forward_pre_hook(lambda *_: time.sleep(0.01))  # so that the calls overlap
+    before, other = copy.deepcopy(net.state_dict()), small_net().train()
+    other.stem = net.stem
+    loaded = bl.load_model(net)
+    models = {"classifier": [loaded] * 3, "module": [net] * 3, "backbone": [net, other, net]}
+    with ThreadPoolExecutor(3) as threads:
+        found = list(threads.map(lambda model: bl.embed(model, SAMPLES), models[shared]))
+    assert all(torch.equal(value, before[key]) for key, value in net.state_dict().items())
+    assert all(part.training for part in net.modules())
+    for each in found:
+        np.testing.assert_allclose(each.logits, torch_logits(NET, BATCH), atol=1e-5)
 
-    def test_further_training_is_noticed(self):
-        net = small_net()
-        classifier = bl.load_model(net)
-        classifier.scores(BATCH)
-        net.branch.weight.data.mul_(-1)
-        net.fc.weight.data.mul_(2)
-        features, logits = classifier.features(BATCH)
-        np.testing.assert_allclose(
-            [logits, classifier.head(features)], [torch_logits(net, BATCH)] * 2, atol=1e-4
-        )
 
-    def test_a_small_job_does_not_pay_for_it(self, monkeypatch):
-        monkeypatch.undo()
-        classifier = bl.load_model(NET, device="cpu")
-        classifier.scores(BATCH)
-        assert classifier.engine == "original"
+def test_a_masked_class_does_not_pass_off_a_wrong_layer_as_the_head():
+    def forward(net, x):
+        features = net.features(x)
+        return net.fc(features) + features[:, :4] ** 2
+
+    net = Wrapped(forward)
+    net.net.fc.bias.data[3] = -1e4
+    assert bl.load_model(net).features(BATCH)[0] is None
+    net.call = SmallNet.forward
+    assert bl.load_model(net).features(BATCH)[0].shape == (48, 12)
+
+
+def test_only_a_failure_of_the_model_is_put_down_to_it(monkeypatch):
+    with refused("failed on inputs of shape.*division by zero"):
+        bl.embed(Wrapped(lambda *_: 1 / 0), SAMPLES)
+    monkeypatch.setattr("boundarylens.models.heads._verified", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        bl.embed(NET, SAMPLES)
+
+
+def test_a_model_whose_graph_is_cut_has_no_gradients():
+    classifier = bl.load_model(Wrapped(lambda net, x: net(x.detach())))
+    assert classifier.gradients(BATCH, np.tile([0, 1], (48, 1))) is None
+    with torch.inference_mode():
+        check_gradients(bl.load_model(NET), BATCH)
+    assert all(weight.grad is None for weight in NET.parameters())
 
 
 def test_batches_are_halved_when_memory_runs_out():

@@ -1,6 +1,7 @@
 """Every example in the README and the docs runs."""
 
 import re
+from difflib import SequenceMatcher
 from pathlib import Path
 
 import pytest
@@ -15,10 +16,22 @@ WITH_EXAMPLES = [
 ]
 
 
+def outdated(shown, printed):
+    """The lines of either page that the other has nothing like.
+
+    Another processor trains to other numbers, and so to another class name here and there.
+    """
+    pages = [[re.findall(r"[A-Za-z_]+", line) for line in p.splitlines()] for p in (shown, printed)]
+    return [
+        " ".join(words)
+        for own, other in (pages, pages[::-1])
+        for words in own
+        if words not in other and all(SequenceMatcher(None, words, o).ratio() < 0.7 for o in other)
+    ]
+
+
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
-def test_examples_run_and_print_as_many_lines_as_shown(
-    page, model, runs, fashion, tmp_path, monkeypatch
-):
+def test_examples_run_and_print_what_is_shown(page, model, runs, fashion, tmp_path, monkeypatch):
     # What the reference pages take for granted: the reader's own network and data.
     given = {"bl": bl, "net": model.module, "rival": runs[1], "data": fashion, "epochs": 2}
     given |= {"MEAN": model.preprocessing.mean, "STD": model.preprocessing.std}
@@ -30,7 +43,14 @@ def test_examples_run_and_print_as_many_lines_as_shown(
     monkeypatch.chdir(tmp_path)
     shown = page.read_text()
     printed = run_page(shown, {} if page.name.startswith("howto") else given)
-    assert abs(printed.count("\n") - shown.count("\n")) <= 2
+    assert len(outdated(shown, printed)) <= 1, outdated(shown, printed)
+
+
+def test_an_outdated_example_is_noticed():
+    shown = "```text\ncnn is right on 86.5 % of samples\nWrote report.html\n```"
+    assert outdated(shown, shown.replace("86.5", "87.1")) == []
+    assert len(outdated(shown, shown.replace("is right on", "has a test accuracy of"))) == 2
+    assert outdated(shown, shown.replace("Wrote report.html\n", "")) == ["Wrote report html"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -94,8 +94,7 @@ def pair_correlation_interval(pairs: Array, first: Array, second: Array) -> Inte
     if np.isnan(variance):
         return (centre, centre) if np.isnan(centre) else (-1.0, 1.0)
     # Leaving out a class counts each pair's own noise twice; that of independent pairs is known.
-    # The weights are those that gave 95 % in simulations of ten classes, with correlations from
-    # 0.3 to 0.85 of which the classes explained 5 to 60 %.
-    independent = 1.06 / (len(pairs) - 3)
-    half = Z * np.sqrt(max(1.4 * variance - 1.2 * independent, 0.2 * independent))
+    # The weights are set by simulation. With few classes the jackknife is too noisy to go low.
+    independent, least = 1.06 / (len(pairs) - 3), max(0.2, 20 / len(np.unique(pairs)) ** 2)
+    half = Z * np.sqrt(max(1.4 * variance - 1.2 * independent, least * independent))
     return float(np.tanh(centre - half)), float(np.tanh(centre + half))
