@@ -1,6 +1,8 @@
 from . import plot as plot
 from .analysis.analyze import Analysis as Analysis
 from .analysis.analyze import analyze as analyze
+from .analysis.diff import Diff as Diff
+from .analysis.diff import diff as diff
 from .api import build_network as build_network
 from .api import class_maps as class_maps
 from .api import compare as compare

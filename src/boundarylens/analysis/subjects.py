@@ -35,6 +35,12 @@ class Subject:
     def held_out(self) -> Embedding:
         return self.measured.get("test") or self.measured["train"]
 
+    @property
+    def held_out_samples(self) -> Samples | None:
+        """The inputs behind `held_out`, if all of them are at hand."""
+        data = self.run[0].data if self.run and self.measured is self.viewed else self.data
+        return data.held_out if data and len(data.held_out) == len(self.held_out) else None
+
     def samples(self, split: str) -> Samples | None:
         """The inputs behind `viewed`."""
         data = self.run[0].data if self.run else self.data

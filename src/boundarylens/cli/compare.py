@@ -27,14 +27,17 @@ def run(
 ) -> int:
     """Measure the share of points, on planes through samples, at which models agree.
 
+    Those points are blends of samples, so this does not say whether one model may replace
+    another. For such a gate, use `boundarylens diff OLD NEW --max-drop 0.01`.
+
     Parameters
     ----------
     out
         Also write the matrix: .json, .png, .pdf or .svg.
     precision
-        The half-width of the 95 % intervals at which to stop.
+        The half-width of the 95 % intervals at which to stop. Few samples keep them wider.
     fail_under
-        Exit with status 1 if any interval's lower end is below this.
+        Exit with status 1 if any interval's lower end is below this. To gate a release, use diff.
     group
         Treat models of one name, as in RUN,name=vgg, as a group of runs.
     kind

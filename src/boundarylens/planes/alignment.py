@@ -11,7 +11,7 @@ from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError
 
 
-def _matched(model: Classifier, samples: Samples, named: Classifier | None) -> Samples:
+def matched_like(model: Classifier, samples: Samples, named: Classifier | None) -> Samples:
     """A model without class names, such as an export, may number them as `named` does.
 
     Where the data's own numbering could be meant too, the one that it is right with is taken.
@@ -41,7 +41,7 @@ class SharedClasses:
         self._models, self._own = models, [samples] * len(models)
         if labeled:
             named = next((model for model in models if model.class_names), None)
-            self._own = [_matched(model, samples, named) for model in models]
+            self._own = [matched_like(model, samples, named) for model in models]
             self.samples = self._own[0]
         else:
             for model in models:
@@ -69,8 +69,9 @@ class SharedClasses:
         if model == 0 or (same_places and not reordered):
             self.names += own[len(self.names) :]
             return labels
-        # The data's own classes pair up through their samples, and any others by name.
-        table = dict(zip(self._own[model].labels.tolist(), self.samples.labels.tolist()))
+        # Where the names do not all match, the data's own classes pair up through their samples.
+        paired = zip(self._own[model].labels.tolist(), self.samples.labels.tolist())
+        table = {} if reordered else dict(paired)
         for index in set(np.unique(labels).tolist()) - set(table):
             if own[index] not in self.names:
                 self.names.append(own[index])

@@ -19,24 +19,30 @@ from boundarylens.planes.alignment import SharedClasses
 from boundarylens.planes.plane import Planes, blend_weights
 from boundarylens.planes.sampling import TripletStream
 from boundarylens.progress import progress_bar
-from boundarylens.results.intervals import share_interval
+from boundarylens.results.intervals import Interval, share_interval, shared_sample_effect
 from boundarylens.results.scores import Protocol, Score
 
 RESOLUTION = 50
 POINTS = 4  # one in each quarter of the grid
 FINEST_PRECISION = 0.0005
 _FIRST_ROUND = 256
+_WORTH_DRAWING = 0.7  # of the precision: past it, the interval is mostly that of the samples
 _FORMAT_VERSION = 1
 
 Cell = tuple[int, int]
+
+
+def _interval(values: Array, triplets: Any) -> Interval:
+    return share_interval(values, shared_sample_effect(values, triplets))
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
     """Agreement between each two of `names`, with 95 % intervals.
 
-    For a group of runs it is the mean over pairs of different runs. `queries` has one count
-    for each model, and `values` each cell's agreement on every triplet.
+    They cover the choice of samples too, so few samples keep them wide. For a group of runs it is
+    the mean over pairs of different runs. `queries` has one count for each model,
+    and `values` each cell's agreement on every triplet.
     """
 
     names: tuple[str, ...]
@@ -57,11 +63,11 @@ class Comparison:
 
     @property
     def low(self) -> Array:
-        return self._table(lambda values: share_interval(values)[0])
+        return self._table(lambda values: _interval(values, self.protocol.triplets)[0])
 
     @property
     def high(self) -> Array:
-        return self._table(lambda values: share_interval(values)[1])
+        return self._table(lambda values: _interval(values, self.protocol.triplets)[1])
 
     def score(self, a: ClassRef, b: ClassRef) -> Score:
         """One cell, by position or by name. Two cells' scores subtract as a paired difference."""
@@ -69,7 +75,7 @@ class Comparison:
         if (row, column) not in self.values:
             raise BoundaryLensError(f"{self.names[row]} is one model; name two different ones")
         values, names = self.values[row, column], (self.names[row], self.names[column])
-        interval = share_interval(values)
+        interval = _interval(values, self.protocol.triplets)
         return Score(
             float(values.mean()), *interval, values, 2 * self.queries[0], self.protocol, names
         )
@@ -87,6 +93,8 @@ class Comparison:
             f"{' / '.join(s.models)}: {s.value:.4f} ({s.low:.4f} to {s.high:.4f})" for s in scores
         ]
         footer = f"{self.protocol}, {self.queries[0]:,} queries a model; 95 % intervals"
+        if any(shared_sample_effect(v, self.protocol.triplets) > 2 for v in self.values.values()):
+            footer += ", which only more samples would narrow"
         return "\n".join([*lines, footer])
 
     def to_dict(self) -> dict[str, Any]:
@@ -141,10 +149,19 @@ def group_agreement(first: Sequence[Array], second: Sequence[Array] | None = Non
     return np.mean([(a == b).mean(axis=1) for a, b in pairs], axis=0)
 
 
-def until_precise(draw: Callable[[int], Array], precision: float) -> Array:
-    """Draw rows of shares until each column's interval has at most that half-width."""
+def until_precise(
+    draw: Callable[[int], Array],
+    precision: float,
+    interval: Callable[[Array], Interval] = share_interval,
+) -> Array:
+    """Draw rows of shares until each column's interval has at most that half-width, or until more
+    rows would hardly narrow it."""
+
+    def width(column: Array) -> float:
+        return min(np.ptp(interval(column)), np.ptp(share_interval(column)) / _WORTH_DRAWING) / 2
+
     values = draw(_FIRST_ROUND)
-    while (widest := max(np.ptp(share_interval(column)) / 2 for column in values.T)) > precision:
+    while (widest := max(map(width, values.T))) > precision:
         short = len(values) * ((widest / precision) ** 2 - 1)
         values = np.vstack([values, draw(int(np.clip(short, len(values) / 32, len(values))))])
     return values
@@ -156,6 +173,7 @@ def compare(
     precision: float,
     kind: str,
     seed: int,
+    labeled: bool = True,
 ) -> Comparison:
     if not FINEST_PRECISION <= precision <= 0.5:
         raise BoundaryLensError(
@@ -165,7 +183,7 @@ def compare(
     if len(models) < 2 or not all(groups.values()):
         raise BoundaryLensError("a comparison needs at least two models, and no empty group")
     stream = TripletStream(samples, kind, seed)
-    shared = SharedClasses(models, samples)
+    shared = SharedClasses(models, samples, labeled)
     members = np.split(np.arange(len(models)), np.cumsum([len(g) for g in groups.values()])[:-1])
     cells = [
         (row, column)
@@ -186,10 +204,13 @@ def compare(
             [group_agreement(by_group[r], None if r == c else by_group[c]) for r, c in cells]
         )
 
+    def triplets() -> Array:
+        return np.concatenate([planes.triplets for planes in drawn])
+
     with progress_bar("Comparing", None, "queries") as bar:
-        values = until_precise(draw, precision)
+        values = until_precise(draw, precision, lambda column: _interval(column, triplets()))
     protocol = drawn[0].protocol("reproducibility", resolution=RESOLUTION, points=POINTS)
-    protocol = replace(protocol, triplets=np.concatenate([planes.triplets for planes in drawn]))
+    protocol = replace(protocol, triplets=triplets())
     queries = (POINTS * len(values),) * len(models)
     engines = tuple(model.engine for model in models)
     return Comparison(tuple(groups), dict(zip(cells, values.T)), queries, protocol, engines)

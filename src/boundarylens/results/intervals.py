@@ -1,5 +1,7 @@
 """95 % intervals. Their coverage is checked by simulation in tests/test_intervals.py."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special, stats
@@ -40,18 +42,19 @@ def mean_interval(values: ArrayLike, *, step: float = 1.0) -> Interval:
     return float(low), float(high)
 
 
-def share_interval(values: ArrayLike) -> Interval:
+def share_interval(values: ArrayLike, effect: float = 1.0) -> Interval:
     """An interval for the mean of shares in [0, 1], such as agreement per triplet.
 
     Each end is a quantile of the beta distribution that has the mean's first two moments.
     When the exceptions seen add up to less than a few whole units, the sample says little
-    about rare large ones, so one unit at the far extreme is counted in, by degrees.
+    about rare large ones, so one unit at the far extreme is counted in, by degrees. `effect`
+    multiplies the variance of units that are not independent.
     """
     data = np.asarray(values, dtype=np.float64)
-    return 1 - _upper_end(1 - data), _upper_end(data)
+    return 1 - _upper_end(1 - data, effect), _upper_end(data, effect)
 
 
-def _upper_end(data: np.ndarray) -> float:
+def _upper_end(data: np.ndarray, effect: float) -> float:
     count, total = len(data), float(data.sum())
     if count < 2 or total >= count:
         return 1.0
@@ -59,7 +62,7 @@ def _upper_end(data: np.ndarray) -> float:
     mean = (total + extra) / (count + extra)
     squares = float(((data - mean) ** 2).sum()) + extra * (1 - mean) ** 2
     widening = (t_quantile(count - 1) / Z) ** 2
-    variance = widening * squares / (count + extra) / (count - 1)
+    variance = effect * widening * squares / (count + extra) / (count - 1)
     if np.ptp(data) == 0 and extra == 0:
         return min(1.0, mean + (1 - mean) * _UNSEEN / count)
     size = max(mean * (1 - mean) / variance - 1, 1.0)
@@ -77,6 +80,28 @@ def median_interval(values: ArrayLike) -> Interval:
     rank = float(np.interp(0.025, below, ranks))
     low, high = np.interp([rank, count - 1 - rank], ranks, data)
     return float(low), float(high)
+
+
+def median_difference(first: ArrayLike, second: ArrayLike) -> Interval:
+    """For the first median minus the second, by resampling the pairs of values."""
+    pairs = np.array([first, second], dtype=np.float64)
+    if pairs.shape[1] < 6:
+        return -np.inf, np.inf
+    rng, count = np.random.default_rng(0), pairs.shape[1]
+    draws = [np.median(pairs[:, rng.integers(count, size=(100, count))], axis=2) for _ in range(10)]
+    low, high = np.percentile(np.subtract(*np.hstack(draws)), [2.5, 97.5])
+    return float(low), float(high)
+
+
+def shared_sample_effect(values: np.ndarray, triplets: Any) -> float:
+    """The factor by which triplets that share a sample raise the variance of their mean.
+
+    More triplets of the same few samples say little more about the data that those came from.
+    """
+    errors = values - values.mean()
+    by_sample = np.bincount(np.ravel(triplets), np.repeat(errors, 3))
+    own = float(errors @ errors)
+    return max(1.0, float(by_sample @ by_sample) / own - 2) if own else 1.0
 
 
 def jackknife_variance(replicates: ArrayLike) -> float:

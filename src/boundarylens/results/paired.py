@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
 from boundarylens.data.arrays import Array
 from boundarylens.results.intervals import Z
@@ -35,3 +36,35 @@ def _lower_end(up: Array, down: Array, count: Array, z: float) -> Array:
         rejected = up - down - n * change - 0.5 > z * spread
         low, high = np.where(rejected, change, low), np.where(rejected, high, change)
     return np.where(count > 0, low, -1.0)
+
+
+def precision_interval(*cells: Array) -> tuple[Array, Array]:
+    """For the change in a class's precision, by the delta method with a sample added to each cell.
+
+    `cells` count the samples that both models, only the old and only the new one put in the class:
+    first those that belong to it, and then those that do not.
+    """
+
+    def change(counts: Array) -> tuple[Array, Array]:
+        both, old, new, both_wrong, old_wrong, new_wrong = counts
+        n, m = both + old + both_wrong + old_wrong, both + new + both_wrong + new_wrong
+        n, m = np.maximum(n, 1), np.maximum(m, 1)
+        p, q = (both + old) / n, (both + new) / m
+        effects = [
+            (1 - q) / m - (1 - p) / n,
+            (p - 1) / n,
+            (1 - q) / m,
+            p / n - q / m,
+            p / n,
+            -q / m,
+        ]
+        return q - p, np.sqrt((counts * np.square(effects)).sum(axis=0))
+
+    counts = np.array(cells, dtype=np.float64)
+    value, spread = change(counts)[0], change(counts + 1)[1]
+    return np.maximum(value - Z * spread, -1), np.minimum(value + Z * spread, 1)
+
+
+def corrected_z(comparisons: int) -> float:
+    """The normal quantile at which that many 95 % intervals hold together (Bonferroni)."""
+    return float(-special.ndtri(0.025 / max(1, comparisons)))

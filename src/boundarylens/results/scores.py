@@ -11,7 +11,7 @@ from boundarylens.data.arrays import Array
 from boundarylens.errors import BoundaryLensError, explained, listing
 from boundarylens.files import PathLike, check_format, read_json, write_json
 from boundarylens.results.audit import Audit
-from boundarylens.results.intervals import mean_interval, median_interval
+from boundarylens.results.intervals import mean_interval, median_difference
 
 _FORMAT_VERSION = 1
 
@@ -38,6 +38,9 @@ class Protocol:
     directions: int | None = None
     toward: str | None = None
     max_distance: float | None = None
+    # Other scores over samples
+    method: str | None = None
+    centre: str | None = None  # "mean", where it is not their median
 
     @property
     def title(self) -> str:
@@ -54,11 +57,11 @@ class Protocol:
     def __str__(self) -> str:
         seed = "" if self.seed is None else f", seed {self.seed}"
         if self.triplets is None:
-            assert self.samples is not None
-            return (
-                f"{len(self.samples):,} samples{seed}, {self.directions} directions toward "
-                f"{self.toward}, up to {self.max_distance:.3g}"
-            )
+            how = self.method and f", {self.method}"
+            if self.directions:
+                how = f", {self.directions} directions toward {self.toward}"
+                how += f", up to {self.max_distance:.3g}"
+            return f"{len(np.asarray(self.samples)):,} samples{seed}{how or ''}"
         grid = f"{self.resolution} x {self.resolution}"
         how = f"{grid}, {'exact' if self.exact else 'refined'}"
         how = f"{self.points} points each of {grid}" if self.points else how
@@ -115,11 +118,11 @@ class Score:
         if not isinstance(other, Score):
             return NotImplemented
         self._check_comparable(other)
-        paired = self.values - other.values
-        is_median = self.protocol.triplets is None
-        value = float(np.median(paired) if is_median else paired.mean())
-        reach = self.protocol.max_distance or np.inf
-        interval = median_interval(paired) if is_median else mean_interval(paired)
+        paired, reach = self.values - other.values, self.protocol.max_distance or np.inf
+        if self.protocol.triplets is None and self.protocol.centre != "mean":
+            value, interval = self.value - other.value, median_difference(self.values, other.values)
+        else:
+            value, interval = float(paired.mean()), mean_interval(paired)
         low, high = np.clip(interval, -reach, reach).tolist()
         measure = f"{self.protocol.measure} difference"
         protocol = Protocol.from_dict(self.protocol.to_dict() | {"measure": measure})

@@ -1,0 +1,245 @@
+"""`diff`, and the Diff that it returns."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from boundarylens.api import distinct_names
+from boundarylens.classifier import Classifier
+from boundarylens.data.load import load_data
+from boundarylens.data.samples import Samples
+from boundarylens.data.unlabelled import unlabelled
+from boundarylens.diagnosis import diff_findings as say
+from boundarylens.diagnosis.answers import ask_all
+from boundarylens.diagnosis.changes import Changes
+from boundarylens.diagnosis.gate import Check, check_limit, failed_checks
+from boundarylens.diagnosis.retraining import Retraining, against_seeds
+from boundarylens.diagnosis.shifts import Shift, shifts
+from boundarylens.errors import BoundaryLensError, listing
+from boundarylens.files import (
+    PathLike,
+    check_suffix,
+    json_ready,
+    write_bytes,
+    write_csv,
+    write_json,
+)
+from boundarylens.models.load import load_model
+from boundarylens.planes.comparison import compare
+from boundarylens.results.intervals import Interval, proportion_interval
+from boundarylens.results.scores import Protocol, Score
+
+FORMATS = (".html", ".md", ".csv", ".json")
+_HEAVY = 5e8  # multiplications an input
+
+
+@dataclass(frozen=True)
+class Gate:
+    """Whether the samples rule out a drop past the limits, and if not, the `checks` that failed.
+
+    `verdict` is "passed", "drop" or "too few samples", and `reasons` says it in sentences.
+    """
+
+    verdict: str
+    reasons: list[str]
+    checks: list[Check]
+    max_drop: float | None
+    max_class_drop: float | None
+
+    @property
+    def passed(self) -> bool:
+        return not self.checks
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        return "\n".join(self.reasons)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diff(Changes):
+    """What changed from an old model to a new one. In a notebook it shows as its page.
+
+    `regressed`, `fixed`, `still_wrong` and `changed` are positions in `samples`. `baseline` says
+    what retraining alone does, if other seeds were given.
+    """
+
+    samples: Samples | None = None
+    baseline: Retraining | None = None
+    models: Sequence[Classifier] = field(default=())
+
+    def _score(self, measure: str, values: Any, interval: Interval) -> Score:
+        data = self.samples.fingerprint() if self.samples else ""
+        protocol = Protocol(measure, data, samples=np.arange(len(self)), centre="mean")
+        names, engines = zip(*((each.name, each.engine) for each in (self.old, self.new)))
+        low, high = map(float, interval)
+        return Score(
+            float(values.mean()), low, high, values, 2 * len(self), protocol, names, engines=engines
+        )
+
+    @cached_property
+    def accuracy_change(self) -> Score:
+        """New minus old, as a share, with a paired interval."""
+        before, after = (each.predictions == self.labels for each in (self.old, self.new))
+        return self._score("accuracy change", after.astype(int) - before, self.accuracy.interval)  # type: ignore[arg-type]
+
+    @cached_property
+    def negative_flip_rate(self) -> Score:
+        """The share of all the samples that regressed (Yan et al., 2021)."""
+        flips = np.isin(np.arange(len(self)), self.regressed).astype(int)
+        return self._score(
+            "negative flip rate", flips, proportion_interval(len(self.regressed), len(self))
+        )
+
+    @cached_property
+    def shifts(self) -> list[Shift]:
+        """For the pairs between which most samples moved: a one-way shift, or jitter."""
+        return shifts(self)
+
+    @cached_property
+    def region_agreement(self) -> Score | None:
+        """The share of a plane through three samples on which the models agree, as in `compare`.
+
+        It queries the models when it is first read, and is None where there are no planes.
+        """
+        if not (self.models and self.samples):
+            return None
+        precision = 0.03 if max(model.multiplications for model in self.models) > _HEAVY else 0.01
+        groups = {each.name: [model] for each, model in zip((self.old, self.new), self.models)}
+        try:
+            return compare(groups, self.samples, precision, "any", 0, self.has_labels).score(0, 1)
+        except BoundaryLensError:  # text, or a model that takes only valid inputs
+            return None
+
+    @property
+    def findings(self) -> list[str]:
+        seeds = [say.against_retraining(self, self.baseline)] if self.baseline else []
+        return [say.headline(self), *say.details(self, self.shifts), *seeds]
+
+    def __repr__(self) -> str:
+        return "\n".join(self.findings)
+
+    def gate(self, max_drop: float | None = None, max_class_drop: float | None = None) -> Gate:
+        """Pass only if the 95 % intervals rule out a larger drop in accuracy and in any recall.
+
+        The limits are shares: `gate(0.01, 0.04)` allows one point of accuracy and four of recall.
+        """
+        limits = {"accuracy": max_drop, "the recall of any class": max_class_drop}
+        check_limit("max_drop", max_drop)
+        check_limit("max_class_drop", max_class_drop)
+        if max_drop is None and max_class_drop is None:
+            raise BoundaryLensError("a gate needs a limit; pass max_drop, max_class_drop or both")
+        checks = failed_checks(self, max_drop, max_class_drop)
+        ruled_out = " or ".join(
+            f"{100 * v:g} points in {k}" for k, v in limits.items() if v is not None
+        )
+        reasons = [f"The gate passes: the samples rule out a drop of more than {ruled_out}."]
+        if checks:
+            why = (
+                "there is a real drop" if checks[0].verdict == "drop" else "the samples are too few"
+            )
+            reasons = [f"The gate fails, because {why}.", *say.verdicts(self, checks, self.shifts)]
+        absent = [name for name, count in zip(self.class_names, self.recall.count) if not count]
+        if absent and max_class_drop is not None:
+            reasons.append(f"Classes without samples were not checked: {listing(absent)}.")
+        return Gate(
+            checks[0].verdict if checks else "passed", reasons, checks, max_drop, max_class_drop
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each class: its recall and precision, and their changes with intervals."""
+        return self.class_table()
+
+    def sample_table(self) -> pd.DataFrame:
+        """A row for each changed prediction, with the sample's row in its source and its file."""
+        table, samples = super().sample_table(), self.samples
+        rows = table["index"] if samples is None else samples.rows[self.changed]
+        files = None if samples is None or samples.files is None else samples.files[self.changed]
+        return table.assign(row=rows, file=files)
+
+    def to_dict(self, gate: Gate | None = None) -> dict[str, Any]:
+        """The numbers, as the JSON file has them. Region agreement is there once it was read."""
+
+        def numbers(score: Score | None) -> Any:
+            return score and {key: getattr(score, key) for key in ("value", "low", "high")}
+
+        judged = ("accuracy_change", "negative_flip_rate")
+        shown = ("kind", "crossed", "returned", "size", "interval", "jitter")
+        return json_ready(
+            {
+                **{"format": "boundarylens-diff", "version": 1},
+                **{"old": self.old.name, "new": self.new.name, "sample_count": len(self)},
+                "engines": [self.old.engine, self.new.engine],
+                "findings": self.findings,
+                "gate": None if gate is None else asdict(gate) | {"passed": gate.passed},
+                **{k: numbers(getattr(self, k)) if self.has_labels else None for k in judged},
+                "region_agreement": numbers(vars(self).get("region_agreement")),
+                "baseline": self.baseline and asdict(self.baseline),
+                "classes": self.class_table().to_dict("records"),
+                "moves": self.move_table().to_dict("records"),
+                "shifts": [
+                    {"classes": [self.class_names[c] for c in each.classes]}
+                    | {key: getattr(each, key) for key in shown}
+                    for each in self.shifts
+                ],
+                "samples": self.sample_table().to_dict("records"),
+            }
+        )
+
+    def save(self, path: PathLike, *, gate: Gate | None = None) -> None:
+        """Write .html for people, .md for a pull request, .csv of the changed samples, or .json."""
+        suffix = check_suffix(path, FORMATS)
+        if suffix == ".csv":
+            table = self.sample_table()
+            write_csv(path, list(table), table.to_numpy(object).tolist())
+        elif suffix == ".json":
+            _ = self.region_agreement
+            write_json(path, self.to_dict(gate))
+        else:
+            from boundarylens.analysis.diff_pages import (  # they need matplotlib
+                as_html,
+                as_markdown,
+            )
+
+            write_bytes(path, (as_html if suffix == ".html" else as_markdown)(self, gate).encode())
+
+    def _repr_html_(self) -> str:
+        from boundarylens.analysis.diff_pages import as_html
+        from boundarylens.report.markup import framed
+
+        return framed(as_html(self, None))
+
+
+def diff(old: Any, new: Any, samples: Any, *, baseline: Any = None) -> Diff:
+    """What changed from the `old` model to the `new` one on these samples, and why.
+
+    The models are anything that `load_model` takes, and their classes are matched by name.
+    `samples` is anything that `load_data` takes, whose test split is used, or inputs without
+    labels. `baseline` is one or more other seeds of the old model, which show how much
+    retraining alone changes.
+
+    >>> x = np.linspace(-1, 1, 200)[:, None]
+    >>> found = diff(lambda x: x > 0, lambda x: x > 0.2, (x, x[:, 0] > 0))
+    >>> len(found.regressed), found.accuracy_change.value, found.gate(max_drop=0.01).verdict
+    (20, -0.1, 'drop')
+    """
+    bare = unlabelled(samples)
+    return diff_of(old, new, bare or load_data(samples).held_out, bare is None, baseline)
+
+
+def diff_of(old: Any, new: Any, samples: Samples, labelled: bool, baseline: Any) -> Diff:
+    seeds = (
+        baseline if isinstance(baseline, list | tuple) else [] if baseline is None else [baseline]
+    )
+    models = [load_model(each) for each in (old, new, *seeds)]
+    names = [model.name for model in models]
+    if names[0] == names[1]:
+        names[:2] = f"the old {names[0]}", f"the new {names[0]}"
+    first, second, *others = ask_all(models, distinct_names(names), samples, labelled)
+    retraining = against_seeds(Changes(first, second), others) if others else None
+    return Diff(first, second, samples, retraining, models[:2])

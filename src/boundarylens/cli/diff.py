@@ -1,0 +1,74 @@
+"""boundarylens diff"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from boundarylens.cli.flags import MANY, DataFlags, Json, ModelFlags, print_json
+from boundarylens.errors import BoundaryLensError
+
+
+def run(
+    old: str,
+    new: str,
+    /,
+    *,
+    out: Annotated[list[Path] | None, Parameter(name=["--out", "-o"])] = None,
+    max_drop: float | None = None,
+    max_class_drop: float | None = None,
+    baseline: Annotated[list[str] | None, MANY] = None,
+    split: Literal["train", "test"] | None = None,
+    json: Json = False,
+    model: ModelFlags = ModelFlags(),
+    data: DataFlags = DataFlags(),
+) -> int:
+    """Show what changed from one model to another. With a limit, it is a gate for CI.
+
+    Parameters
+    ----------
+    old
+        The model in use, named as for analyze.
+    new
+        The model that is to replace it.
+    out
+        .html for people, .md for a pull request, .csv of the changed samples, or .json. It can
+        be repeated.
+    max_drop
+        Exit with status 1 unless the samples rule out a larger drop in accuracy. It is a share,
+        so 0.01 is one point.
+    max_class_drop
+        The same for the recall of every class.
+    baseline
+        Other seeds of the old model, which show how much retraining alone changes.
+    split
+        The samples to use; by default the test split.
+    """
+    from boundarylens.analysis.diff import FORMATS, diff_of
+    from boundarylens.data.unlabelled import unlabelled
+    from boundarylens.diagnosis.gate import check_limit
+    from boundarylens.files import check_destination
+
+    for path in out or ():
+        check_destination(path, FORMATS)
+    check_limit("--max-drop", max_drop)
+    check_limit("--max-class-drop", max_class_drop)
+    is_gate = max_drop is not None or max_class_drop is not None
+    loaded = [model.load(text) for text in (old, new, *(baseline or ()))]
+    bare = None if data.data is None else unlabelled(data.data, **asdict(data))
+    if bare and is_gate:
+        raise BoundaryLensError(
+            f"a gate needs labels, and {data.data} has none; name a label column with --label"
+        )
+    found = diff_of(loaded[0], loaded[1], bare or data.split(split, loaded), not bare, loaded[2:])
+    gate = found.gate(max_drop, max_class_drop) if is_gate else None
+    for path in out or ():
+        found.save(path, gate=gate)
+    if json:
+        print_json(found.to_dict(gate))
+    else:
+        reasons = [] if gate is None else gate.reasons
+        sentences = [each for each in found.findings if each not in " ".join(reasons)]
+        print(*sentences, *reasons, *(f"Wrote {path}" for path in out or ()), sep="\n")
+    return int(gate is not None and not gate.passed)

@@ -1,0 +1,152 @@
+"""Which predictions differ between two models, and what that does to each class."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import optimize
+
+from boundarylens.data.arrays import Array
+from boundarylens.diagnosis.answers import Answers
+from boundarylens.errors import BoundaryLensError
+from boundarylens.results.paired import paired_interval, precision_interval
+
+_MOST_REORDERED = 2000  # classes
+
+
+@dataclass(frozen=True)
+class Tally:
+    """For all the samples, or in arrays for each class: how many were fixed and regressed."""
+
+    fixed: Array
+    regressed: Array
+    count: Array
+
+    @property
+    def change(self) -> Array:
+        return (self.fixed - self.regressed) / np.where(self.count > 0, self.count, np.nan)
+
+    @property
+    def interval(self) -> tuple[Array, Array]:
+        return paired_interval(self.fixed, self.regressed, self.count)
+
+
+@dataclass(frozen=True, eq=False)
+class Changes:
+    """Both models' answers are in one numbering. Samples go by their position."""
+
+    old: Answers
+    new: Answers
+
+    def __len__(self) -> int:
+        return len(self.old.predictions)
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return self.old.class_names
+
+    @property
+    def has_labels(self) -> bool:
+        return self.old.labels is not None
+
+    @property
+    def labels(self) -> Array:
+        if self.old.labels is None:
+            raise BoundaryLensError(
+                "without labels there is no telling which model is right; pass labelled samples "
+                "(name a table's label column with --label), or use the changed predictions"
+            )
+        return self.old.labels
+
+    @cached_property
+    def changed(self) -> Array:
+        """The samples whose predicted class differs."""
+        return np.flatnonzero(self.old.predictions != self.new.predictions)
+
+    @cached_property
+    def regressed(self) -> Array:
+        """The samples that the old model got right and the new one gets wrong."""
+        return self.changed[(self.old.predictions == self.labels)[self.changed]]
+
+    @cached_property
+    def fixed(self) -> Array:
+        """The samples that the old model got wrong and the new one gets right."""
+        return self.changed[(self.new.predictions == self.labels)[self.changed]]
+
+    @cached_property
+    def still_wrong(self) -> Array:
+        """The samples that changed from one wrong class to another."""
+        return np.setdiff1d(self.changed, np.concatenate([self.regressed, self.fixed]))
+
+    def _by_class(self, classes: Array) -> Array:
+        return np.bincount(classes, minlength=len(self.class_names))
+
+    @cached_property
+    def recall(self) -> Tally:
+        groups = self.fixed, self.regressed, slice(None)
+        return Tally(*(self._by_class(self.labels[rows]) for rows in groups))
+
+    @cached_property
+    def accuracy(self) -> Tally:
+        return Tally(*map(np.array, (len(self.fixed), len(self.regressed), len(self))))
+
+    def class_table(self) -> pd.DataFrame:
+        old, new = self.old.predictions, self.new.predictions
+        before, after = self._by_class(old), self._by_class(new)
+        columns = {"class": self.class_names, "predicted_old": before, "predicted_new": after}
+        if not self.has_labels:
+            return pd.DataFrame(columns)
+        recall, labels = self.recall, self.labels
+        hits = [self._by_class(labels[each == labels]) for each in (old, new)]
+        kept = self._by_class(old[old == new])
+        kept_hits = hits[0] - recall.regressed
+        cells = [kept_hits, recall.regressed, recall.fixed, kept - kept_hits]
+        cells += [before - kept - recall.regressed, after - kept - recall.fixed]
+        columns |= {"samples": recall.count, "regressed": recall.regressed, "fixed": recall.fixed}
+        for name, totals, interval in (
+            ("recall", [recall.count] * 2, recall.interval),
+            ("precision", [before, after], precision_interval(*cells)),
+        ):
+            first, second = (hit / np.where(n > 0, n, np.nan) for hit, n in zip(hits, totals))
+            low, high = (np.where(np.isnan(second - first), np.nan, end) for end in interval)
+            found = {
+                "old": first,
+                "new": second,
+                "change": second - first,
+                "low": low,
+                "high": high,
+            }
+            columns |= {f"{name}_{key}": values for key, values in found.items()}
+        return pd.DataFrame(columns)
+
+    def sample_table(self) -> pd.DataFrame:
+        names, rows = np.array(self.class_names, dtype=object), self.changed
+        columns = {"index": rows, "change": np.full(len(rows), "changed", dtype=object)}
+        if self.has_labels:
+            for kind in ("regressed", "fixed", "still_wrong"):
+                columns["change"][np.isin(rows, getattr(self, kind))] = kind.replace("_", " ")
+            columns["label"] = names[self.labels[rows]]
+        columns |= {
+            "old": names[self.old.predictions[rows]],
+            "new": names[self.new.predictions[rows]],
+        }
+        return pd.DataFrame(columns)
+
+    def move_table(self) -> pd.DataFrame:
+        """A row for each old and new prediction between which samples moved, the most first."""
+        samples = self.sample_table().assign(samples=1)
+        kinds = ["regressed", "fixed"] if self.has_labels else []
+        samples = samples.assign(**{kind: samples["change"] == kind for kind in kinds})
+        moves = samples.groupby(["old", "new"], as_index=False)[["samples", *kinds]].sum()
+        return moves.sort_values("samples", ascending=False, kind="stable", ignore_index=True)
+
+    def looks_reordered(self) -> bool:
+        """Whether renumbering the new model's classes would undo most of the changes."""
+        size = len(self.class_names)
+        if size > _MOST_REORDERED or len(self.changed) < 10:
+            return False
+        table = np.bincount(self.old.predictions * size + self.new.predictions, minlength=size**2)
+        table = table.reshape(size, size)
+        best = table[optimize.linear_sum_assignment(table, maximize=True)].sum()
+        return bool(len(self) - best < len(self.changed) / 3)
