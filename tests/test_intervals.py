@@ -14,6 +14,7 @@ from boundarylens.planes.comparison import POINTS, until_precise
 from boundarylens.planes.grid_scores import region_interval
 from boundarylens.results.intervals import (
     mean_interval,
+    median_difference,
     median_interval,
     proportion_interval,
     share_interval,
@@ -67,6 +68,12 @@ KINDS = {
     "paired difference": (lambda r: mean_interval(r.poisson(7, 100) - r.poisson(6, 100)), 1),
     "margin, 100": (lambda r: median_interval(r.lognormal(size=100)), 1),
     "margin, 16": (lambda r: median_interval(r.lognormal(size=16)), 1),
+    "difference of margins": (
+        lambda r: median_difference(
+            *np.exp(r.normal(size=40) + r.normal(size=(2, 40))) * [[2], [1]]
+        ),
+        1,
+    ),
     "accuracy": (lambda r: proportion_interval(r.binomial(1000, 0.92), 1000), 0.92),
     "interference": (confused, 0.14),
     "a study's estimate": (over_seeds, 0),
@@ -75,7 +82,7 @@ KINDS = {
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_covers_the_truth_93_to_97_percent_of_the_time(kind):
-    assert 0.93 <= coverage(*KINDS[kind]) <= 0.97
+    assert 0.93 <= coverage(*KINDS[kind], 400 if "margins" in kind else 1500) <= 0.97
 
 
 @pytest.mark.parametrize("class_share", [0.2, 0.6])

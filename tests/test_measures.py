@@ -124,5 +124,6 @@ def test_the_numbers_of_a_study_on_two_square_clusters(tmp_path):
         ]
         assert regions == len(set(sides[0]))
         assert uniformity == pytest.approx(max(sides[1].mean(), 1 - sides[1].mean()))
-    rows = bl.margin(net, data.train, count=10).protocol.samples
-    assert (found["margin"] >= np.abs(x[rows, 0])).all() and "mislabeled_margin" not in found
+    rays = bl.margin(net, data.train, count=10).protocol
+    nearest = np.minimum(np.abs(x[rays.samples, 0]), rays.max_distance)
+    assert (found["margin"] >= nearest - 1e-6).all() and "mislabeled_margin" not in found

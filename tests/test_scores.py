@@ -6,6 +6,7 @@ from helpers import blobs, linear_model, refused
 
 import boundarylens as bl
 from boundarylens.planes.margins import crossings
+from boundarylens.results.intervals import share_interval
 
 INPUTS, LABELS, WEIGHT, BIAS = blobs()
 SAMPLES = bl.Samples(INPUTS, LABELS, ["a", "b", "c"])
@@ -96,7 +97,9 @@ class TestCompare:
         dense = bl.reproducibility(
             rival(0), rival(1), bl.Planes(SAMPLES, result.protocol.triplets[:1500])
         )
-        assert 0.003 < (result.high - result.low)[0, 1] / 2 <= 0.004
+        # The estimate is that precise for these samples. Its interval also covers their choice.
+        assert 0.003 < np.ptp(share_interval(result.values[0, 1])) / 2 <= 0.004
+        assert (result.high - result.low)[0, 1] / 2 > 0.01
         assert result.matrix[0, 1] == pytest.approx(dense.value, abs=0.008)
 
     def test_each_model_is_asked_once_a_point(self):

@@ -136,7 +136,9 @@ class Diff(Changes):
             raise BoundaryLensError("a gate needs a limit; pass max_drop, max_class_drop or both")
         checks = failed_checks(self, max_drop, max_class_drop)
         ruled_out = " or ".join(
-            f"{100 * v:g} points in {k}" for k, v in limits.items() if v is not None
+            f"{100 * v:g} point{'s' * (v != 0.01)} in {k}"
+            for k, v in limits.items()
+            if v is not None
         )
         reasons = [f"The gate passes: the samples rule out a drop of more than {ruled_out}."]
         if checks:

@@ -108,7 +108,7 @@ def verdicts(changes: Changes, failed: Sequence[Check], shifts: Sequence[Shift])
         index = check.class_index
         what = "Accuracy" if index is None else f"The recall of {changes.class_names[index]}"
         fact = f"{what} changes by {points(check.change, check.low, check.high)}"
-        limit = f"the limit of {100 * check.limit:g} points"
+        limit = f"the {100 * check.limit:g}-point limit"
         if check.verdict == "drop":
             surely = "" if check.high < -check.limit else "probably "
             causes = (s for s in shifts if s.kind == "shift" and s.classes[0] == index)
@@ -121,4 +121,4 @@ def verdicts(changes: Changes, failed: Sequence[Check], shifts: Sequence[Shift])
             yield f"{fact}, so there are too few samples to rule out a drop past {limit}. {remedy}."
     if rest := failed[_NAMED:]:
         drops = sum(check.verdict == "drop" for check in rest)
-        yield f"Of {len(rest)} more failed checks, {drops} found a real drop rather than too few samples."
+        yield f"{len(rest)} more checks fail, of which {drops} show a real drop."

@@ -55,6 +55,8 @@ def _failed(tally: Tally, limit: float) -> list[Check]:
     strict, past = corrected_z(int(np.count_nonzero(counts[2]))), change < -limit
     is_real = past & (paired_interval(counts[0], counts[1], counts[2], strict)[1] < 0)
     failed = np.flatnonzero((counts[2] > 0) & (low < -limit))
+    if not len(failed):
+        return []
     up, down, count = counts[:, None, failed] * _GROWTH
     settled = np.where(
         past[failed],

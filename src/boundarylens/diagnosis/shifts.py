@@ -11,7 +11,7 @@ from boundarylens.diagnosis.changes import Changes
 from boundarylens.results.intervals import Interval, median_interval
 
 _FEWEST_CROSSINGS, _FEWEST_NEAR = 4, 40
-_SURE = 0.002  # for the sign test, since several pairs are looked at
+_SURE, _LIKELY = 0.002, 0.02  # for the sign tests, since several pairs are looked at
 _ONE_WAY = 0.5  # of the jitter: from here on, over three samples cross for each that comes back
 _LOPSIDED = 3
 
@@ -51,13 +51,14 @@ def _shift(changes: Changes, a: int, b: int) -> Shift:
     )
     if returned > crossed:
         return _shift(changes, b, a)
+    by_chance = stats.binomtest(crossed, crossed + returned).pvalue
     both_ways = returned >= 2 and crossed <= _LOPSIDED * returned
     if (
         old.logits is None
         or new.logits is None
         or np.isnan(old.logits[0] + new.logits[0])[[a, b]].any()
     ):
-        lopsided = stats.binomtest(crossed, crossed + returned).pvalue < _SURE and not both_ways
+        lopsided = by_chance < _SURE and not both_ways
         return Shift(
             (a, b), "shift" if lopsided else "jitter" if both_ways else "unclear", crossed, returned
         )
@@ -73,7 +74,7 @@ def _shift(changes: Changes, a: int, b: int) -> Shift:
     size, jitter = float(np.median(moved)), float(stats.median_abs_deviation(moved, scale="normal"))
     sure = stats.binomtest(int(np.sum(moved > 0)), len(moved)).pvalue < _SURE
     kind: Literal["shift", "jitter", "unclear"] = "unclear"
-    if sure and size >= _ONE_WAY * jitter and not both_ways:
+    if sure and by_chance < _LIKELY and size >= _ONE_WAY * jitter and not both_ways:
         kind = "shift"
     elif both_ways or (crossed + returned >= _FEWEST_CROSSINGS and abs(size) < _ONE_WAY * jitter):
         kind = "jitter"

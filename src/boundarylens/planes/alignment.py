@@ -7,6 +7,7 @@ import numpy as np
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.outputs import predictions
 from boundarylens.data.arrays import Array
+from boundarylens.data.classes import find_name, name_index
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError
 
@@ -64,7 +65,9 @@ class SharedClasses:
         own = self._names_of(model)
         renamed = self._models[model].class_names and self._models[0].class_names
         same_places = np.array_equal(self._own[model].labels, self.samples.labels)
-        shared = set(own) & set(self.names)
+        index = name_index(self.names)
+        places = [find_name(name, index) for name in own]
+        shared = set(places) - {None}
         reordered = renamed and len(shared) == min(len(own), len(self.names))
         if model == 0 or (same_places and not reordered):
             self.names += own[len(self.names) :]
@@ -72,10 +75,10 @@ class SharedClasses:
         # Where the names do not all match, the data's own classes pair up through their samples.
         paired = zip(self._own[model].labels.tolist(), self.samples.labels.tolist())
         table = {} if reordered else dict(paired)
-        for index in set(np.unique(labels).tolist()) - set(table):
-            if own[index] not in self.names:
-                self.names.append(own[index])
-            table[index] = self.names.index(own[index])
+        for label in set(np.unique(labels).tolist()) - set(table):
+            if places[label] is None:
+                self.names.append(own[label])
+            table[label] = len(self.names) - 1 if places[label] is None else places[label]
         lookup = np.zeros(max(table) + 1, labels.dtype)
         lookup[list(table)] = list(table.values())
         return lookup[labels]

@@ -26,7 +26,7 @@ RESOLUTION = 50
 POINTS = 4  # one in each quarter of the grid
 FINEST_PRECISION = 0.0005
 _FIRST_ROUND = 256
-_WORTH_DRAWING = 0.7  # of the precision: past it, the interval is mostly that of the samples
+_FEW_SAMPLES = 2  # from this effect on, the interval is mostly that of the samples
 _FORMAT_VERSION = 1
 
 Cell = tuple[int, int]
@@ -93,7 +93,10 @@ class Comparison:
             f"{' / '.join(s.models)}: {s.value:.4f} ({s.low:.4f} to {s.high:.4f})" for s in scores
         ]
         footer = f"{self.protocol}, {self.queries[0]:,} queries a model; 95 % intervals"
-        if any(shared_sample_effect(v, self.protocol.triplets) > 2 for v in self.values.values()):
+        if any(
+            shared_sample_effect(v, self.protocol.triplets) > _FEW_SAMPLES
+            for v in self.values.values()
+        ):
             footer += ", which only more samples would narrow"
         return "\n".join([*lines, footer])
 
@@ -154,11 +157,12 @@ def until_precise(
     precision: float,
     interval: Callable[[Array], Interval] = share_interval,
 ) -> Array:
-    """Draw rows of shares until each column's interval has at most that half-width, or until more
-    rows would hardly narrow it."""
+    """Draw rows of shares until each column's interval has at most that half-width, or would have
+    it if the samples behind the rows were not so few."""
 
     def width(column: Array) -> float:
-        return min(np.ptp(interval(column)), np.ptp(share_interval(column)) / _WORTH_DRAWING) / 2
+        whole, own = (np.ptp(each(column)) / 2 for each in (interval, share_interval))
+        return own if whole**2 > _FEW_SAMPLES * own**2 else whole
 
     values = draw(_FIRST_ROUND)
     while (widest := max(map(width, values.T))) > precision:

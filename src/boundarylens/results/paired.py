@@ -20,14 +20,15 @@ def paired_interval(
     [-0.007, 0.0027]
     """
     up, down, n = np.broadcast_arrays(*(np.asarray(v, np.float64) for v in (gained, lost, count)))
-    return _lower_end(up, down, n, z), -_lower_end(down, up, n, z)
+    low, high = _lower_end(np.stack([up, down]), np.stack([down, up]), n, z)
+    return low, -high
 
 
 def _lower_end(up: Array, down: Array, count: Array, z: float) -> Array:
     """By bisection: the least change that the counts do not reject."""
     n = np.maximum(count, 1)
-    low, high = np.full(n.shape, -1.0), (up - down) / n
-    for _ in range(40):
+    low, high = np.full(up.shape, -1.0), (up - down) / n
+    for _ in range(28):
         change = (low + high) / 2
         # The likeliest share of lost samples, were this the true change.
         b, c = (2 * n - up + down) * change - up - down, -down * change * (1 - change)
