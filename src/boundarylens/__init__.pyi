@@ -3,6 +3,9 @@ from .analysis.analyze import Analysis as Analysis
 from .analysis.analyze import analyze as analyze
 from .analysis.diff import Diff as Diff
 from .analysis.diff import diff as diff
+from .analysis.explain import Explanation as Explanation
+from .analysis.explain import explain as explain
+from .analysis.explain import nearest_boundary as nearest_boundary
 from .api import build_network as build_network
 from .api import class_maps as class_maps
 from .api import compare as compare
@@ -15,6 +18,7 @@ from .api import plane_evolution as plane_evolution
 from .api import plane_map as plane_map
 from .api import plane_maps as plane_maps
 from .api import reproducibility as reproducibility
+from .boundaries.nearest import NearestBoundary as NearestBoundary
 from .classifier import Classifier as Classifier
 from .data.load import load_data as load_data
 from .data.samples import Dataset as Dataset

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from boundarylens.analysis import diff_pages
+from boundarylens.analysis import diff_pages, error_view
 from boundarylens.analysis.effort import effort_named
 from boundarylens.analysis.embedding_view import model_content
 from boundarylens.analysis.findings import findings
@@ -101,6 +101,9 @@ def analyze(
     general: list[str] = []
     inputs = input_content(subjects, spent, seed, general)
     sections = [each for build in _SECTIONS for each in build(subjects, models, spent, seed)]
+    sections += error_view.sections(
+        subjects[0], models[0], inputs, spent.for_cost(subjects[0].cost)
+    )
     notes = [
         note if len(subjects) == 1 else f"{subject.name}: {note}"
         for subject in subjects

@@ -54,7 +54,11 @@ def _classes(diff: Diff) -> Table:
         old, new, *change = (
             row[f"{name}_{key}"] for key in ("old", "new", "change", "low", "high")
         )
-        return ["", ""] if np.isnan(change[0]) else [between(old, new), points(*change)]
+        return (
+            ["", ""]
+            if np.isnan(change[0])
+            else [f"{percent(old)} \N{RIGHTWARDS ARROW} {percent(new)}", points(*change)]
+        )
 
     ranked = table[table["samples"] > 0].sort_values("recall_change", kind="stable")
     return ["Class", "Samples", "Recall", "Change in recall", "Precision", "Change in precision"], [
@@ -90,7 +94,7 @@ def _figures(diff: Diff, *, planes: bool) -> Iterator[markup.Html]:
                 lambda: plots.moved_boundaries(titled),
                 "Each picture is the plane through a changed sample, which is ringed, and one "
                 "sample of either class. The colours are the old model's predictions for blends of "
-                "the three. The ringed sample lies between the old boundary and the new one.",
+                "the three, and they are pale where the new model predicts another class.",
             )
 
 

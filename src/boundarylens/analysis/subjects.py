@@ -36,6 +36,12 @@ class Subject:
         return self.measured.get("test") or self.measured["train"]
 
     @property
+    def cost(self) -> float:
+        """The multiplications for one input, if they fall to a CPU."""
+        model = self.classifier
+        return model.multiplications if model and model.device == "cpu" else 0
+
+    @property
     def held_out_samples(self) -> Samples | None:
         """The inputs behind `held_out`, if all of them are at hand."""
         data = self.run[0].data if self.run and self.measured is self.viewed else self.data

@@ -58,7 +58,7 @@ def ask_all(
         model.meet(samples)
     matched = [matched_like(model, samples, named) if labelled else None for model in models]
     for model, name, own in zip(models, names, matched):
-        scores = scores_of(model, samples)
+        scores = scores_of(model, model.complete(samples))
         known = model.class_names or (own and own.class_names) or ()
         classes = (*known, *model.names()[len(known) :])
         logits = scores if scores.ndim == 2 else None

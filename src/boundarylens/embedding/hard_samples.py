@@ -19,8 +19,10 @@ _ROWS_AT_ONCE = 8192
 class HardSample:
     """`distance` is to the hyperplane between `label` and `rival`, and negative across it.
 
-    It is None without a linear head; `logit_gap` is always there. `correct_from` is the epoch
-    from which the sample stayed correct in a run.
+    The rival is the strongest class other than the label, so for a misclassified sample it is the
+    prediction itself, unless the table is of one pair. `print` says it in a sentence. `distance` is
+    None without a linear head; `logit_gap` is always there. `correct_from` is the epoch from which
+    the sample stayed correct in a run.
     """
 
     index: int
@@ -31,6 +33,20 @@ class HardSample:
     logit_gap: float
     correct_from: float | None
     file: str | None
+
+    def __str__(self) -> str:
+        gap = f"{abs(self.logit_gap):.3g} logits"
+        size = gap if self.distance is None else f"a distance of {abs(self.distance):.3g}"
+        if self.prediction == self.label:
+            verdict = f"is predicted rightly, {size} short of the boundary with {self.rival}"
+        elif self.prediction == self.rival:
+            verdict = f"is taken for {self.prediction}, {size} across their boundary"
+        else:
+            side = "across" if self.logit_gap < 0 else "short of"
+            verdict = (
+                f"is taken for {self.prediction}, and {size} {side} the boundary with {self.rival}"
+            )
+        return f"Sample {self.index}, labelled {self.label}, {verdict}."
 
 
 class HardSamples(Sequence[HardSample]):
@@ -53,11 +69,12 @@ class HardSamples(Sequence[HardSample]):
         return len(self._samples)
 
     def __repr__(self) -> str:
-        return "\n".join([*map(repr, self[:10]), f"{len(self)} samples"])
+        return "\n".join([*map(str, self[:10]), f"{len(self)} samples"])
 
     def save(self, path: PathLike) -> None:
         """Write the table as CSV."""
-        write_csv(path, [field.name for field in fields(HardSample)], map(astuple, self))
+        header = [*(field.name for field in fields(HardSample)), "in words"]
+        write_csv(path, header, ((*astuple(each), str(each)) for each in self))
 
 
 def stayed_correct_from(history: Iterable[tuple[float, Embedding]]) -> Array:

@@ -74,6 +74,7 @@ def moved_boundaries(planes: Sequence[tuple[str, Sequence[BoundaryMap]]]) -> Fig
     axes = panel_grid(len(planes), None)
     for (title, (old, new)), ax in zip(planes, axes):
         regions.draw(old, ax, small=True)
+        ax.contourf(old.x, old.y, old.labels != new.labels, [0.5, 1], colors="white", alpha=0.55)
         for result, style in ((old, _OLD), (new, _NEW)):
             classes = np.unique(result.labels)
             # Each boundary is drawn once, from its lower class, so that dashes stay dashes.
@@ -83,7 +84,7 @@ def moved_boundaries(planes: Sequence[tuple[str, Sequence[BoundaryMap]]]) -> Fig
                 if style is _NEW:
                     lines.set_path_effects([withStroke(linewidth=2.8, foreground="white")])
         ax.scatter(
-            *old.points[2], s=190, facecolors="none", edgecolors="white", linewidths=1.8, zorder=6
+            *old.points[2], s=190, facecolors="none", edgecolors="black", linewidths=1.4, zorder=6
         )
         ax.set_title(canvas.wrapped(title, 40), **canvas.font(9))
         ax.set(xticks=[], yticks=[])

@@ -1,0 +1,91 @@
+"""The part of a report that explains its worst errors."""
+
+import numpy as np
+
+from boundarylens.analysis.effort import Effort
+from boundarylens.analysis.explain import Explanation, explained
+from boundarylens.analysis.subjects import Subject
+from boundarylens.embedding.pair_map import logit_gap
+from boundarylens.errors import BoundaryLensError
+from boundarylens.measures.boundary_distance import STEPS
+from boundarylens.report import markup
+from boundarylens.report.content import InputContent, ModelContent, Section
+from boundarylens.results.intervals import median_interval
+
+_PEERS = 10
+
+
+def sections(
+    subject: Subject, content: ModelContent, inputs: InputContent, effort: Effort
+) -> list[Section]:
+    """For the first model: the worst error of each leading pair, and its distances by class."""
+    model, samples, data = subject.classifier, subject.held_out_samples, subject.data
+    if model is None or samples is None or data is None:
+        return []
+    held_out, explanations = subject.held_out, list[Explanation]()
+    train = data.train if data.test else None
+    known = subject.measured["train"] if len(subject.measured["train"]) == len(data.train) else None
+    for a, b in content.ranked[: max(1, round(effort.followed_pairs * effort.share**0.5))]:
+        rows = held_out.rows((a, b))
+        rows = rows[held_out.predictions[rows] == a + b - held_out.labels[rows]]
+        if len(rows):
+            row = int(rows[np.abs(logit_gap(held_out, (a, b), rows)).argmax()])
+            title = f"{'Test sample' if train else 'Sample'} {held_out.indices[row]}"
+            try:
+                explanations.append(
+                    explained(model, samples, row, train, known, title, peers=_PEERS, steps=STEPS)
+                )
+            except BoundaryLensError as error:
+                subject.notes.append(f"{title} is not explained: {error}.")
+    by_class = {}
+    if score := inputs.scores.get("boundary_distance", {}).get(subject.name):
+        labels = held_out.labels[score.protocol.samples]
+        for index in np.unique(labels):
+            values = score.values[labels == index]
+            low, high = median_interval(values)
+            by_class[held_out.class_names[index]] = {
+                "count": len(values),
+                "median": np.median(values),
+                "low": low,
+                "high": high,
+            }
+
+    def body() -> markup.Html:
+        parts = [
+            markup.note(
+                f"These are the errors of which {subject.name} is surest, one for each of the most "
+                "confused pairs. The command boundarylens explain does the same for any sample."
+            )
+        ]
+        for number, each in enumerate(explanations):
+            first, *rest = each.findings
+            shown = markup.tag("ul", markup.list_items(rest)), each._figure()
+            opened = {} if number else {"open": ""}
+            parts.append(
+                markup.tag("details", markup.tag("summary", first), *shown, class_="card", **opened)
+            )
+        rows = [
+            [
+                name,
+                row["count"],
+                f"{row['median']:.3g}",
+                f"{row['low']:.3g} to {row['high']:.3g}"
+                if np.isfinite(row["low"])
+                else "too few samples",
+            ]
+            for name, row in sorted(by_class.items(), key=lambda item: item[1]["median"])
+        ]
+        header = ["Class", "Samples measured", "Median distance, at most", "95 % interval"]
+        parts += [
+            markup.table(header, rows, "The distance to the nearest boundary, by class")
+        ] * bool(rows)
+        return markup.joined(parts)
+
+    numbers = {
+        "explanations": [each.to_dict() for each in explanations],
+        "boundary_distance_by_class": by_class,
+    }
+    heading = (
+        "Why it makes its worst errors" if explanations else "How near each class is to a boundary"
+    )
+    return [Section("errors", "Errors", heading, body, numbers)] if explanations or by_class else []

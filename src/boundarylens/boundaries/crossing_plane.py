@@ -1,0 +1,69 @@
+"""The plane through a sample, its nearest boundary point, and a sample from beyond it."""
+
+import numpy as np
+
+from boundarylens.boundaries.nearest import NearestBoundary
+from boundarylens.boundaries.space import Space
+from boundarylens.classifier import Classifier
+from boundarylens.data.arrays import batches
+from boundarylens.data.samples import Samples
+from boundarylens.planes.plane import blendable, chunk_size
+from boundarylens.planes.refinement import evaluate_grid
+from boundarylens.results.maps import BoundaryMap
+
+_RESOLUTION = 200
+
+
+def crossing_plane(
+    model: Classifier, boundary: NearestBoundary, train: Samples, row: int
+) -> BoundaryMap | None:
+    """Across, it runs from the sample to its boundary point. Up leads to the training sample."""
+    space = Space(model, blendable(boundary.samples, np.arange(1)), boundary.frame, None)
+    ends = np.concatenate([boundary.points[:1], blendable(train, np.array([row]))])
+    flip, other = space.moves_to(np.zeros(2, int), ends).astype(np.float64)
+    near = float(np.linalg.norm(flip))
+    along = float(other @ flip) / near
+    upward = other - along * flip / near
+    if (height := float(np.linalg.norm(upward))) <= 1e-5 * np.linalg.norm(other):
+        return None
+    left, right = min(0, along), max(near, along)
+    room = max(near, (right - left) / 5)
+    x, y = (
+        np.linspace(left - room, right + room, _RESOLUTION),
+        height * np.linspace(-0.25, 1.25, _RESOLUTION),
+    )
+    axes, asking = (
+        np.array([flip / near, upward / height], dtype=space.unit.dtype),
+        evaluate_grid(_RESOLUTION, exact=False),
+    )
+    with model.active(space.inputs, 2000):
+        try:
+            wanted = next(asking)
+            while True:
+                places = np.column_stack(
+                    [x[wanted % _RESOLUTION], y[wanted // _RESOLUTION]]
+                ).astype(axes.dtype)
+                parts = batches(len(places), chunk_size(train, 1))
+                scores = [
+                    space.scores(np.zeros(len(places[p]), int), places[p] @ axes, valid=False)
+                    for p in parts
+                ]
+                wanted = asking.send(np.concatenate(scores))
+        except StopIteration as finished:
+            grid = finished.value
+    return BoundaryMap(
+        *(
+            x,
+            y,
+            grid.labels,
+            grid.confidence,
+            grid.queries,
+            (*boundary.class_names, *model.names()[len(boundary.class_names) :]),
+            "plane",
+            model.name,
+        ),
+        points=np.array([[0, 0], [near, 0], [along, height]]),
+        point_labels=np.array([boundary.samples.labels[0], boundary.target[0], train.labels[row]]),
+        audit=grid.audit,
+        engine=model.engine,
+    )
