@@ -46,9 +46,10 @@ def nearest_boundary(
     column in its standard deviations. Pixels stay in their range, and a column that is never
     negative stays so; `bounds=(low, high)` sets that range yourself.
 
-    >>> found = nearest_boundary(lambda x: 3 * x[:, 0] + 4 * x[:, 1], ([[2.0, 1], [-1, -3]], [1, 0]))
+    >>> x = np.array([[2.1, 1.05], [-0.6, -3.3]])
+    >>> found = nearest_boundary(lambda x: 3 * x[:, 0] + 4 * x[:, 1], (x, [1, 0]))
     >>> found.distance.round(2).tolist(), found.describe(0)
-    ([2.0, 3.0], 'x1 1.0 to -0.7, x0 2.0 to 0.7')
+    ([2.1, 3.0], 'x0 2.1 to 0.8, x1 1.1 to -0.7')
     """
     held_out = load_data(samples).held_out
     return nearest.nearest_boundary(load_model(model), held_out, toward, steps, seed, units, bounds)
@@ -158,7 +159,7 @@ def explain(
 
     >>> x = np.random.default_rng(0).normal(size=(50, 2))
     >>> explain(lambda x: 9 * x[:, 0], (x, x[:, 1] > 0), 0).to_dict()["prediction"]
-    '1'
+    'True'
     """
     classifier = load_model(model)
     run = classifier.origin[0] if classifier.origin else None

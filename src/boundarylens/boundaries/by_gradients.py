@@ -1,9 +1,9 @@
 """The nearest boundary by gradients.
 
 Each step takes the gap to a rival class as linear, projects the original sample on the plane where
-it is zero, and moves part of the way there. A ReLU network's nearest point lies on a crease, where
-no one gradient points at it, so the steps shrink and their mean does. Several rivals start, and the
-budget goes to those that stay nearest.
+it is zero, and turns part of the way toward that point. A ReLU network's nearest point lies on a
+crease, where no one gradient points at it, so the turns shrink and their mean does. Several rivals
+start, and the budget goes to those that stay nearest.
 """
 
 import numpy as np
@@ -12,79 +12,91 @@ from boundarylens.boundaries.space import Space, least_move, length, shortest_of
 from boundarylens.data.arrays import Array
 
 STEPS = 100
+_RIVALS = 9
 # How many rivals stay in the race, and the share of the steps that they spend together.
-_ROUNDS = ((9, 0.09), (5, 0.15), (3, 0.18), (2, 0.18), (1, 1.0))
-_FIRST_DAMPING, _HALF_LIFE = 0.7, 5
-_STOPS = np.array([0.97, 1.0, 1.01, 1.03, 1.1, 1.3, 2.0, 4.0])
+_ROUNDS = ((5, 0.15), (3, 0.18), (2, 0.18), (1, 1.0))
+_FIRST_TURN, _HALF_LIFE = 0.7, 12
+_NEAR = 0.05  # of a move's length: this near the boundary, a gradient tells where it is
+_STOPS = np.array([0.1, 0.3, 0.6, 0.85, 1.0, 1.15, 1.6, 4.0])
+
+
+class _Race:
+    """One entry for each sample and rival: its present move, and the shortest that it has had."""
+
+    def __init__(self, space: Space, rows: Array, rivals: Array) -> None:
+        self.space, self.rows, self.rivals = space, rows, rivals
+        self.blocking = space.source[rows]
+        self.moves = np.zeros((len(rows), space.width), space.unit.dtype)
+        self.best = np.full_like(self.moves, np.nan)
+
+    def narrow(self, width: int) -> None:
+        known = length(self.best)
+        guessed = np.where(self.moves.any(axis=1), 4 * length(self.moves), 1e30)
+        kept = shortest_of(self.rows, np.where(np.isfinite(known), known, guessed), width)
+        for name in ("rows", "rivals", "blocking", "moves", "best"):
+            setattr(self, name, getattr(self, name)[kept])
+
+    def note(self, moves: Array) -> None:
+        better = length(moves) < length(self.best)
+        self.best[better] = moves[better]
+
+    def settle(self) -> None:
+        """Put each move on the boundary, wherever the gradients left that in doubt."""
+        far = np.flatnonzero(
+            ~(np.abs(length(self.best) - length(self.moves)) < _NEAR * length(self.moves))
+        )
+        found = np.full_like(self.moves, np.nan)
+        found[far] = self.space.crossings(self.rows[far], self.moves[far], _STOPS, bits=4)
+        self.note(found)
+        self.moves = np.where(np.isnan(found), self.moves, found)
+
+    def step(self, turn: float) -> bool:
+        """Returns whether the model has gradients."""
+        space, rows, moves = self.space, self.rows, self.moves
+        pairs = np.column_stack([self.blocking, self.rivals])
+        if (found := space.model.gradients(space.points(rows, moves), pairs)) is None:
+            return False
+        space.gradients += len(rows)
+        slopes = np.nan_to_num(found[1].reshape(len(rows), -1)[:, space.frame.columns]) * space.unit
+        along = (slopes * moves).sum(axis=1)
+        rise = along - np.diff(np.take_along_axis(found[0], pairs, axis=1))[:, 0]
+        target = least_move(slopes, rise, space.low[rows], space.high[rows])
+        # The multiple of the present move at which it meets the boundary.
+        stretch = np.divide(rise, along, out=np.full_like(rise, 2), where=along > 0).clip(0.5, 2)
+        trusted = np.abs(stretch - 1) < _NEAR
+        if space.toward is not None:  # the class to beat is whichever leads there
+            others = np.where(np.arange(found[0].shape[1]) == space.toward, -np.inf, found[0])
+            self.blocking = others.argmax(axis=1)
+            trusted &= self.blocking == pairs[:, 0]
+        self.note(np.where(trusted, stretch, np.nan)[:, None] * moves)
+        size = np.where(moves.any(axis=1), stretch * length(moves), length(target))
+        turned = (1 - turn) * _unit(moves) + turn * _unit(target)
+        self.moves = space.clipped(rows, size[:, None] * _unit(turned))
+        return True
+
+
+def _unit(moves: Array) -> Array:
+    return moves / np.maximum(length(moves), 1e-30)[:, None]
 
 
 def by_gradients(space: Space, rows: Array, steps: int) -> Array | None:
     """A move across for each of `rows`, NaN where none was found; None without gradients."""
-    own, scores = rows, space.own_scores
-    if scores.ndim == 1:
+    if space.own_scores.ndim == 1:
         return None
     rivals: Array = np.full((len(rows), 1), space.toward)
     if space.toward is None:
-        rivals = np.argsort(-scores[rows], kind="stable")[
-            :, 1 : 1 + min(_ROUNDS[0][0], max(1, steps // 10))
-        ]
-    rows, rivals = rows.repeat(rivals.shape[1]), rivals.ravel()
-    moves = np.zeros((len(rows), space.width), space.unit.dtype)
-    best, distance, left, age = moves.copy(), np.full(len(rows), np.inf), steps, 0
-    blocking = space.source[rows]
+        ranking = np.argsort(-space.own_scores[rows], kind="stable")
+        rivals = ranking[:, 1 : 1 + min(_RIVALS, max(1, steps // 6))]
+    race = _Race(space, rows.repeat(rivals.shape[1]), rivals.ravel())
+    if not race.step(1):
+        return None
+    left, age = steps - rivals.shape[1], 1
     for width, share in _ROUNDS:
-        if len(rows) > width * len(own):
-            kept = shortest_of(rows, np.minimum(distance, 1e300), width)
-            rows, rivals, blocking, moves, best, distance = (
-                each[kept] for each in (rows, rivals, blocking, moves, best, distance)
-            )
-        width = len(rows) // len(own)
-        for _ in range(min(left, max(width, round(share * steps))) // width):
-            found = space.model.gradients(
-                space.points(rows, moves), np.column_stack([blocking, rivals])
-            )
-            if found is None:
-                return None
-            space.gradients += len(rows)
-            slopes = (
-                np.nan_to_num(found[1].reshape(len(rows), -1)[:, space.frame.columns]) * space.unit
-            )
-            each = np.arange(len(rows))
-            along = (slopes * moves).sum(axis=1)
-            rise = found[0][each, blocking] - found[0][each, rivals] + along
-            target = least_move(slopes, rise, space.low[rows], space.high[rows])
-            # Where the present direction meets the boundary, if it is near enough to tell.
-            stretch = np.divide(
-                rise, along, out=np.full(len(rows), np.inf), where=(along > 0) & (rise > 0)
-            )
-            guess = np.where(
-                np.isfinite(stretch[:, None]), np.minimum(stretch, 4)[:, None] * moves, target
-            )
-            doubt = np.where(np.isfinite(stretch), 1 + np.abs(np.minimum(stretch, 4) - 1) / 2, 2)
-            estimate = np.where(guess.any(axis=1), length(guess) * doubt, np.inf)
-            if space.toward is not None:  # the class to beat is whichever leads there
-                leaders = np.where(
-                    np.arange(scores.shape[1]) == space.toward, -np.inf, found[0]
-                ).argmax(axis=1)
-                estimate[leaders != blocking], blocking = np.inf, leaders
-            better = estimate < distance
-            best[better], distance[better] = guess[better], estimate[better]
-            damping = _FIRST_DAMPING / (1 + age / _HALF_LIFE) if age else 1
-            moves = space.clipped(rows, _blend(moves, target, guess, damping))
+        race.narrow(width := min(width, rivals.shape[1]))
+        for _ in range(min(left, round(share * steps)) // width):
+            race.step(_FIRST_TURN / (1 + age / _HALF_LIFE))
             left, age = left - width, age + 1
-    rows, rays = np.tile(rows, 2), np.concatenate([best, moves])
-    reach = space.reach(rows, rays, _STOPS, bits=6)
-    found_moves = space.clipped(rows, np.where(np.isfinite(reach), reach, np.nan)[:, None] * rays)
-    result = np.full((len(space.inputs), space.width), np.nan, rays.dtype)
-    kept = shortest_of(rows, length(found_moves))
-    result[rows[kept]] = found_moves[kept]
-    return result[own]
-
-
-def _blend(moves: Array, target: Array, guess: Array, damping: float) -> Array:
-    """Turn toward the target, and keep the length that reaches the boundary."""
-    turned = (1 - damping) * moves + damping * target
-    if damping == 1:
-        return turned
-    size = np.minimum(length(guess), 2 * length(turned))
-    return turned * (size / np.maximum(length(turned), 1e-30))[:, None]
+        race.settle()
+    both = np.tile(race.rows, 2)
+    moves = space.crossings(both, np.nan_to_num(np.concatenate([race.best, race.moves])), _STOPS, 8)
+    return space.shortest(both, moves)[rows]

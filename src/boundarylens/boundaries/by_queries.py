@@ -34,10 +34,7 @@ def by_queries(space: Space, rows: Array, rounds: int, rng: np.random.Generator)
             moves[busy] = _taken_back(space, rows[busy], moves[busy])
         moves[busy] = _aimed(space, rows[busy], moves[busy], smooth, rng)
         busy &= (length(moves) < _GAIN * before) | (not narrow)
-    result = np.full((len(space.inputs), space.width), np.nan, moves.dtype)
-    kept = shortest_of(rows, length(moves))
-    result[rows[kept]] = moves[kept]
-    return result[own]
+    return space.shortest(rows, moves)[own]
 
 
 def _starts(space: Space, rows: Array, keep: int, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -64,9 +61,8 @@ def _starts(space: Space, rows: Array, keep: int, rng: np.random.Generator) -> t
             else far * rng.normal(size=(2 if len(chosen) else 16, space.width))
         )
         rays.append(np.vstack([moves[chosen], others, -others]).astype(moves.dtype))
-    rows, moves = _shot(
-        space, rows.repeat([len(each) for each in rays]), np.vstack(rays), _FIRST_LOOK, 4
-    )
+    rows = rows.repeat([len(each) for each in rays])
+    moves = space.crossings(rows, np.vstack(rays), _FIRST_LOOK, 4)
     rows, moves = (each[shortest_of(rows, length(moves), 4 * keep)] for each in (rows, moves))
     landing = predictions(space.scores(rows, moves))
     first = np.zeros(len(rows), bool)
@@ -75,18 +71,10 @@ def _starts(space: Space, rows: Array, keep: int, rng: np.random.Generator) -> t
     return rows[kept], _shortened(space, rows[kept], moves[kept], moves[kept, None])
 
 
-def _shot(space: Space, rows: Array, rays: Array, stops: Array, bits: int) -> tuple[Array, Array]:
-    """Where each ray is first across, and NaN if it is not."""
-    reach = space.reach(rows, rays, stops, bits)
-    return rows, space.clipped(
-        rows, np.where(np.isfinite(reach), reach, np.nan)[:, None].astype(rays.dtype) * rays
-    )
-
-
 def _shortened(space: Space, rows: Array, moves: Array, rays: Array) -> Array:
     """Each move, or the first crossing along one of its `rays` if that is nearer."""
     rays = rays * (length(moves)[:, None] / np.maximum(length(rays), 1e-30))[..., None]
-    found = _shot(space, rows.repeat(rays.shape[1]), rays.reshape(-1, space.width), _AROUND, 9)[1]
+    found = space.crossings(rows.repeat(rays.shape[1]), rays.reshape(-1, space.width), _AROUND, 9)
     choices = np.concatenate([moves[:, None], found.reshape(rays.shape)], axis=1)
     return choices[np.arange(len(rows)), length(choices).argmin(axis=1)]
 

@@ -166,6 +166,17 @@ class Space:
             near[hit], far[hit] = (inner[np.arange(len(hit)), first + n] for n in (0, 1))
         return far
 
+    def crossings(self, rows: Array, rays: Array, stops: Array, bits: int) -> Array:
+        """The move along each ray that is first across, or NaN. See `reach`."""
+        reach = self.reach(rows, rays, stops, bits).astype(rays.dtype)
+        return self.clipped(rows, np.where(np.isfinite(reach), reach, np.nan)[:, None] * rays)
+
+    def shortest(self, rows: Array, moves: Array) -> Array:
+        """For every sample, the shortest of its moves, or NaN."""
+        result, kept = np.full_like(self.low, np.nan), shortest_of(rows, length(moves))
+        result[rows[kept]] = moves[kept]
+        return result
+
 
 def length(moves: Array) -> Array:
     """Infinite for a move that was not found, which is NaN."""
