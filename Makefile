@@ -22,9 +22,10 @@ lint: .venv/installed node_modules
 	npm run --silent check
 
 bench: .venv/installed .venv-full/installed
-	.venv/bin/pip install --quiet --no-deps dbviz
-	.venv/bin/python -m benchmarks speed growth
-	.venv-full/bin/python -m benchmarks levers families training report
+	.venv/bin/pip install --quiet --no-deps dbviz adv-lib
+	.venv-full/bin/pip install --quiet cleanlab
+	.venv/bin/python -m benchmarks speed growth boundaries
+	.venv-full/bin/python -m benchmarks levers families training report diff labels maps
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

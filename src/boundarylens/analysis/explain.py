@@ -22,7 +22,7 @@ from boundarylens.limits import check_count
 from boundarylens.models.load import load_model
 
 FORMATS = (".png", ".pdf", ".svg", ".html", ".json")
-_PEERS, _RELOADED = 20, 24
+_PEERS, _STEPS, _RELOADED = 20, 60, 24
 _TITLES = {"train": "Training sample", "test": "Test sample", "all": "Sample"}
 
 
@@ -177,7 +177,9 @@ def explain(
     number = samples.rows[position] if data is None else position
     title = f"{_TITLES[split if dataset.test else 'all']} {number}"
     train = None if samples is dataset.train else dataset.train
-    return explained(classifier, samples, position, train, embedding, title, peers=_PEERS)
+    return explained(
+        classifier, samples, position, train, embedding, title, peers=_PEERS, steps=_STEPS
+    )
 
 
 def explained(

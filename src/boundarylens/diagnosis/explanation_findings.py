@@ -39,7 +39,7 @@ def _neighbors(found: Evidence) -> Iterator[str]:
     )
     advice = ""
     if found.prediction != found.label and other.distances[-1] < own.distances[0]:
-        advice = f" It lies among the samples of {names[1]}, so its label is worth a look."
+        advice = f" Compare it with those of {names[1]} to see if the model or the label errs."
     yield (
         f"Measured {found.nearness}, the nearest training sample of {names[0]} is {nearest[0]:.3g} "
         f"away, and that of {names[1]} is {nearest[1]:.3g} away.{advice}"

@@ -41,9 +41,8 @@ class NeighborFinder:
         self._train, self._embedding, self._own = train, embedding, own
         self.nearness = "in the model's embedding"
         if features is None:
-            self.nearness = (
-                "by the words that they share" if train.kind == "text" else "in data space"
-            )
+            self.nearness = "in standard deviations" if train.columns else "in data space"
+            self.nearness = "by shared words" if train.kind == "text" else self.nearness
 
     def nearest(self, class_index: int) -> Neighbors:
         rows = np.setdiff1d(np.flatnonzero(self._train.labels == class_index), self._own)

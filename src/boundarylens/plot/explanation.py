@@ -45,12 +45,12 @@ def _name(found: Evidence, index: int, limit: int = 14) -> str:
 
 def _pictures(found: Evidence, panel: Any) -> None:
     sample, boundary = found.samples.take([found.index]), found.boundary
-    rows = [[(sample, f"the sample:\n{_name(found, found.prediction)}")]]
+    rows = [[(sample, f"the sample,\ntaken for\n{_name(found, found.prediction)}")]]
     if boundary and boundary.found[0]:
         change = boundary.points[:1] - sample
         gain = 0.5 / (3 * change.std() or 1)
         rows[0] += [
-            (boundary.points[:1], f"just across:\n{_name(found, boundary.target[0])}"),
+            (boundary.points[:1], f"just across,\ntaken for\n{_name(found, boundary.target[0])}"),
             (np.clip(0.5 + gain * change, 0, 1), f"the change,\ntimes {gain:.3g}"),
         ]
     for each in found.neighbors:
@@ -82,11 +82,14 @@ def _table(found: Evidence, panel: Any) -> None:
         names.index(name) for name in dict.fromkeys([*(name for name, *_ in changes), *names])
     ][:_TABLE_ROWS]
     columns = [
-        (f"the sample:\n{_name(found, found.prediction, 12)}", found.samples.take([found.index])[0])
+        (
+            f"the sample,\ntaken for\n{_name(found, found.prediction, 12)}",
+            found.samples.take([found.index])[0],
+        )
     ]
     if boundary and changes:
         columns.append(
-            (f"just across:\n{_name(found, boundary.target[0], 12)}", boundary.points[0])
+            (f"just across,\ntaken for\n{_name(found, boundary.target[0], 12)}", boundary.points[0])
         )
     columns += [
         (f"nearest\n{_name(found, e.class_index, 12)}", found.train.take(e.rows[:1])[0])
@@ -104,7 +107,7 @@ def _table(found: Evidence, panel: Any) -> None:
             else f"{value:.4g}"
         )
 
-    ax = panel.add_subplot(xlim=(0, len(columns) + 1.3), ylim=(_TABLE_ROWS + 0.6, -1.6))
+    ax = panel.add_subplot(xlim=(0, len(columns) + 1.3), ylim=(_TABLE_ROWS + 0.6, -2))
     ax.set_axis_off()
     ax.axhline(-0.1, color="0.6", linewidth=0.8)
     for place, (title, values) in enumerate(columns):
@@ -161,11 +164,12 @@ def _plane(found: Evidence, ax: Any) -> None:
         )
         for point, label, (marker, text) in zip(plane.points, np.asarray(plane.point_labels), marks)
     ]
+    ax.xaxis.set_major_locator(MaxNLocator(4))
     unit = " (standard deviations)" * (boundary.units == "std")
     canvas.label_axes(
         ax,
         f"toward the nearest boundary{unit}",
-        "toward the training sample",
+        "toward the training sample (note the scale)",
         "The predicted class around the sample",
     )
     classes = canvas.class_handles(np.unique(plane.labels).tolist()[:10], plane.class_names)
