@@ -6,6 +6,8 @@ from .analysis.diff import diff as diff
 from .analysis.explain import Explanation as Explanation
 from .analysis.explain import explain as explain
 from .analysis.explain import nearest_boundary as nearest_boundary
+from .analysis.labels import SuspectLabels as SuspectLabels
+from .analysis.labels import suspect_labels as suspect_labels
 from .api import build_network as build_network
 from .api import class_maps as class_maps
 from .api import compare as compare

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from boundarylens.analysis import diff_pages, error_view
+from boundarylens.analysis import diff_pages, error_view, labels, run_story
 from boundarylens.analysis.effort import effort_named
 from boundarylens.analysis.embedding_view import model_content
 from boundarylens.analysis.findings import findings
@@ -25,7 +25,7 @@ from boundarylens.report.summary import summary
 from boundarylens.version import __version__
 
 FORMATS = (".html", ".json")
-_SECTIONS: tuple[Any, ...] = (diff_pages.sections,)
+_SECTIONS: tuple[Any, ...] = (diff_pages.sections, run_story.sections, labels.sections)
 _LIBRARIES = ("numpy", "scipy", "torch", "onnxruntime", "sklearn", "timm", "transformers")
 
 

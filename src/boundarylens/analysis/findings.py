@@ -67,15 +67,6 @@ def _pair(model: ModelContent, view: PairView) -> Iterator[str]:
         f"The first principal component alone sorts {percent(spectrum.first_component_accuracy)} "
         f"of the {name} {samples}{'' if spectrum.rank is None else rank}."
     )
-    trained = [n for n, checkpoint in enumerate(model.checkpoints) if checkpoint.epoch > 0]
-    if len(trained) > 1:
-        start, end = model.checkpoints[trained[0]], model.checkpoints[-1]
-        before = view.snapshots[trained[0]].complexity.overlap
-        yield (
-            f"From epoch {start.epoch:g} to {end.epoch:g}, the share of those samples that lie "
-            f"among the other class went from {percent(before)} "
-            f"to {percent(last.complexity.overlap)}."
-        )
 
 
 def _forecast(model: ModelContent) -> Iterator[str]:

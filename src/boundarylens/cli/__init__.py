@@ -28,6 +28,7 @@ _VERBS = {
     "map": "Draw the boundary between two classes, or animate it over a run.",
     "plane": "Draw the decision regions between three samples.",
     "compare": "Measure how far models draw the same regions.",
+    "labels": "List the labels that are most likely to be wrong.",
     "train": "Start or resume a run.",
     "import": "Turn a folder of checkpoints into a run.",
     "study": "Train and measure a grid of runs, and test its claims.",

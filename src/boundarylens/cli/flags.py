@@ -16,7 +16,7 @@ Models = Annotated[
     Parameter(
         name="MODEL",
         help="A zoo name or file.py:factory (with --weights), a model file, timm:name, "
-        "hf:org/name, RUN, RUN@40 or RUN@99.5%. It can carry its own options, as in "
+        "hf:org/name, RUN, RUN@40, RUN@99.5% or RUN@best. It can carry its own options, as in "
         "resnet20,weights=a.th,mean=0.5/0.5/0.5.",
     ),
 ]

@@ -29,6 +29,8 @@ def run(path: Path, /, *, json: Json = False) -> None:
 
 
 def show_run(opened: Any, json: bool, *, last_only: bool = False) -> None:
+    from boundarylens.runs.checkpoint import best_of
+
     kept, size = opened.checkpoints, opened.disk_bytes()
     if json:
         checkpoints = [asdict(each) | {"weights": opened.has_weights(each)} for each in kept]
@@ -50,6 +52,11 @@ def show_run(opened: Any, json: bool, *, last_only: bool = False) -> None:
         for each in kept[-1 if last_only else 0 :]
     ]
     print_table(["epoch", "train (clean)", "train (loop)", "test", "weights", "milestone"], rows)
+    if (best := best_of(kept)) and best != kept[-1]:
+        print(
+            f"@best is epoch {best.epoch:g}, with {percent(best.test_accuracy)}. That figure is "
+            "optimistic, because the same test samples chose it."
+        )
     _show_training(opened)
 
 

@@ -34,7 +34,9 @@ def lightning_callback(path: PathLike, data: Any, **options: Any) -> Any:
                 return
             logged = trainer.callback_metrics
             accuracy = next((float(logged[key]) for key in _ACCURACY_KEYS if key in logged), None)
-            self.recorder.record(_forwarding(module), trainer.current_epoch + 1, accuracy=accuracy)
+            epoch = trainer.current_epoch + 1
+            last = epoch == trainer.max_epochs or trainer.should_stop
+            self.recorder.record(_forwarding(module), epoch, accuracy=accuracy, last=last)
 
         def teardown(self, trainer: Any, module: Any, stage: str) -> None:
             if hasattr(self, "recorder"):
@@ -72,7 +74,8 @@ def trainer_callback(path: PathLike, data: Any, **options: Any) -> Any:
             if self.recorder is not None and state.global_step != self._step:
                 self._step = state.global_step
                 model: torch.nn.Module = context["model"]
-                self.recorder.record(model, round(state.epoch or 0, 6))
+                last = state.global_step >= state.max_steps
+                self.recorder.record(model, round(state.epoch or 0, 6), last=last)
 
         on_evaluate = on_epoch_end
 

@@ -41,7 +41,8 @@ def import_checkpoints(
                     own |= {"transform": steps.before_scaling, "class_names": loaded.class_names}
                     own |= {"head": loaded.head_name, "output": loaded.output}
                     recorder = Recorder(out, data, **own | options)
-                if recorder.record(loaded.module.to(loaded.device), epoch) is None:
+                is_last = file == files[-1][1]
+                if recorder.record(loaded.module.to(loaded.device), epoch, last=is_last) is None:
                     _check_unchanged(recorder.run, loaded, epoch, file)
                 bar.update()
     finally:

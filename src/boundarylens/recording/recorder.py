@@ -22,6 +22,7 @@ from boundarylens.models.weights import serialised
 from boundarylens.recording.logging import Log, check_log, send
 from boundarylens.recording.retention import Retention, as_fraction
 from boundarylens.recording.stored_samples import StoredSamples
+from boundarylens.recording.tracing import Tracer
 from boundarylens.runs.checkpoint import Checkpoint
 from boundarylens.runs.run import Run, is_run
 from boundarylens.runs.writer import RunWriter
@@ -31,6 +32,7 @@ from boundarylens.zoo import Architecture
 _FAR_APART = 0.25  # between the loop's accuracy and ours; augmentation explains less
 _INPUTS_SHARE = 0.25
 _RECORD_BYTES = 400
+_HEADER_BYTES = 600  # of a features file
 
 
 def _is_rank_zero() -> bool:
@@ -48,6 +50,8 @@ class Recorder:
     function that takes a dict. With `resume=True`, epochs that the run already has are skipped.
     Those three left out are what the run already has, or else as in docs/training.md.
     `class_names` names the model's outputs, where their order is not the data's.
+    The checkpoint with the best test accuracy is kept too. For `suspect_labels`, every sample is
+    traced at "every" record, at none ("off"), or with "auto" at fewer as a large run goes on.
     `accelerate` is as in `load_model`.
     """
 
@@ -72,6 +76,7 @@ class Recorder:
         notes: Mapping[str, Any] | None = None,
         resume: bool = False,
         accelerate: bool = True,
+        trace: str = "auto",
     ) -> None:
         self.path = Path(path).expanduser().absolute()
         self._preprocessing = Preprocessing(
@@ -87,7 +92,9 @@ class Recorder:
             check_count("train_samples", train_samples, 2, 10**8),
             check_count("test_samples", test_samples, 0, 10**8),
         )
-        self._samples = StoredSamples(load_data(data), counts, check_seed(seed))
+        dataset = load_data(data)
+        self._samples = StoredSamples(dataset, counts, check_seed(seed))
+        self._tracer = Tracer(self.path, dataset, self._samples, trace)
         self._writer: RunWriter | None = None
         self.check_accuracy, self._accelerate = True, accelerate
         if _is_rank_zero():
@@ -132,10 +139,16 @@ class Recorder:
                 )
 
     def record(
-        self, model: torch.nn.Module, epoch: float, *, accuracy: float | None = None
+        self,
+        model: torch.nn.Module,
+        epoch: float,
+        *,
+        accuracy: float | None = None,
+        last: bool = False,
     ) -> Checkpoint | None:
         """Measure the model and keep it. `accuracy` is the loop's own training accuracy.
 
+        `last=True` says that the training ends here, so that every sample is traced once more.
         Returns None where nothing was written: on ranks other than zero, and for a skipped epoch.
         """
         if not _is_rank_zero():
@@ -172,7 +185,7 @@ class Recorder:
             milestone=self._retention.passes_milestone(own, earlier),
             half_precision=classifier.half_precision,
         )
-        self._store(writer, classifier, [*earlier, checkpoint], _feature_arrays(embeddings))
+        self._store(writer, classifier, [*earlier, checkpoint], embeddings, last)
         if reported is not None and abs(reported - own) > _FAR_APART and self.check_accuracy:
             self.check_accuracy = False
             warn(
@@ -195,8 +208,10 @@ class Recorder:
         writer: RunWriter,
         classifier: TorchClassifier,
         kept: list[Checkpoint],
-        features: dict[str, Array],
+        embeddings: dict[str, Embedding],
+        last: bool,
     ) -> None:
+        features = _feature_arrays(embeddings)
         feature_bytes, budget = (
             sum(each.nbytes for each in features.values()),
             self._retention.budget,
@@ -208,15 +223,24 @@ class Recorder:
                     f"{budget / 1e6:.3g} MB; raise budget or lower train_samples"
                 )
             self._create(writer, classifier)
-        fixed = writer.fixed_size() + _RECORD_BYTES * len(kept)
         weights = serialised(classifier.module.state_dict())
-        fits = fixed + feature_bytes + len(weights) <= budget
+        records = _RECORD_BYTES * len(kept)
+
+        def trace_room(size: int) -> float:
+            taken = writer.fixed_size() + records + _HEADER_BYTES
+            return self._retention.trace_room(taken, feature_bytes, len(weights), size)
+
+        plan = self._tracer.plan(writer, classifier, kept[-1], embeddings, trace_room, last)
+        fixed = writer.fixed_size() + records + plan.total_bytes
+        fits = fixed + _HEADER_BYTES + feature_bytes + len(weights) <= budget
         if not fits and len(kept) == 1:
             warn(
                 f"the budget has no room for weights of {len(weights) / 1e6:.3g} MB, "
                 "so only features are kept"
             )
-        writer.add(kept[-1], features, weights if fits else None)
+        writer.add(kept[-1], features, weights if fits else None, plan.new)
+        for file in plan.dropped:
+            file.unlink()
         for checkpoint, part in self._retention.removals(kept, writer.size, fixed):
             writer.remove(checkpoint, weights_only=part == "weights")
 

@@ -8,10 +8,11 @@ from typing import Any
 
 from boundarylens.errors import BoundaryLensError
 from boundarylens.limits import check_count
-from boundarylens.runs.checkpoint import Checkpoint
+from boundarylens.runs.checkpoint import Checkpoint, best_of
 
 _UNITS = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
 _WEIGHTS_SHARE = 0.7  # of the room; past it, weights do not push out the timeline's features
+_TRACES_SHARE = 0.2  # of the budget
 
 Removal = tuple[Checkpoint, str]
 
@@ -55,18 +56,28 @@ class Retention:
         best = max((checkpoint.train_accuracy for checkpoint in earlier), default=0.0)
         return any(best < milestone <= accuracy for milestone in self.milestones)
 
+    def trace_room(self, fixed: float, features: int, weights: int, trace: int) -> float:
+        """The bytes for traces. The last and the best checkpoint come first, but for one trace."""
+        for needed in (2 * (features + weights), features + weights, features):
+            if (left := self.budget - fixed - needed) >= trace:
+                return min(left, max(_TRACES_SHARE * self.budget, trace))
+        return 0
+
     def removals(
         self, kept: Sequence[Checkpoint], size: Callable[[Checkpoint, str], int], fixed: float
     ) -> list[Removal]:
         """What to delete to stay in the budget: a checkpoint's "weights", or its "features" too.
 
-        `fixed` is what the rest of the run takes. The last checkpoint always stays.
+        `fixed` is what the rest of the run takes. The last checkpoint always stays, and the one
+        with the best test accuracy goes after all the others.
         """
+        best = [each for each in [best_of(kept)] if each and each != kept[-1]]
+        others = [checkpoint for checkpoint in kept[:-1] if checkpoint not in best]
         # Dropping the least coarse halves the density; late ones go first, as less changes.
         timeline = sorted(
-            (c for c in kept[:-1] if not c.milestone), key=lambda c: (_coarseness(c), -c.number)
+            (c for c in others if not c.milestone), key=lambda c: (_coarseness(c), -c.number)
         )
-        milestones = [checkpoint for checkpoint in kept[:-1] if checkpoint.milestone]
+        milestones = [checkpoint for checkpoint in others if checkpoint.milestone]
         excess = timeline[: max(0, len(timeline) - self.timeline)]
         sizes = {
             (c, part): size(c, part)
@@ -86,11 +97,14 @@ class Retention:
                 ):
                     removals.append((checkpoint, part))
 
+        if best and sum(sizes[c, p] for c, p in sizes if c in (*best, kept[-1])) > room:
+            give_up(best, "weights")  # giving up all the others would not save them
         give_up(timeline, "weights")
         give_up(milestones, "weights", _WEIGHTS_SHARE * room)
         give_up(timeline, "features")
         give_up(milestones, "weights")
         give_up(milestones, "features")
+        give_up(best, "features")
         return removals
 
 

@@ -1,5 +1,6 @@
 """One recorded moment of a run, and the names of its files."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +11,10 @@ LR_SEARCH = "lr_search.json"
 RESUME = "resume.safetensors"
 TEXTS = "texts.json"
 CHECKPOINTS = "checkpoints"
-FIXED_FILES = (MANIFEST, SAMPLES, TEXTS)
+TRACES = "traces"
+TRACED_SAMPLES = f"{TRACES}/samples.safetensors"
+TRACED_FILES = f"{TRACES}/files.json"
+FIXED_FILES = (MANIFEST, SAMPLES, TEXTS, TRACED_SAMPLES, TRACED_FILES)
 
 
 @dataclass(frozen=True)
@@ -36,3 +40,9 @@ class Checkpoint:
     @property
     def label(self) -> str:
         return f"epoch {self.epoch:g}, {100 * self.train_accuracy:.4g} % train"
+
+
+def best_of(checkpoints: Sequence[Checkpoint]) -> Checkpoint | None:
+    """The one with the highest test accuracy, and of equals the latest."""
+    tested = [each for each in checkpoints if each.test_accuracy is not None]
+    return max(tested, key=lambda each: (each.test_accuracy, each.epoch), default=None)

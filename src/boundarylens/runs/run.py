@@ -16,10 +16,11 @@ from boundarylens.classifier.heads import LinearHead
 from boundarylens.data.arrays import Array
 from boundarylens.data.samples import Dataset, Samples
 from boundarylens.embedding.embedding import Embedding
-from boundarylens.errors import BoundaryLensError, explained, listing, unknown
+from boundarylens.errors import BoundaryLensError, listing, unknown
 from boundarylens.files import PathLike, check_format, read_json
 from boundarylens.runs import checkpoint as layout
-from boundarylens.runs.checkpoint import Checkpoint
+from boundarylens.runs.checkpoint import Checkpoint, best_of
+from boundarylens.runs.traces import reading
 
 Selector = Checkpoint | float | str | None
 _FIELDS = {field.name for field in fields(Checkpoint)}
@@ -71,13 +72,14 @@ class Run:
         """What is on disk now, in order of epoch."""
         found = []
         for file in sorted((self.path / layout.CHECKPOINTS).glob("[0-9]*.json")):
-            with self._reading(file), suppress(FileNotFoundError):  # thinned out just now
+            with reading(file), suppress(FileNotFoundError):  # thinned out just now
                 record = json.loads(file.read_bytes())
                 found.append(Checkpoint(**{k: v for k, v in record.items() if k in _FIELDS}))
         return sorted(found, key=lambda checkpoint: checkpoint.epoch)
 
     def checkpoint(self, at: Selector = None) -> Checkpoint:
-        """The last checkpoint, the one at an epoch, or the first to reach "99.5%" on training."""
+        """The last checkpoint, the one at an epoch, the first to reach "99.5%" on training, or
+        the "best" on the test samples."""
         if isinstance(at, Checkpoint):
             return at
         kept = self.checkpoints
@@ -86,11 +88,18 @@ class Run:
         if at is None:
             return kept[-1]
         text = str(at).strip()
+        if text.lower() == "best":
+            if (chosen := best_of(kept)) is None:
+                raise BoundaryLensError(
+                    f"{self.path} was recorded without test samples, so no checkpoint is the "
+                    "best; name an epoch, as in @40"
+                )
+            return chosen
         try:
             value = float(text.removesuffix("%"))
         except ValueError:
             raise BoundaryLensError(
-                f"cannot read the checkpoint @{text}; write it as @40 or @99.5%, "
+                f"cannot read the checkpoint @{text}; write it as @40, @99.5% or @best, "
                 "or leave it out for the last"
             ) from None
         if text.endswith("%"):
@@ -201,8 +210,9 @@ class Run:
     def disk_bytes(self) -> int:
         """The size of the run's own files, without whatever else its folder holds."""
         names = *layout.FIXED_FILES, layout.LR_SEARCH, layout.RESUME
+        folders = (self.path / name for name in (layout.CHECKPOINTS, layout.TRACES))
         total = 0
-        for file in (*map(self.path.joinpath, names), *(self.path / layout.CHECKPOINTS).glob("*")):
+        for file in {*map(self.path.joinpath, names), *(f for d in folders for f in d.glob("*"))}:
             with suppress(FileNotFoundError):
                 total += file.stat().st_size if file.is_file() else 0
         return total
@@ -212,15 +222,12 @@ class Run:
         return self._tensors(self.path / layout.SAMPLES)
 
     def _tensors(self, file: Path) -> dict[str, Array]:
-        with self._reading(file):
+        with reading(file):
             return load(file.read_bytes())
-
-    def _reading(self, file: Path) -> Any:
-        return explained(f"cannot read {file}", "copy the run's folder again, whole")
 
 
 def open_reference(reference: PathLike | tuple[Run, Checkpoint]) -> tuple[Run, Checkpoint]:
-    """The run and the checkpoint that "RUN", "RUN@40" or "RUN@99.5%" names."""
+    """The run and the checkpoint that "RUN", "RUN@40", "RUN@99.5%" or "RUN@best" names."""
     if isinstance(reference, tuple):
         return reference
     text = os.fspath(reference)

@@ -18,12 +18,13 @@ from boundarylens.files import PARTIAL_SUFFIX, write_bytes, write_json
 from boundarylens.runs import checkpoint as layout
 from boundarylens.runs.checkpoint import Checkpoint
 from boundarylens.runs.run import Run, is_run
+from boundarylens.runs.traces import trace_file, trace_files
 
 _LOCK = "writer.lock"
 
 
-def _serialised(arrays: Mapping[str, Array]) -> bytes:
-    return save({key: np.ascontiguousarray(array) for key, array in arrays.items()})
+def serialised_arrays(arrays: Mapping[str, Array], header: dict[str, str] | None = None) -> bytes:
+    return save({key: np.ascontiguousarray(array) for key, array in arrays.items()}, header)
 
 
 class RunWriter:
@@ -60,8 +61,13 @@ class RunWriter:
     def _sweep(self) -> None:
         """Remove what a killed writer left half done."""
         folder = self.path / layout.CHECKPOINTS
-        for file in (*self.path.glob(f".*{PARTIAL_SUFFIX}"), *folder.glob(f".*{PARTIAL_SUFFIX}")):
-            file.unlink()
+        for place in (self.path, folder, self.path / layout.TRACES):
+            for file in place.glob(f".*{PARTIAL_SUFFIX}"):
+                file.unlink()
+        newest = max((file.stem for file in folder.glob("[0-9]*.json")), default="")
+        for file in trace_files(self.path):
+            if file.name[:6] > newest:
+                file.unlink()
         for part in ("features", "weights"):
             for file in folder.glob(f"{'[0-9]' * 6}.{part}.safetensors"):
                 if not (folder / f"{file.name[:6]}.json").exists():
@@ -70,22 +76,34 @@ class RunWriter:
     def create(
         self, manifest: dict[str, Any], samples: Mapping[str, Array], texts: dict[str, Any]
     ) -> None:
-        write_bytes(self.path / layout.SAMPLES, _serialised(samples))
+        write_bytes(self.path / layout.SAMPLES, serialised_arrays(samples))
         if texts:
             write_json(self.path / layout.TEXTS, texts)
         header = {"format": "boundarylens-run", "version": layout.FORMAT_VERSION}
         write_json(self.path / layout.MANIFEST, header | manifest)
 
+    def add_traced_samples(self, samples: bytes, files: bytes | None) -> None:
+        if files is not None:
+            write_bytes(self.path / layout.TRACED_FILES, files)
+        write_bytes(self.path / layout.TRACED_SAMPLES, samples)
+
     def add(
-        self, checkpoint: Checkpoint, features: Mapping[str, Array], weights: bytes | None
+        self,
+        checkpoint: Checkpoint,
+        features: Mapping[str, Array],
+        weights: bytes | None,
+        trace: bytes | None,
     ) -> None:
         try:
-            write_bytes(checkpoint.file(self.path, "features"), _serialised(features))
+            if trace is not None:
+                write_bytes(trace_file(self.path, checkpoint.number), trace)
+            write_bytes(checkpoint.file(self.path, "features"), serialised_arrays(features))
             if weights is not None:
                 write_bytes(checkpoint.file(self.path, "weights"), weights)
             write_json(checkpoint.file(self.path, "record"), asdict(checkpoint))
         except BoundaryLensError:
             self.remove(checkpoint)
+            trace_file(self.path, checkpoint.number).unlink(missing_ok=True)
             raise
 
     def size(self, checkpoint: Checkpoint, part: str) -> int:

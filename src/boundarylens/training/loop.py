@@ -61,6 +61,7 @@ def train(
         test_samples=recipe.record_test,
         notes={"recipe": recipe.model_dump(mode="json"), "engine": learner.engine},
         resume=True,
+        trace=recipe.record_trace,
         accelerate=accelerate,
     ) as recorder:
         if finished:  # and the recorder has found that the samples are the same
@@ -114,8 +115,9 @@ def _finish(learner: Learner, recorder: Recorder, resume_file: Path) -> None:
             if learner.epoch % recipe.record_every and learner.epoch < recipe.epochs:
                 continue
             # Recorded first: a kill in between repeats the epoch, which gives the same weights.
-            recorder.record(learner.network, learner.epoch, accuracy=running)
-            if learner.epoch < recipe.epochs:
+            last = learner.epoch == recipe.epochs
+            recorder.record(learner.network, learner.epoch, accuracy=running, last=last)
+            if not last:
                 learner.save(resume_file)
     resume_file.unlink(missing_ok=True)
 

@@ -1,0 +1,256 @@
+"""The evidence on one split's labels, from whatever a run, a model or an embedding holds."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from boundarylens.analysis.subjects import Subject
+from boundarylens.classifier import Classifier
+from boundarylens.data.arrays import Array
+from boundarylens.data.matching import match_classes
+from boundarylens.data.samples import Dataset, Samples, stratified_order
+from boundarylens.diagnosis.evidence import Evidence, evidence_in, evidence_of
+from boundarylens.diagnosis.label_noise import epoch_weights
+from boundarylens.embedding.embedding import Embedding
+from boundarylens.errors import BoundaryLensError, unknown
+from boundarylens.runs.checkpoint import Checkpoint
+from boundarylens.runs.run import Run
+from boundarylens.runs.traces import Trace, traced_samples, traces_of
+
+_MOST_CHECKPOINTS = 8  # whose evidence is worked out afresh
+_WORTH_REPLAYING = 0.2  # of the checkpoints' whole weight must have kept its network
+
+Step = tuple[Trace, Evidence]
+
+
+@dataclass(frozen=True, eq=False)
+class LabelHistory:
+    """Sample i of each step has the number `indices[i]`, and its input is `samples[places[i]]`.
+
+    A place is -1 where the input is not at hand. `warnings` say why the ranking may mislead.
+    """
+
+    name: str
+    class_names: tuple[str, ...]
+    steps: Sequence[Step]
+    indices: Array
+    rows: Array
+    files: Array | None
+    samples: Samples | None
+    places: Array
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def labels(self) -> Array:
+        return self.steps[0][1].classes[:, 0].astype(np.int64)
+
+
+def label_history(
+    subject: Subject, data: Dataset | None, split: str, *, replay: bool = True
+) -> LabelHistory:
+    """With `replay`, a run without traces is asked again, from its weights, about all of `data`."""
+    if subject.run is None:
+        return _of_one_model(subject, data, split)
+    run, last = subject.run
+    if split not in run.splits:
+        raise unknown("split", split, run.splits)
+    recorded = _traced(subject.name, run, last, split)
+    history = recorded or _followed(subject.name, run, last, split)
+    if data is None:
+        if recorded is None:
+            history.warnings.append(_untraced(run, split))
+        return history
+    samples = data.train if split == "train" else data.held_out
+    if (found := _located(run, split, history, samples)) is None:
+        if subject.classifier is None:
+            raise BoundaryLensError(
+                f"{run.path} was recorded on other samples than these; pass the data that it "
+                "was trained on, or none"
+            )
+        history = _of_one_model(subject, data, split)
+        history.warnings.append(
+            f"these are not the samples that {run.name} recorded, so one checkpoint judges them"
+        )
+        return history
+    history, trained_on = _placed(history, samples, found[0]), found[1]
+    if recorded is None and len(history.indices) < len(trained_on):
+        whole = replay and _replayed(subject, history, data, split, trained_on)
+        if whole:
+            return whole
+        history.warnings.append(_untraced(run, split))
+    return history
+
+
+def _untraced(run: Run, split: str) -> str:
+    return (
+        f"{run.name} has no traces, so only the {len(run.indices(split)):,} samples that it "
+        "followed are ranked; if there are more, give suspect_labels the data and the model too"
+    )
+
+
+def _of_one_model(subject: Subject, data: Dataset | None, split: str) -> LabelHistory:
+    model, embeddings = subject.classifier, subject.measured
+    given = {name: each for name, each in vars(data).items() if each} if data else {}
+    if not (embeddings or given):
+        raise BoundaryLensError(f"{subject.name} needs labelled data; pass --data (data=)")
+    if split not in (embeddings or given):
+        raise unknown("split", split, embeddings or given)
+    samples = given.get(split)
+    if embeddings:
+        own = embeddings[split]
+        _require_scores(subject.name, own.has_scores)
+        if samples is not None and len(samples) != len(own):
+            raise BoundaryLensError(
+                f"the embedding has {len(own):,} samples but the data {len(samples):,}; "
+                "pass the data that it was made from, or none"
+            )
+        evidence, names = evidence_in(embeddings), own.class_names
+        indices, files = own.indices, own.files
+    else:
+        assert model is not None and samples is not None
+        names = model.match(samples).class_names or ()
+        _require_scores(subject.name, model.output != "labels")
+        evidence, indices, files = evidence_of(model, given), np.arange(len(samples)), None
+    rows = indices
+    if samples is not None:
+        indices, rows, files = np.arange(len(samples)), samples.rows, samples.files
+    steps = [(Trace.of(0, 0, evidence), evidence[split])]
+    places = np.arange(len(indices))
+    return LabelHistory(subject.name, names, steps, indices, rows, files, samples, places)
+
+
+def _require_scores(name: str, has_scores: bool) -> None:
+    if not has_scores:
+        raise BoundaryLensError(
+            f"{name} gives labels only, and ranking labels needs scores; "
+            "pass a model that returns logits or probabilities"
+        )
+
+
+def _traced(name: str, run: Run, last: Checkpoint, split: str) -> LabelHistory | None:
+    traces = [each for each in traces_of(run.path) if each.epoch <= last.epoch]
+    steps = [(each, found) for each in traces if (found := each.evidence(run.path, split))]
+    if not steps or (stored := traced_samples(run.path, split)) is None:
+        return None
+    labels, rows, files = stored
+    followed = run.indices(split)
+    if len(followed) == len(labels):  # a resumed run may have begun without traces
+        earlier = [each for each in run.checkpoints if each.epoch < steps[0][0].epoch]
+        in_order = np.argsort(followed)
+        steps[:0] = [(t, each.subset(in_order)) for t, each in _stored(run, earlier, split)]
+    samples, places = getattr(run.data, split, None), np.full(len(labels), -1)
+    places[followed[: len(samples or ())]] = np.arange(len(samples or ()))
+    paths = None if files is None else np.array(files, object)
+    indices = np.arange(len(labels))
+    return LabelHistory(name, run.class_names, steps, indices, rows, paths, samples, places)
+
+
+def _followed(name: str, run: Run, last: Checkpoint, split: str) -> LabelHistory:
+    samples, indices = getattr(run.data, split, None), run.indices(split)
+    places = np.arange(len(indices))
+    places[len(samples or ()) :] = -1
+    steps = list(_stored(run, run.until(last), split))
+    return LabelHistory(name, run.class_names, steps, indices, indices, None, samples, places)
+
+
+def _telling(checkpoints: Sequence[Checkpoint], split: str) -> list[Checkpoint]:
+    """Those that count most, and the last, which shows what has been memorised since."""
+    if len(checkpoints) <= _MOST_CHECKPOINTS:
+        return list(checkpoints)
+    weights = epoch_weights(checkpoints, split)
+    weights[-1] = np.inf
+    return [checkpoints[place] for place in np.sort(np.argsort(-weights)[:_MOST_CHECKPOINTS])]
+
+
+def _step(checkpoint: Checkpoint, evidence: Mapping[str, Evidence], split: str) -> Step:
+    accuracies = checkpoint.train_accuracy, checkpoint.test_accuracy
+    return Trace(checkpoint.number, checkpoint.epoch, *accuracies), evidence[split]
+
+
+def _stored(run: Run, checkpoints: Sequence[Checkpoint], split: str) -> Iterator[Step]:
+    embeddings: Mapping[str, Embedding]
+    for checkpoint, embeddings in run.history(_telling(checkpoints, split), {"train", split}):
+        yield _step(checkpoint, evidence_in(embeddings), split)
+
+
+def _located(
+    run: Run, split: str, history: LabelHistory, samples: Samples
+) -> tuple[Array, Array] | None:
+    """Where each of the history's samples stands in `samples`, or -1; and all that the run had.
+
+    The user may hold what the recorder was given, the set that this was drawn from, or `run.data`.
+    """
+    followed, everything = run.indices(split), np.arange(len(samples))
+    recipe = run.notes.get("recipe")
+    guesses = [(_positions(history.indices, everything), everything)]
+    if split == "train" and isinstance(recipe, dict) and recipe.get("subset"):
+        order = stratified_order(samples.labels, recipe.get("sample_seed", 0), balanced=True)
+        order = np.append(order[: recipe["subset"]], -1)
+        guesses.append((order[np.minimum(history.indices, len(order) - 1)], order[:-1]))
+    by_row = _positions(history.rows, samples.rows)
+    guesses += [(by_row, by_row), (_positions(history.indices, followed[: len(samples)]), followed)]
+    fingerprint = run.manifest["fingerprint"].split("-")[run.splits.index(split)]
+    for positions, whole in guesses:
+        chosen = positions[_positions(followed, history.indices)]
+        if chosen.min() >= 0 and samples.subset(chosen).fingerprint() == fingerprint:
+            return positions, whole
+    return None
+
+
+def _positions(wanted: Array, among: Array) -> Array:
+    """
+    >>> _positions(np.array([7, 3, 5]), np.array([5, 7])).tolist()
+    [1, -1, 0]
+    """
+    place = np.full(max(wanted.max(), among.max()) + 1, -1)
+    place[among] = np.arange(len(among))
+    return place[wanted]
+
+
+def _placed(history: LabelHistory, samples: Samples, positions: Array) -> LabelHistory:
+    """Numbered as in `samples`, without those that it lacks."""
+    present, places = positions >= 0, positions[positions >= 0]
+    steps = [(trace, evidence.subset(present)) for trace, evidence in history.steps]
+    files = history.files if history.files is None else history.files[present]
+    files = files if samples.files is None else samples.files[places]
+    placed = replace(history, steps=steps, indices=places, rows=samples.rows[places], files=files)
+    placed = replace(placed, samples=samples, places=places)
+    if changed := _changed_labels(placed):
+        placed.warnings.append(
+            f"{changed:,} labels in the data differ from those that {history.name} was trained "
+            "on, which are the ones ranked"
+        )
+    return placed
+
+
+def _changed_labels(history: LabelHistory) -> int:
+    assert history.samples is not None
+    names = history.class_names
+    matched = match_classes(history.samples, len(names), names)
+    return int(np.count_nonzero(matched.labels[history.places] != history.labels))
+
+
+def _replayed(
+    subject: Subject, followed: LabelHistory, data: Dataset, split: str, positions: Array
+) -> LabelHistory | None:
+    """None without the code, the labels that it was trained on, or weights worth asking."""
+    assert subject.run is not None and followed.samples is not None
+    (run, last), model = subject.run, subject.classifier
+    checkpoints = run.until(last)
+    kept = np.array([run.has_weights(each) for each in checkpoints])
+    if model is None or _changed_labels(followed):
+        return None
+    if epoch_weights(checkpoints, split)[kept].sum() < _WORTH_REPLAYING:
+        return None
+    samples = followed.samples.subset(positions)
+    splits = {"train": data.train} | {split: samples}
+
+    def asked(model: Classifier, checkpoint: Checkpoint) -> Step:
+        earlier = model.with_weights(run.weights_file(checkpoint))
+        return _step(checkpoint, evidence_of(earlier, splits), split)
+
+    chosen = _telling([each for each, has in zip(checkpoints, kept) if has], split)
+    steps = [asked(model, each) for each in chosen]
+    whole = replace(followed, steps=steps, indices=positions, places=positions)
+    return replace(whole, rows=samples.rows, files=samples.files)

@@ -1,0 +1,181 @@
+"""`suspect_labels`, and its section of a report."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from boundarylens.analysis.effort import Effort
+from boundarylens.analysis.label_history import LabelHistory, label_history
+from boundarylens.analysis.subjects import Subject, subjects_of
+from boundarylens.data.load import load_data
+from boundarylens.diagnosis.label_noise import Pool, epoch_weights, judge
+from boundarylens.diagnosis.suspects import COLUMNS, Ranking
+from boundarylens.errors import BoundaryLensError, unknown, warn
+from boundarylens.files import PathLike, check_suffix, write_bytes, write_csv, write_json
+from boundarylens.limits import check_count
+from boundarylens.report import markup
+from boundarylens.report.content import ModelContent, Section
+from boundarylens.report.suspects import suspects_html
+from boundarylens.results.wording import percent
+
+FORMATS = (".csv", ".html", ".json")
+_FORMAT_VERSION = 1
+_NEGLIGIBLE_WEIGHT = 1e-3
+_ON_A_PAGE, _IN_A_REPORT = 200, 48
+_REPORT_ROWS = 5000
+_NEAR_CHANCE = 1.2
+
+
+class SuspectLabels(Ranking):
+    """What `suspect_labels` found. Each array lists every sample, the most suspect first.
+
+    `indices` are positions in the data, `rows` those in its source, and `files` the files.
+    `labels` and `suggested` are class indices, equal where the label is the likeliest class.
+    `scores` are positive where the evidence is against the label. The first `estimated_count`
+    are likely wrong. `margins[i, j]` is the label's logit minus the top other one at `epochs[j]`.
+    """
+
+    def to_frame(self) -> Any:
+        """The CSV file's table, as a pandas DataFrame."""
+        import pandas as pd
+
+        return pd.DataFrame(self.table(), columns=COLUMNS)
+
+    def to_dict(self, count: int | None = None) -> dict[str, Any]:
+        """The numbers, as the JSON file has them."""
+        return {"format": "boundarylens-labels", "version": _FORMAT_VERSION} | self.numbers(count)
+
+    def save(self, path: PathLike, *, count: int | None = None) -> None:
+        """Write .csv, .json, or .html with pictures. `count` keeps only the most suspect."""
+        suffix = check_suffix(path, FORMATS)
+        count = None if count is None else check_count("count", count, 1, 10**9)
+        if suffix == ".csv":
+            write_csv(path, COLUMNS, self.table(count))
+        elif suffix == ".json":
+            write_json(path, self.to_dict(count))
+        else:
+            write_bytes(path, self._page(count or _ON_A_PAGE).encode())
+
+    def _page(self, count: int) -> str:
+        findings = [self.finding, *(f"Note: {each}." for each in self.warnings)]
+        return markup.page("Labels to check", self.name, findings, suspects_html([self], count))
+
+    def __repr__(self) -> str:
+        return self.finding
+
+    def _repr_html_(self) -> str:
+        return markup.framed(self._page(_IN_A_REPORT))
+
+
+def suspect_labels(source: Any, data: Any = None, *, split: str = "train") -> SuspectLabels:
+    """Rank the samples by how likely their label is wrong, and estimate how many are.
+
+    `source` is a run, whose whole history is used, or a model or an Embedding. Several of them,
+    in a list, pool their evidence. A run needs no `data`, which then adds only the pictures.
+    """
+    if split not in ("train", "test"):
+        raise unknown("split", split, ("train", "test"))
+    dataset = None if data is None else load_data(data)
+    found = _ranked([label_history(each, dataset, split) for each in subjects_of(source)], split)
+    for message in found.warnings:
+        warn(message)
+    return found
+
+
+def _ranked(histories: Sequence[LabelHistory], split: str) -> SuspectLabels:
+    first = histories[0]
+    weights = [epoch_weights([trace for trace, _ in each.steps], split) for each in histories]
+    weighted = [
+        (float(weight), evidence if each is first else evidence.subset(_as_in(first, each)))
+        for each, own in zip(histories, weights)
+        for weight, (_, evidence) in zip(own, each.steps)
+        if weight > _NEGLIGIBLE_WEIGHT * own.max()
+    ]
+    found = judge(Pool(sorted(weighted, key=lambda pair: -pair[0])), len(first.class_names))
+    order = np.argsort(-found.scores, kind="stable")
+    doubts = (_doubt(each, own, split) for each, own in zip(histories, weights))
+    warnings = (*(text for each in histories for text in each.warnings), *filter(None, doubts))
+    return SuspectLabels(
+        name=", ".join(each.name for each in histories),
+        split=split,
+        class_names=first.class_names,
+        indices=first.indices[order],
+        rows=first.rows[order],
+        files=None if first.files is None else first.files[order],
+        labels=first.labels[order],
+        suggested=found.suggested[order],
+        scores=found.scores[order],
+        estimated_count=found.wrong_count,
+        epochs=np.array([trace.epoch for trace, _ in first.steps]),
+        weights=weights[0],
+        margins=np.column_stack([evidence.margins[order] for _, evidence in first.steps]),
+        warnings=warnings,
+        samples=first.samples,
+        places=first.places[order],
+        has_splits=len(first.steps) > 1 or first.steps[0][0].test_accuracy is not None,
+    )
+
+
+def _as_in(first: LabelHistory, other: LabelHistory) -> Any:
+    """The other's rows in the first one's order."""
+    if len(first.indices) == len(other.indices) and first.class_names == other.class_names:
+        rows = np.argsort(other.indices)[np.argsort(np.argsort(first.indices))]
+        if np.array_equal((first.rows, first.labels), (other.rows[rows], other.labels[rows])):
+            return rows
+    raise BoundaryLensError(
+        f"{first.name} and {other.name} do not have the same samples and labels; "
+        "rank them one at a time"
+    )
+
+
+def _doubt(history: LabelHistory, weights: Any, split: str) -> str | None:
+    """Why the checkpoint that counts most is a poor judge, if it is."""
+    trace, evidence = history.steps[int(np.argmax(weights))]
+    fitted, held = trace.train_accuracy, trace.test_accuracy
+    shares = np.bincount(history.labels) / len(history.labels)
+    if evidence.accuracy < min(_NEAR_CHANCE * (shares @ shares), 0.5 + (shares @ shares) / 2):
+        return (
+            f"{history.name} is right on only {percent(evidence.accuracy)} of the samples, so it "
+            "cannot judge their labels; check its preprocessing, or train it longer"
+        )
+    memorised = fitted >= 0.99 if held is None else fitted - held > max(0.01, 2 * (1 - fitted))
+    if split == "test" or not memorised or fitted < 0.9:
+        return None
+    return (
+        f"{history.name} predicts {percent(fitted)} of these labels, so it may have memorised the "
+        "wrong ones, and the ranking and the count then miss them; use a run that was recorded "
+        "from its first epoch, or samples that it was not trained on"
+    )
+
+
+def ranking_of(subject: Subject, split: str = "train") -> SuspectLabels:
+    """Of a subject that `analyze` has embedded, without asking its model again."""
+    own = subject.run is not None and subject.data is subject.run[0].data
+    data = None if own else subject.data
+    if subject.run and (subject.classifier is None or split not in subject.measured):
+        data = None  # as in the other views, the run's own samples stand in
+    return _ranked([label_history(subject, data, split, replay=False)], split)
+
+
+def sections(
+    subjects: Sequence[Subject], models: Sequence[ModelContent], effort: Effort, seed: int
+) -> list[Section]:
+    """The first model's suspects. One that gives labels only has none."""
+    subject = subjects[0]
+    if not subject.held_out.has_scores:
+        subject.notes.append("Suspect labels need scores, but the model gives labels only.")
+        return []
+    found = [ranking_of(subject, split) for split in subject.viewed]
+    subject.notes += [f"Suspect labels: {text}." for text in found[0].warnings]
+    return [
+        Section(
+            "suspect_labels",
+            "Labels",
+            "Which labels should I check?",
+            partial(suspects_html, found, _IN_A_REPORT, _REPORT_ROWS),
+            {each.split: each.numbers(_IN_A_REPORT) for each in found},
+            [found[0].finding] if found[0].estimated_count else [],
+        )
+    ]

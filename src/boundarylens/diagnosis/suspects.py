@@ -1,0 +1,95 @@
+"""A split's labels in order of suspicion, and the table and the sentences that tell of them."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from boundarylens.data.arrays import Array
+from boundarylens.data.samples import Samples
+from boundarylens.results.wording import percent
+
+COLUMNS = ("rank", "index", "row", "file", "label", "suggested", "score", "likely_wrong")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ranking:
+    """Every array has one entry for each sample, the most suspect first.
+
+    `margins` has a column for each of `epochs`, and `weights` says how much each counted.
+    """
+
+    name: str
+    split: str
+    class_names: tuple[str, ...]
+    indices: Array
+    rows: Array
+    files: Array | None
+    labels: Array
+    suggested: Array
+    scores: Array
+    estimated_count: int
+    epochs: Array
+    weights: Array
+    margins: Array
+    warnings: tuple[str, ...]
+    samples: Samples | None
+    places: Array
+    has_splits: bool
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    @property
+    def memorised_count(self) -> int:
+        """How many of the likely wrong labels the last checkpoint predicts all the same."""
+        return int(np.count_nonzero(self.margins[: self.estimated_count, -1] > 0))
+
+    @property
+    def finding(self) -> str:
+        count, kind = self.estimated_count, {"train": "training", "test": "test"}[self.split]
+        kind = f"{kind} labels" if self.has_splits else "labels"
+        if not count:
+            return f"None of the {len(self):,} {kind} stands out as wrong."
+        sentence = (
+            f"About {count:,} of the {len(self):,} {kind} ({percent(count / len(self))}) "
+            f"{'look' if count > 1 else 'looks'} wrong."
+        )
+        label, suggested, times = self.commonest_changes()[0]
+        if times < max(3, count / 10):
+            return sentence
+        return f"{sentence} Most often, {label} is given where {suggested} is likelier ({times:,})."
+
+    def commonest_changes(self) -> list[tuple[str, str, int]]:
+        """The given class, the suggested one and their count, among the likely wrong labels."""
+        top, names = slice(self.estimated_count), self.class_names
+        counts = Counter(zip(self.labels[top].tolist(), self.suggested[top].tolist()))
+        return [(names[a], names[b], count) for (a, b), count in counts.most_common()]
+
+    def table(self, count: int | None = None) -> Iterator[tuple[Any, ...]]:
+        """The first rows, or all, under `COLUMNS`."""
+        for rank in range(len(self))[:count]:
+            yield (
+                rank + 1,
+                self.indices[rank].item(),
+                self.rows[rank].item(),
+                None if self.files is None else str(self.files[rank]),
+                self.class_names[self.labels[rank]],
+                self.class_names[self.suggested[rank]],
+                round(float(self.scores[rank]), 3),
+                rank < self.estimated_count,
+            )
+
+    def numbers(self, count: int | None = None) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "split": self.split,
+            "sample_count": len(self),
+            "estimated_count": self.estimated_count,
+            "epochs": self.epochs.tolist(),
+            "weights": self.weights.tolist(),
+            "warnings": list(self.warnings),
+            "suspects": [dict(zip(COLUMNS, row)) for row in self.table(count)],
+        }

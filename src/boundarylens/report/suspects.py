@@ -1,0 +1,89 @@
+"""The view of suspect labels, for a report and for a page of its own."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from boundarylens.data.arrays import Array
+from boundarylens.diagnosis.suspects import COLUMNS, Ranking
+from boundarylens.plot.learning import suspect_margins
+from boundarylens.report import markup
+from boundarylens.report.markup import Html, tag
+
+_WIDTH, _HEIGHT = 130, 30
+_CHANGES = 8
+
+
+def suspects_html(rankings: Sequence[Ranking], shown: int, exported: int | None = None) -> Html:
+    """`shown` cards for each split, and a CSV file of its first `exported` rows, or of all."""
+    first = rankings[0]
+    over_epochs = len(first.epochs) > 1
+    parts = [
+        markup.note(
+            "The most suspect come first. A hard sample can look like a wrong label, so check each "
+            "before you change it. The margin is the label's logit minus the highest other one"
+            + (
+                f"; each curve follows it from epoch {first.epochs[0]:g} to {first.epochs[-1]:g}, "
+                "and below the dotted line the model predicts another class."
+                if over_epochs
+                else "."
+            )
+        ),
+        _gallery(first, shown, exported),
+    ]
+    summary = []
+    if over_epochs and 0 < first.estimated_count < len(first):
+        caption = (
+            "The median margin and the middle half of the samples. A memorised label starts below "
+            "zero and is pulled above it. The bars show how much each epoch counts in the ranking."
+        )
+        summary.append(markup.figure(partial(suspect_margins, first), caption))
+    if changes := first.commonest_changes()[:_CHANGES]:
+        header = ["given", "suggested", "samples"]
+        summary.append(markup.table(header, changes, "The commonest suggestions"))
+    parts += [tag("div", *summary, class_="columns")] if summary else []
+    return markup.joined([*parts, *(_gallery(each, shown, exported) for each in rankings[1:])])
+
+
+def _gallery(ranking: Ranking, shown: int, exported: int | None) -> Html:
+    rows = list(ranking.table(exported))
+    link = markup.csv_link(f"suspects-{ranking.split}.csv", COLUMNS, rows)
+    count = min(shown, len(ranking))
+    cut = f"; the file has {len(rows):,}" if len(rows) < len(ranking) else ""
+    missing = np.count_nonzero(ranking.places[:count] < 0) if ranking.samples else count
+    pictures = f" Pass the data to see the inputs of {missing} of them." if missing else ""
+    extent = tag("span", f"The first {count:,} are shown{cut}.{pictures}", class_="note")
+    cards = (_card(ranking, rank) for rank in range(count))
+    return markup.gallery(ranking.finding, cards, extent, link)
+
+
+def _card(ranking: Ranking, rank: int) -> Html:
+    names, margins = ranking.class_names, ranking.margins[rank]
+    given, suggested = names[ranking.labels[rank]], names[ranking.suggested[rank]]
+    samples = ranking.samples if ranking.places[rank] >= 0 else None
+    lines: list[object] = [
+        f"given {given}, suggested {suggested}" if given != suggested else f"{given} looks right",
+        _sparkline(ranking.epochs, margins) if len(margins) > 1 else f"margin {margins[0]:.2f}",
+    ]
+    if ranking.files is not None and (samples is None or samples.kind != "image"):
+        lines.append(ranking.files[rank])
+    title = f"{rank + 1}. Row {ranking.rows[rank]}"
+    return markup.sample_card(samples, int(ranking.places[rank]), title, *lines)
+
+
+def _sparkline(epochs: Array, margins: Array) -> Html:
+    low, high = min(margins.min(), -1), max(margins.max(), 1)
+    xs = np.interp(epochs, (epochs[0], epochs[-1]), (1, _WIDTH - 1))
+    *ys, zero = np.interp([*margins, 0], (low, high), (_HEIGHT - 1, 1))
+    text = f"The margin goes from {margins[0]:.1f} to {margins[-1]:.1f}."
+    points = " ".join(f"{x:.0f},{y:.1f}" for x, y in zip(xs, ys))
+    pen = "fill: none; stroke: currentColor;"
+    return tag(
+        "svg",
+        tag("title", text),
+        tag("path", d=f"M0 {zero:.1f}H{_WIDTH}", style=f"{pen} stroke-dasharray: 1 3"),
+        tag("polyline", points=points, style=f"{pen} stroke-width: 1.5"),
+        style=f"width: {_WIDTH}px; height: {_HEIGHT}px",
+        role="img",
+    )
