@@ -11,8 +11,10 @@ from helpers import SmallNet, images, refused, self_labelled, small_net, torch_l
 from torch.nn import functional as F
 
 import boundarylens as bl
-from boundarylens.recording.retention import Retention
+from boundarylens.recording import tracing
+from boundarylens.recording.retention import Retention, parse_bytes
 from boundarylens.runs.checkpoint import Checkpoint
+from boundarylens.runs.traces import traces_of
 
 SAMPLES = self_labelled(small_net(seed=1), 96)
 DATA = bl.Dataset(SAMPLES, SAMPLES.subset(slice(24)))
@@ -113,7 +115,7 @@ def test_nothing_recorded_is_overwritten(tmp_path):
         assert [resumed.record(small_net(), epoch) is None for epoch in (5, 6)] == [True, False]
 
 
-@pytest.mark.parametrize("part", ["features", "weights", "json"])
+@pytest.mark.parametrize("part", ["trace", "features", "weights", "json"])
 def test_a_full_disk_loses_nothing(part, tmp_path, monkeypatch):
     recorder, write = bl.Recorder(tmp_path, DATA), Path.write_bytes
     recorder.record(small_net(), 0)
@@ -132,7 +134,7 @@ def test_a_full_disk_loses_nothing(part, tmp_path, monkeypatch):
 
 
 def test_a_run_is_read_while_it_is_written_and_thinned(tmp_path):
-    recorder = bl.Recorder(tmp_path, DATA, timeline=1, milestones=[])
+    recorder = bl.Recorder(tmp_path, SAMPLES, timeline=1, milestones=[])
     own_loop(2, recorder.record)
     run = bl.Run(tmp_path)
     listed = run.checkpoints
@@ -173,14 +175,14 @@ def test_under_ddp_only_rank_zero_writes(tmp_path, monkeypatch):
 
 
 def test_a_reopened_run_keeps_its_settings_and_the_users_own_files_cost_it_nothing(tmp_path):
-    with bl.Recorder(tmp_path, DATA, timeline=2, budget="1 MB", milestones=[]) as recorder:
+    with bl.Recorder(tmp_path, SAMPLES, timeline=2, budget="1 MB", milestones=[]) as recorder:
         own_loop(4, recorder.record)
     (tmp_path / "last.pt").write_bytes(bytes(2_000_000))
-    with bl.Recorder(tmp_path, DATA) as recorder:
+    with bl.Recorder(tmp_path, SAMPLES) as recorder:
         recorder.record(small_net(), 4)
     assert [c.epoch for c in recorder.run.checkpoints if recorder.run.has_weights(c)] == [0, 2, 4]
     with refused("recorded with mean=None"):
-        bl.Recorder(tmp_path, DATA, mean=0.5)
+        bl.Recorder(tmp_path, SAMPLES, mean=0.5)
 
 
 def test_large_weights_do_not_push_out_the_timeline():
@@ -205,3 +207,54 @@ def test_mistaken_arguments_are_named(tmp_path):
         bl.Recorder(tmp_path, DATA, log="tensorboard")
     with refused("the model first"):
         bl.Recorder(tmp_path, DATA).record(3, small_net())
+    with refused("unknown trace 'all'.*every"):
+        bl.Recorder(tmp_path, DATA, trace="all")
+
+
+@pytest.mark.parametrize(("budget", "weights"), [("1 MB", True), (105_000, True), (70_000, False)])
+def test_the_best_checkpoint_outlasts_the_others(budget, weights, tmp_path, cli):
+    recorder = bl.Recorder(tmp_path, DATA, timeline=1, milestones=[], budget=budget)
+    for epoch, seed in enumerate([0, 2, 3, 1, 4, 5, 6, 7]):  # seed 1 made the labels
+        recorder.record(small_net(seed=seed), epoch)
+        assert recorder.run.disk_bytes() <= parse_bytes(budget)
+    run = recorder.run
+    assert (run.checkpoint("best").epoch, run.checkpoint("best").test_accuracy) == (3, 1)
+    assert run.has_weights("best") == weights and run.has_weights()
+    assert "@best is epoch 3, with 100.00 %. That figure is optimistic" in cli("info", tmp_path)[1]
+    if weights:
+        best = bl.load_model(SmallNet(), weights=f"{tmp_path}@best")
+        assert bl.embed(best, DATA.test).accuracy == 1
+
+
+def test_without_test_samples_no_checkpoint_is_the_best(tmp_path):
+    bl.Recorder(tmp_path, SAMPLES).record(small_net(), 1)
+    with refused("without test samples"):
+        bl.Run(tmp_path).checkpoint("best")
+
+
+def test_a_large_set_is_traced_ever_more_rarely_and_at_the_end(tmp_path, monkeypatch):
+    monkeypatch.setattr(tracing, "_FEW_SAMPLES", 50)
+    for mode, expected in (("auto", [1, 2, 3, 4, 6, 9, 11]), ("off", []), ("every", range(1, 12))):
+        recorder, net = bl.Recorder(tmp_path / mode, DATA, trace=mode), small_net()
+        for epoch in range(1, 12):
+            recorder.record(net, epoch, last=epoch == 11)
+        assert [trace.epoch for trace in traces_of(tmp_path / mode)] == list(expected)
+
+
+def test_a_trace_that_a_kill_left_without_its_checkpoint_is_swept(tmp_path):
+    with bl.Recorder(tmp_path, DATA) as recorder:
+        own_loop(3, recorder.record)
+    recorder.run.checkpoint().file(tmp_path, "record").unlink()
+    bl.Recorder(tmp_path, DATA)
+    assert [trace.epoch for trace in traces_of(tmp_path)] == [0, 1]
+
+
+def test_resuming_with_another_label_for_an_unfollowed_sample_is_refused(tmp_path):
+    with bl.Recorder(tmp_path, SAMPLES, train_samples=8) as recorder:
+        recorder.record(small_net(), 1)
+    with bl.Recorder(tmp_path, SAMPLES, train_samples=8) as again:
+        unfollowed = np.setdiff1d(np.arange(96), again.run.indices())[0]
+        changed = SAMPLES.subset(slice(None))
+        changed.labels[unfollowed] = (changed.labels[unfollowed] + 1) % 4
+    with refused("other (labels|samples)"):
+        bl.Recorder(tmp_path, changed, train_samples=8).record(small_net(), 2)

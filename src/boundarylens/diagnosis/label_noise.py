@@ -10,13 +10,16 @@ from scipy import optimize, special
 from boundarylens.data.arrays import Array
 from boundarylens.diagnosis.evidence import Evidence
 
-_ACCURACY_SCALE = 0.02  # a checkpoint that is this much more accurate counts e times as much
+_ACCURACY_SCALE = 0.03  # a checkpoint that is this much more accurate counts e times as much
 _WITHOUT_TEST = 3  # the weight then peaks at a training accuracy of 3 / 4
 _MODEL, _FEATURES, _FLIPS = 1.5, 0.3, 0.3  # how much each kind of log-probability counts
 _RAREST_FLIP = 0.01
 _PRIOR_SAMPLES = 20  # in each class, that hold its flips toward uniform ones
-_STEPS = 30
-_MOST_SAMPLES = 50_000  # for fitting the noise
+_ROUNDS, _STEPS = 8, 6
+_LOG_TEMPERATURES = (-12, 2)
+_LEAST_RATE = 1e-6
+_GAIN_PER_CLASS = 5  # in log-likelihood, beyond what flips between classes gain by chance
+_MOST_SAMPLES = 20_000  # for fitting the noise
 
 
 class Measured(Protocol):
@@ -38,7 +41,10 @@ def epoch_weights(checkpoints: Sequence[Measured], split: str = "train") -> Arra
     held = np.array([each.test_accuracy for each in checkpoints])
     if split == "test":
         return special.softmax(held / _ACCURACY_SCALE)
-    merit = held - np.maximum(fitted - held, 0) / 2
+    # Wrong labels put training accuracy below test accuracy, so memorising starts before the gap
+    # is positive. It is counted from the lowest gap so far.
+    gap = fitted - held
+    merit = held - (gap - np.minimum(np.minimum.accumulate(gap), 0))
     return special.softmax(merit / _ACCURACY_SCALE + unfitted)
 
 
@@ -74,44 +80,72 @@ class Noise:
     flips: Array
 
 
+class _Likelihood:
+    """Of the labels, given the temperature, the tail, and the flips in each row's places.
+
+    Where a row lists only some classes, its weakest stands for all the rest. Their odds together
+    are the next weakest's times the tail. Otherwise a label would gain just by being listed.
+    """
+
+    def __init__(self, scores: Array, class_count: int) -> None:
+        self._scores = scores.astype(np.float64) - scores.max(axis=1, keepdims=True)
+        self._unlisted_share = (class_count - scores.shape[1]) / (class_count - 1)
+        self._is_rest = np.zeros(scores.shape, bool)
+        if self._unlisted_share:
+            self._is_rest[np.arange(len(scores)), scores.argmin(axis=1)] = True
+            self._scores[self._is_rest] = np.partition(self._scores, 1, axis=1)[:, 1]
+
+    def prior(self, log_temperature: float, log_tail: float) -> Array:
+        logits = np.exp(log_temperature) * self._scores + log_tail * self._is_rest
+        return special.softmax(logits, axis=1)
+
+    def of_labels(self, prior: Array, flips: Array, rate: float) -> Array:
+        elsewhere = self._is_rest[:, 0] * (1 - prior[:, 0]) * rate * self._unlisted_share
+        return (prior * flips).sum(axis=1) + elsewhere + 1e-300
+
+    def surprise(self, log_temperature: float, log_tail: float, flips: Array, rate: float) -> float:
+        prior = self.prior(log_temperature, log_tail)
+        return -float(np.log(self.of_labels(prior, flips, rate)).mean())
+
+
 def fit_noise(classes: Array, scores: Array, class_count: int) -> Noise:
-    """Expectation-maximisation for labels drawn as: class ~ softmax(t * scores), label ~ T[class].
+    """For labels drawn as: class ~ softmax(t * scores), and then label ~ T[class].
 
     The temperature t accounts for the disagreement between scores and labels that fades as the
-    scores grow sure. What does not fade is left to the flips T.
+    scores grow sure. What does not fade is left to the flips T. They are uniform, unless flips
+    between particular classes, found by expectation-maximisation, fit clearly better.
     """
     pairs, cells = np.unique(classes * class_count + classes[:, :1], return_inverse=True)
     source, given = np.divmod(pairs, class_count)
     cells, kept = cells.reshape(classes.shape), source == given
     rows = slice(None, None, -(-len(classes) // _MOST_SAMPLES))
-    used, scores = cells[rows], scores[rows] - scores[rows].max(axis=1, keepdims=True)
-    unlisted = min(class_count - classes.shape[1], classes.shape[1]) / 2
+    used, model = cells[rows], _Likelihood(scores[rows], class_count)
 
-    def chances(temperature: float) -> Array:
-        odds = np.exp(temperature * scores.astype(np.float64)) + 1e-300
-        return odds / (odds.sum(axis=1) + unlisted * odds[:, 1:].min(axis=1))[:, None]
+    def uniform(rate: float) -> Array:
+        return np.where(kept, 1 - rate, rate / (class_count - 1))
 
-    def likelihoods(joint: Array, prior: Array) -> Array:
-        return joint.sum(axis=1) + np.maximum(1 - prior.sum(axis=1), 0) * rate / class_count
-
-    def surprise(log_temperature: float) -> float:
-        prior = chances(np.exp(log_temperature))
-        return -float(np.log(likelihoods(prior * flips[used], prior)).sum())
-
-    rate = 0.1
-    flips = np.where(kept, 1 - rate, rate / (class_count - 1))
-    for step in range(_STEPS):
-        if step % 5 == 0:
-            best = optimize.minimize_scalar(surprise, bounds=(-6, 2), options={"xatol": 0.02})
-            prior = chances(np.exp(best.x))
-        joint = prior * flips[used]
-        counts = np.bincount(
-            used.ravel(), (joint / likelihoods(joint, prior)[:, None]).ravel(), len(pairs)
+    plain = optimize.minimize(
+        lambda x: model.surprise(x[0], x[1], uniform(x[2])[used], x[2]),
+        (-np.log(scores.std() + 1e-6), 0, 0.05),
+        bounds=(_LOG_TEMPERATURES, (-3, np.log(class_count)), (_LEAST_RATE, 0.95 - 1 / class_count)),
+    )
+    _, tail, rate = plain.x
+    flips = uniform(max(rate, 0.05))  # from none at all, the steps would be tiny
+    for _ in range(_ROUNDS):
+        given_flips = tail, flips[used], rate
+        best = optimize.minimize_scalar(
+            model.surprise, bounds=_LOG_TEMPERATURES, args=given_flips, options={"xatol": 0.01}
         )
-        rate = max(1 - counts[kept].sum() / len(used), 1e-9)
-        uniform = np.where(kept, 1 - rate, rate / (class_count - 1))
-        sizes = np.bincount(source, counts, class_count)[source]
-        flips = (counts + _PRIOR_SAMPLES * uniform) / (sizes + _PRIOR_SAMPLES)
+        prior = model.prior(best.x, tail)
+        for _ in range(_STEPS):
+            shares = prior * flips[used] / model.of_labels(prior, flips[used], rate)[:, None]
+            counts = np.bincount(used.ravel(), shares.ravel(), len(pairs))
+            rate = max(1 - counts[kept].sum() / len(used), _LEAST_RATE)
+            sizes = np.bincount(source, counts, class_count)[source]
+            flips = (counts + _PRIOR_SAMPLES * uniform(rate)) / (sizes + _PRIOR_SAMPLES)
+    gain = len(used) * (plain.fun - model.surprise(best.x, tail, flips[used], rate))
+    if gain < _GAIN_PER_CLASS * np.count_nonzero(kept):
+        rate, flips = plain.x[2], uniform(plain.x[2])
     return Noise(float(rate), flips[cells])
 
 
@@ -125,8 +159,9 @@ class Judgement:
 
 
 def judge(pool: Pool, class_count: int) -> Judgement:
-    """The noise is fitted to the discriminant: the model has learnt the noise as well."""
-    noise = fit_noise(pool.classes, pool.features, class_count)
+    """A judge that has learnt the wrong labels sees too few, so the higher estimate holds."""
+    fits = (fit_noise(pool.classes, each, class_count) for each in (pool.features, pool.model))
+    noise = max(fits, key=lambda each: each.rate)
     support = _MODEL * pool.model + _FEATURES * pool.features
     support = support + _FLIPS * np.log(noise.flips + _RAREST_FLIP)
     suggested = np.take_along_axis(pool.classes, support.argmax(axis=1)[:, None], 1)[:, 0]

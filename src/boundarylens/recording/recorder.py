@@ -227,8 +227,8 @@ class Recorder:
         records = _RECORD_BYTES * len(kept)
 
         def trace_room(size: int) -> float:
-            taken = writer.fixed_size() + records + _HEADER_BYTES
-            return self._retention.trace_room(taken, feature_bytes, len(weights), size)
+            sizes = feature_bytes + _HEADER_BYTES, len(weights), size
+            return self._retention.trace_room(writer.fixed_size() + records, *sizes)
 
         plan = self._tracer.plan(writer, classifier, kept[-1], embeddings, trace_room, last)
         fixed = writer.fixed_size() + records + plan.total_bytes

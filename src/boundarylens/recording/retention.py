@@ -58,8 +58,9 @@ class Retention:
 
     def trace_room(self, fixed: float, features: int, weights: int, trace: int) -> float:
         """The bytes for traces. The last and the best checkpoint come first, but for one trace."""
-        for needed in (2 * (features + weights), features + weights, features):
-            if (left := self.budget - fixed - needed) >= trace:
+        for with_features, with_weights in ((2, 2), (2, 1), (1, 1), (2, 0), (1, 0)):
+            left = self.budget - fixed - with_features * features - with_weights * weights
+            if left >= trace:
                 return min(left, max(_TRACES_SHARE * self.budget, trace))
         return 0
 

@@ -1,0 +1,273 @@
+"""Suspect labels and a run's story, on labels that were flipped on purpose and on clean ones."""
+
+import csv
+import json
+import shutil
+import warnings
+
+import numpy as np
+import pytest
+import torch
+from helpers import blobs, linear_model, refused
+from scipy.special import log_softmax
+from surface import STORED
+from torch import nn
+
+import boundarylens as bl
+from boundarylens.diagnosis import evidence
+from boundarylens.diagnosis.discriminant import Discriminant
+from boundarylens.diagnosis.label_noise import Pool, epoch_weights, fit_noise
+from boundarylens.runs.traces import Trace, traces_of
+
+pytestmark = pytest.mark.filterwarnings("error::boundarylens.BoundaryLensWarning")
+NAMES = ["=ant", "<b>bee", "cat", "$dog$"]
+
+
+def noisy_blobs(rate, *, classes=4, count=100, width=20, spread=2.2, seed=0):
+    inputs, clean, weight, bias = blobs(classes, width, count, spread, seed)
+    rng, labels = np.random.default_rng(seed), clean.copy()
+    rows = rng.choice(len(clean), round(rate * len(clean)), replace=False)
+    labels[rows] = (clean[rows] + rng.integers(1, classes, len(rows))) % classes
+    samples = bl.Samples(inputs, labels, NAMES if classes == 4 else None, clean_labels=clean)
+    return samples, linear_model(weight / spread**2, bias / spread**2)
+
+
+def network():
+    return nn.Sequential(nn.Linear(20, 128), nn.ReLU(), nn.Linear(128, 4))
+
+
+def recorded(folder, data, epochs=10, **options):
+    torch.manual_seed(0)
+    net = network()
+    optimizer = torch.optim.Adam(net.parameters(), 0.01)
+    inputs, labels = torch.tensor(data.train.inputs) / 3, torch.tensor(data.train.labels)
+    with bl.Recorder(folder, data, std=3, **options) as recorder:
+        for epoch in range(1, epochs + 1):
+            for _ in range(2 * epoch**2 // 3 + 3):
+                optimizer.zero_grad()
+                nn.functional.cross_entropy(net(inputs), labels).backward()
+                optimizer.step()
+            recorder.record(net, epoch)
+    return recorder.run
+
+
+NOISY, BAYES = noisy_blobs(0.1)
+DATA = bl.Dataset(NOISY, noisy_blobs(0.05, seed=1)[0])
+
+
+@pytest.fixture(scope="module")
+def memoriser(tmp_path_factory):
+    """It follows only a quarter of its training samples."""
+    return recorded(tmp_path_factory.mktemp("runs") / "memoriser", DATA, train_samples=100)
+
+
+def precision(found, samples=NOISY):
+    return samples.mislabeled[found.indices[: samples.mislabeled.sum()]].mean()
+
+
+def test_a_runs_history_finds_what_its_last_checkpoint_has_memorised(memoriser):
+    found = bl.suspect_labels(memoriser)
+    assert sorted(found.indices) == list(range(400)) and (np.diff(found.scores) <= 0).all()
+    assert precision(found) >= 0.85 and found.estimated_count == pytest.approx(40, rel=1 / 3)
+    assert NOISY.mislabeled[found.indices[np.argsort(found.margins[:, -1])[:40]]].mean() < 0.6
+    assert np.mean(found.suggested == NOISY.clean_labels[found.indices]) > 0.93
+    assert (found.labels == NOISY.labels[found.indices]).all()
+    assert found.memorised_count > 25 and np.median(found.margins[:40, 1]) < 0
+    with pytest.warns(bl.BoundaryLensWarning, match="may have memorised"):
+        last = bl.load_model(network(), weights=memoriser.weights_file(), std=3)
+        bl.suspect_labels(last, DATA)
+    assert precision(bl.suspect_labels(memoriser, split="test"), DATA.test) >= 0.9
+
+
+def test_the_story_of_a_memorising_run_leads_the_report(memoriser, tmp_path):
+    analysis = bl.analyze(memoriser, effort="quick")
+    (story,), text = analysis.to_dict()["runs"], " ".join(analysis.findings)
+    assert analysis.findings[0].startswith(f"memoriser overfits from epoch {story['onset_epoch']}")
+    assert story["best_epoch"] == memoriser.checkpoint("best").epoch < 10
+    assert story["accuracy"]["test"] == [each.test_accuracy for each in memoriser.checkpoints]
+    assert story["since_best"]["high"] < 0
+    assert all(part in text for part in ("memoriser@best", "optimistic", "memorised labels"))
+    assert analysis.to_dict()["suspect_labels"]["train"]["sample_count"] == 400
+    analysis.save(tmp_path / "a.html")
+    page = (tmp_path / "a.html").read_text()
+    assert page.count("<polyline points") == 96 and "<b>bee" not in page
+
+
+def test_clean_labels_raise_no_alarm(tmp_path):
+    clean = bl.Dataset(noisy_blobs(0, spread=2.8)[0], noisy_blobs(0, spread=2.8, seed=1)[0])
+    analysis = bl.analyze(recorded(tmp_path, clean, epochs=3), effort="quick").to_dict()
+    assert analysis["runs"][0]["verdict"] == "healthy" and "is right on" in analysis["findings"][0]
+    assert not any(word in " ".join(analysis["findings"]) for word in ("overfit", "memoris"))
+    assert analysis["suspect_labels"]["train"]["estimated_count"] < 0.02 * 400
+
+
+@pytest.mark.parametrize("spread", [2.0, 5.0])
+@pytest.mark.parametrize("rate", [0, 0.1, 0.25])
+def test_the_count_tells_wrong_labels_from_overlapping_classes(rate, spread):
+    samples, model = noisy_blobs(rate, count=500, spread=spread)
+    logits = model(samples.inputs)
+    for features in (samples.inputs, None):
+        embedding = bl.Embedding(features, logits, samples.labels)
+        found = bl.suspect_labels({"train": embedding, "test": embedding})
+        assert found.estimated_count / 2000 == pytest.approx(rate, abs=max(0.02, rate / 3))
+
+
+def test_the_data_may_be_the_recorded_set_or_a_shuffled_or_followed_part(memoriser):
+    alone, order = bl.suspect_labels(memoriser), np.random.default_rng(0).permutation(400)
+    assert (bl.suspect_labels(memoriser, DATA).indices == alone.indices).all()
+    shuffled = bl.suspect_labels(memoriser, NOISY.subset(order))
+    assert (order[shuffled.indices] == alone.indices).all() and (shuffled.rows == alone.rows).all()
+    followed = bl.suspect_labels(memoriser, memoriser.data)
+    assert len(followed) == 100 and precision(followed, memoriser.data.train) >= 0.85
+    with pytest.warns(bl.BoundaryLensWarning, match="40 labels in the data differ"):
+        bl.suspect_labels(memoriser, (NOISY.inputs, NOISY.clean_labels))
+    with refused("recorded on other samples"):
+        bl.suspect_labels(memoriser, DATA.test)
+    with pytest.warns(bl.BoundaryLensWarning, match="one checkpoint judges"):
+        best = bl.load_model(network(), weights=f"{memoriser.path}@best")
+        assert precision(bl.suspect_labels(best, DATA.test), DATA.test) >= 0.9
+
+
+def test_a_run_without_traces_gives_what_it_can(memoriser, tmp_path):
+    old = shutil.copytree(memoriser.path, tmp_path / "old", ignore=shutil.ignore_patterns("traces"))
+    with pytest.warns(bl.BoundaryLensWarning, match="only the 100 samples"):
+        found = bl.suspect_labels(old)
+    wrong = NOISY.mislabeled[found.indices]
+    assert sorted(found.indices) == sorted(memoriser.indices())
+    assert wrong[: wrong.sum()].mean() >= 0.7
+    replayed = bl.suspect_labels(bl.load_model(network(), weights=old), DATA)
+    assert len(replayed) == 400 and precision(replayed) >= 0.85
+
+
+def test_stored_runs_of_both_kinds_name_their_flipped_labels():
+    for name in ("run-v1", "run-v1-traced"):
+        run = bl.Run(STORED / name)
+        flipped = run.indices()[run.data.train.mislabeled]
+        with warnings.catch_warnings(action="ignore"):
+            assert set(bl.suspect_labels(run).indices[: len(flipped)]) == set(flipped)
+    assert [trace.epoch for trace in traces_of(STORED / "run-v1-traced")] == [0, 1, 2, 3]
+
+
+def test_a_trainers_subset_is_traced_back_to_the_source(tmp_path):
+    recipe = bl.Recipe(model="fc", width=256, epochs=4, subset=200, batch_size=20, record_train=60)
+    run = bl.train(recipe.replace(optimizer="adam", lr=0.005, device="cpu"), tmp_path, data=DATA)
+    alone, given = bl.suspect_labels(run), bl.suspect_labels(run, DATA)
+    assert (alone.rows == given.indices).all() and NOISY.mislabeled[alone.rows[:10]].all()
+    shutil.rmtree(tmp_path / "traces")
+    replayed = bl.suspect_labels(run, DATA)
+    assert set(replayed.indices) == set(given.indices)
+    assert NOISY.mislabeled[replayed.indices[:10]].all()
+
+
+def test_a_short_budget_keeps_the_traces_that_tell_most(memoriser, tmp_path):
+    run = recorded(tmp_path, DATA, train_samples=20, test_samples=20, budget=260_000)
+    kept = [trace.epoch for trace in traces_of(tmp_path)]
+    assert run.disk_bytes() <= 260_000 and len(kept) == 3 and kept[-1] == 10
+    assert precision(bl.suspect_labels(run)) >= 0.85
+
+
+def test_a_thousand_classes_take_sixty_bytes_a_sample(tmp_path):
+    samples, _ = noisy_blobs(0.1, classes=1000, count=4, width=32, spread=1)
+    _, _, weight, bias = blobs(1000, 32, 1)
+    net = nn.Linear(32, 1000)
+    net.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
+    bl.Recorder(tmp_path, samples, train_samples=100, budget="1.5 MB").record(net, 1)
+    (file,) = (tmp_path / "traces").glob("*.trace.*")
+    found = bl.suspect_labels(tmp_path)
+    assert file.stat().st_size < 61 * 4000 and len(found) == 4000
+    assert precision(found, samples) > 0.95 and 270 < found.estimated_count < 530
+
+
+def test_runs_pool_their_evidence_only_on_the_same_labels(memoriser):
+    model = bl.load_model(BAYES)
+    both = bl.suspect_labels([memoriser, model], DATA)
+    alone = [bl.suspect_labels(each, DATA) for each in (memoriser, model)]
+    mean = np.mean([each.scores[np.argsort(each.indices)] for each in alone], axis=0)
+    assert np.corrcoef(both.scores, mean[both.indices])[0, 1] > 0.999
+    with refused("not have the same samples and labels"):
+        bl.suspect_labels([memoriser, bl.embed(model, DATA.test)])
+
+
+def test_the_command_writes_each_format_and_keeps_names_as_text(memoriser, cli, tmp_path):
+    found = bl.suspect_labels(memoriser)
+    for name in ("s.csv", "s.json", "s.html"):
+        status, printed, _ = cli("labels", memoriser.path, "-o", tmp_path / name)
+        assert status == 0 and printed.startswith(found.finding)
+    rows = list(csv.DictReader((tmp_path / "s.csv").open(encoding="utf-8-sig")))
+    assert [int(row["row"]) for row in rows] == found.indices.tolist()
+    assert sum(row["likely_wrong"] == "True" for row in rows) == found.estimated_count
+    assert {row["label"] for row in rows} == {"'=ant", *NAMES[1:]}
+    listed = json.loads((tmp_path / "s.json").read_text())["suspects"]
+    assert listed == found.to_frame().to_dict("records")
+    assert json.loads(cli("labels", memoriser.path, "--top", 3, "--json")[1]) == found.to_dict(3)
+    page = (tmp_path / "s.html").read_text()
+    assert "&lt;b&gt;bee" in page and "<b>bee" not in page
+    assert cli("labels", memoriser.path, "-o", tmp_path / "s.png")[0] == 2
+
+
+def test_what_cannot_be_ranked_is_refused_or_doubted():
+    with refused("pass --data"):
+        bl.suspect_labels(BAYES)
+    with refused("labels only"):
+        bl.suspect_labels(lambda batch: BAYES(batch).argmax(1), NOISY)
+    with refused("unknown split 'test'"):
+        bl.suspect_labels(BAYES, NOISY, split="test")
+    with refused("has 400 samples but the data 10"):
+        bl.suspect_labels(bl.embed(BAYES, NOISY), NOISY.subset(slice(10)))
+    with pytest.warns(bl.BoundaryLensWarning, match="cannot judge"):
+        bl.suspect_labels(lambda batch: -BAYES(batch), NOISY)
+
+
+def test_epochs_count_while_they_generalise_and_have_not_memorised():
+    def heaviest(train, test, split="train"):
+        return epoch_weights([Trace(0, 0, *each) for each in zip(train, test)], split).argmax()
+
+    assert heaviest([0.5, 0.8, 1], [0.5, 0.8, 0.82]) == 1
+    assert heaviest([0.5, 0.8, 1], [0.5, 0.8, 0.82], "test") == 2
+    assert heaviest([0.3, 0.5, 0.6], [0.3, 0.5, 0.58]) == 2
+    assert heaviest([0.2, 0.8, 1], [None] * 3) == 1
+
+
+def test_a_sample_is_left_out_of_its_own_class_mean(monkeypatch):
+    monkeypatch.setattr("boundarylens.diagnosis.discriminant._ROUNDS", 1)
+    few = NOISY.subset(slice(None, None, 10))
+    fitted = Discriminant(bl.Embedding(few.inputs, BAYES(few.inputs), few.labels))
+    points, labels = fitted._on_sphere(few.inputs).astype(float), few.labels
+    offsets = points - np.array([points[labels == c].mean(0) for c in range(4)])[labels]
+    covariance = offsets.T @ offsets / 40
+    inverse = np.linalg.inv(covariance + (0.1 + 21 / 40) * np.trace(covariance) / 21 * np.eye(21))
+    for row, point in enumerate(points):
+        gaps = [point - points[(labels == c) & (np.arange(40) != row)].mean(0) for c in range(4)]
+        scores = np.log(np.bincount(labels)) - [gap @ inverse @ gap / 2 for gap in gaps]
+        np.testing.assert_allclose(fitted.own[row], log_softmax(scores), atol=2e-3)
+
+
+def test_evidence_in_parts_is_the_dense_evidence(monkeypatch):
+    samples, model = noisy_blobs(0.1, classes=14, count=20)
+    monkeypatch.setattr(evidence, "MOST_FITTED", 100)
+    monkeypatch.setattr(evidence, "_ROWS_AT_ONCE", 64)
+    found = evidence.evidence_of(bl.load_model(model), {"train": samples})["train"]
+    dense, own = log_softmax(model(samples.inputs), axis=1), np.eye(14, dtype=bool)[samples.labels]
+    expected = np.take_along_axis(dense, found.classes.astype(int), 1)
+    np.testing.assert_allclose(found.model, expected, rtol=2e-3, atol=1e-4)
+    margins = dense[own] - np.where(own, -np.inf, dense).max(axis=1)
+    np.testing.assert_allclose(found.margins, margins, rtol=2e-3, atol=2e-3)
+
+
+def test_pooling_matches_classes_whatever_their_order():
+    def step(classes, values):
+        return evidence.Evidence(np.array([classes]), *[np.array([values], np.float16)] * 2)
+
+    pool = Pool([(3, step([0, 1, 2], [-1, -2, -3])), (1, step([0, 2, 7], [-5, -7, -10]))])
+    assert pool.model.tolist() == [[-2, -4, -4]]
+
+
+def test_the_fitted_flips_are_the_true_ones():
+    rng = np.random.default_rng(0)
+    scores = 6 * rng.normal(size=(6000, 3))
+    clean = (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+    labels = np.where((clean == 0) & (rng.random(6000) < 0.3), 1, clean)
+    classes = (labels[:, None] + np.arange(3)) % 3
+    noise = fit_noise(classes, 5 * np.take_along_axis(scores, classes, 1), 3)
+    assert noise.rate == pytest.approx(0.1, abs=0.015)
+    assert noise.flips[labels == 1][0] == pytest.approx([1, 0, 0.3], abs=0.04)
