@@ -155,7 +155,11 @@ def against_statistics(cases: list[Case]) -> None:
 
 
 def against_cleanlab(case: Case) -> None:
-    (run, spent), (chances, theirs), labels = case.run(), case.cross_validated(), case.samples.labels
+    (run, spent), (chances, theirs), labels = (
+        case.run(),
+        case.cross_validated(),
+        case.samples.labels,
+    )
     start = time.process_time()
     found = bl.suspect_labels(run)
     added = spent["recording"] + time.process_time() - start

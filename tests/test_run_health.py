@@ -15,9 +15,13 @@ def curves(accuracies, losses, seed=0, only=None):
     """Most samples keep their difficulty from epoch to epoch. `only` is the class that moves."""
     rng = np.random.default_rng(seed)
     difficulty = np.tile(rng.random(2000), (len(accuracies), 1))
-    difficulty = np.where(rng.random(difficulty.shape) < 0.2, rng.random(difficulty.shape), difficulty)
+    difficulty = np.where(
+        rng.random(difficulty.shape) < 0.2, rng.random(difficulty.shape), difficulty
+    )
     levels = np.where(only in (None,) or only == LABELS, np.c_[accuracies], max(accuracies))
-    return Curves(LABELS, difficulty < levels, np.c_[losses] * rng.exponential(size=difficulty.shape))
+    return Curves(
+        LABELS, difficulty < levels, np.c_[losses] * rng.exponential(size=difficulty.shape)
+    )
 
 
 def story(train, test, memorised=0.0, overlaps=None):
@@ -38,7 +42,13 @@ FALLING = [1, 0.8, 0.7, 0.6, 0.5]
         (FITTING, [0.6, 0.82, 0.78, 0.76, 0.74], [1, 0.5, 0.6, 0.7, 0.9], "overfits", "epoch 2: "),
         (FITTING, [0.6, 0.8, 0.8, 0.8, 0.8], [1, 0.5, 0.6, 0.7, 0.9], "overfits", "test loss rose"),
         (FITTING, [0.6, 0.8, 0.84, 0.9, 0.9], [1, 0.5, 0.6, 0.7, 0.8], "healthy", "levelled off"),
-        (FITTING, [0.6, 0.99, 0.99, 0.99, 0.99], [1, 0.02, 0.03, 0.04, 0.05], "healthy", "levelled"),
+        (
+            FITTING,
+            [0.6, 0.99, 0.99, 0.99, 0.99],
+            [1, 0.02, 0.03, 0.04, 0.05],
+            "healthy",
+            "levelled",
+        ),
         (FITTING, [0.6, 0.7, 0.8, 0.85, 0.9], FALLING, "improving", "Keep the last"),
         (None, [0.4, 0.5, 0.6, 0.6, 0.6], FALLING, "underfits", "a larger model"),
         (None, [0.3, 0.4, 0.5, 0.55, 0.62], FALLING, "underfits", "more epochs"),
@@ -53,7 +63,10 @@ def test_each_shape_gets_its_verdict(train, accuracy, loss, verdict, phrase):
 
 def test_a_small_rise_in_loss_is_overfitting_only_with_memorised_labels():
     test = curves([0.6, 0.8, 0.8, 0.8, 0.8], [1, 0.6, 0.62, 0.65, 0.67])
-    assert [story(FITTING, test, share)[0].verdict for share in (0, 0.08)] == ["healthy", "overfits"]
+    assert [story(FITTING, test, share)[0].verdict for share in (0, 0.08)] == [
+        "healthy",
+        "overfits",
+    ]
 
 
 def test_the_luckiest_of_many_level_checkpoints_is_rarely_an_alarm():
@@ -63,9 +76,14 @@ def test_the_luckiest_of_many_level_checkpoints_is_rarely_an_alarm():
 
 
 def test_the_class_that_pays_is_named_and_vanishing_overlap_is_called_memorising():
-    test, vanishing = curves([0.6, 0.9, 0.8, 0.7, 0.5], FALLING[::-1], only=2), [0.3, 0.2, 0.1, 0, 0]
+    test, vanishing = (
+        curves([0.6, 0.9, 0.8, 0.7, 0.5], FALLING[::-1], only=2),
+        [0.3, 0.2, 0.1, 0, 0],
+    )
     found, text = story(FITTING, test, overlaps=vanishing)
-    assert next(iter(found.paying)) == 2 and found.paying[2].low < -0.4 < found.paying[2].high + 0.02
+    assert (
+        next(iter(found.paying)) == 2 and found.paying[2].low < -0.4 < found.paying[2].high + 0.02
+    )
     assert "in recall: c -" in text and "That is memorising" in text
     assert "memorising" not in story(FITTING, test, overlaps=[0.2] * 5)[1]
     rising = curves([0.6, 0.7, 0.8, 0.85, 0.9], FALLING)

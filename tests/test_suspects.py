@@ -150,11 +150,13 @@ def test_stored_runs_of_both_kinds_name_their_flipped_labels():
 
 def test_a_trainers_subset_is_traced_back_to_the_source(tmp_path):
     recipe = bl.Recipe(model="fc", width=256, epochs=4, subset=200, batch_size=20, record_train=60)
-    run = bl.train(recipe.replace(optimizer="adam", lr=0.005, device="cpu"), tmp_path, data=DATA)
+    recipe = recipe.replace(optimizer="adam", lr=0.005, device="cpu")
+    run = bl.train(recipe, tmp_path / "traced", data=DATA)
     alone, given = bl.suspect_labels(run), bl.suspect_labels(run, DATA)
     assert (alone.rows == given.indices).all() and NOISY.mislabeled[alone.rows[:10]].all()
-    shutil.rmtree(tmp_path / "traces")
-    replayed = bl.suspect_labels(run, DATA)
+    untraced = bl.train(recipe, tmp_path / "untraced", data=DATA, trace="off")
+    assert not traces_of(untraced.path)
+    replayed = bl.suspect_labels(untraced, DATA)
     assert set(replayed.indices) == set(given.indices)
     assert NOISY.mislabeled[replayed.indices[:10]].all()
 

@@ -3,7 +3,7 @@
 import inspect
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -16,7 +16,15 @@ _KINDS: dict[str, Any] = {"boolean": bool, "array": list[float]}  # the recipe c
 _SHOWN_AS = {"integer": "INT", "number": "FLOAT"}
 
 
-def run(recipe: Path | None = None, /, *, out: Out, json: Json = False, **keys: Any) -> None:
+def run(
+    recipe: Path | None = None,
+    /,
+    *,
+    out: Out,
+    trace: Literal["auto", "every", "off"] = "auto",
+    json: Json = False,
+    **keys: Any,
+) -> None:
     """Train a recipe into a run. The same command, or just -o RUN, resumes it.
 
     Parameters
@@ -25,6 +33,8 @@ def run(recipe: Path | None = None, /, *, out: Out, json: Json = False, **keys: 
         A TOML file. Flags override it.
     out
         The run's folder.
+    trace
+        At which checkpoints to ask about every sample, for finding wrong labels.
     """
     from boundarylens.runs.run import Run, is_run
     from boundarylens.training.loop import is_finished, stored_recipe, train
@@ -40,7 +50,7 @@ def run(recipe: Path | None = None, /, *, out: Out, json: Json = False, **keys: 
     wanted = base.replace(**keys)
     if is_run(out) and is_finished(Run(out), wanted):
         print(f"{out} is already finished; to train again, use a new folder", file=sys.stderr)
-    show_run(train(wanted, out), json, last_only=True)
+    show_run(train(wanted, out, trace=trace), json, last_only=True)
 
 
 def _flags() -> list[inspect.Parameter]:

@@ -127,7 +127,11 @@ def fit_noise(classes: Array, scores: Array, class_count: int) -> Noise:
     plain = optimize.minimize(
         lambda x: model.surprise(x[0], x[1], uniform(x[2])[used], x[2]),
         (-np.log(scores.std() + 1e-6), 0, 0.05),
-        bounds=(_LOG_TEMPERATURES, (-3, np.log(class_count)), (_LEAST_RATE, 0.95 - 1 / class_count)),
+        bounds=(
+            _LOG_TEMPERATURES,
+            (-3, np.log(class_count)),
+            (_LEAST_RATE, 0.95 - 1 / class_count),
+        ),
     )
     _, tail, rate = plain.x
     flips = uniform(max(rate, 0.05))  # from none at all, the steps would be tiny

@@ -29,11 +29,13 @@ def train(
     data: Any = None,
     teacher: Any = None,
     accelerate: bool = True,
+    trace: str = "auto",
 ) -> Run:
     """Train into the folder `out`. Called again, it resumes, or returns the finished run.
 
     `data` and `teacher` stand in for the recipe's, for those that have no lasting path.
     `accelerate=False` trains with torch's own layers; `run.notes["engine"]` says which ran.
+    `trace` is as in `Recorder`.
     """
     if not isinstance(recipe, Recipe | str | os.PathLike):
         raise BoundaryLensError(
@@ -61,7 +63,7 @@ def train(
         test_samples=recipe.record_test,
         notes={"recipe": recipe.model_dump(mode="json"), "engine": learner.engine},
         resume=True,
-        trace=recipe.record_trace,
+        trace=trace,
         accelerate=accelerate,
     ) as recorder:
         if finished:  # and the recorder has found that the samples are the same

@@ -142,8 +142,6 @@ class Recipe(Settings):
     """Training samples whose features are stored."""
     record_test: Annotated[int, Field(ge=0)] = 1000
     """Test samples whose features are stored."""
-    record_trace: Literal["auto", "every", "off"] = "auto"
-    """At which checkpoints every sample is traced, for finding wrong labels."""
     budget: str = "1.5 GB"
     """The most disk that the checkpoints may use."""
 
