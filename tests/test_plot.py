@@ -169,3 +169,17 @@ def test_an_early_spike_does_not_flatten_the_components(runs):
     spiked = replace(steady, spectra=[spike, *steady.spectra[1:]])
     scales = [bl.plot.components(each).axes[0].get_yscale() for each in (steady, spiked)]
     assert scales == ["linear", "log"]
+
+
+def test_no_two_of_a_thousand_classes_share_a_colour():
+    assert len(np.unique(np.round(255 * class_color(np.arange(1000))), axis=0)) == 1000
+
+
+def test_a_title_of_ones_own_covers_nothing_and_thinning_is_stated():
+    ax = bl.plot.map(bl.pair_map(blob_embedding(count=12_000), 0, 1, resolution=10))
+    ax.set_title("My own title")
+    ax.figure.draw_without_rendering()
+    (caption,) = ax.texts
+    assert "20,000 of the 24,000 samples" in " ".join(caption.get_text().split())
+    others = ax.title, ax.xaxis.label
+    assert not any(caption.get_window_extent().overlaps(o.get_window_extent()) for o in others)

@@ -80,6 +80,20 @@ def test_two_tables_are_matched_by_their_column_names(tmp_path):
     assert (test.inputs.tolist(), test.labels.tolist()) == ([[2.5, 30]], [1])
 
 
+def test_a_quotation_mark_in_a_tsv_file_swallows_no_rows(tmp_path):
+    texts = read(tmp_path, 'text\tlabel\n"Great\tpos\nbad\tneg\na 5" screen\tneg\n').train.inputs
+    assert texts.tolist() == ['"Great', "bad", 'a 5" screen']
+    texts = read(tmp_path, 'text\tlabel\n"two\nlines"\tpos\nbad\tneg\n').train.inputs
+    assert texts.tolist() == ["two\nlines", "bad"]
+
+
+def test_a_class_that_the_splits_spell_differently_is_one_class(tmp_path):
+    (tmp_path / "train.csv").write_text("a,label\n1,Caf\u00e9\n2,dog\n", "utf-8")
+    (tmp_path / "test.csv").write_text("a,label\n1,Dog\n2,cafe\u0301\n", "utf-8")
+    test = bl.load_data(tmp_path).test
+    assert (test.class_names, test.labels.tolist()) == (("Caf\u00e9", "dog"), [1, 0])
+
+
 def test_a_table_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "big.csv").open("wb") as file:
         file.truncate(2**30)

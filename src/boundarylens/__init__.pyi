@@ -11,8 +11,13 @@ from .analysis.labels import suspect_labels as suspect_labels
 from .api import build_network as build_network
 from .api import class_maps as class_maps
 from .api import compare as compare
+from .api import data_evolution as data_evolution
+from .api import data_map as data_map
 from .api import embed as embed
 from .api import evolution as evolution
+from .api import feature_grid as feature_grid
+from .api import feature_map as feature_map
+from .api import feature_maps as feature_maps
 from .api import fragmentation as fragmentation
 from .api import hard_samples as hard_samples
 from .api import margin as margin

@@ -5,6 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from boundarylens.boundaries.data_map import DataSpace, data_maps
+from boundarylens.boundaries.feature_map import FeatureSpace
+from boundarylens.boundaries.map_samples import samples_for
 from boundarylens.classifier import Classifier
 from boundarylens.data.classes import ClassRef
 from boundarylens.data.load import load_data
@@ -206,6 +211,99 @@ def plane_evolution(
             found.append(replace(own, title=checkpoint.label))
             bar.update()
     return found
+
+
+def feature_map(
+    model: Any,
+    samples: Any,
+    features: Any = None,
+    *,
+    at: int | Mapping[Any, Any] | None = None,
+    resolution: int = 500,
+    exact: bool = False,
+) -> BoundaryMap:
+    """The model's decision regions over one or two of a table's features, in their own units.
+
+    `features` are names or positions; by default they are the two that move the prediction most.
+    The others are held at a typical row, or `at` the row of that position, or at a dict's values.
+    `samples` may be inputs without labels. `exact=True` queries every point.
+
+    >>> rows = np.random.default_rng(0).normal(size=(200, 3))
+    >>> found = feature_map(lambda x: x[:, 2] - 0.5 * x[:, 0], rows)
+    >>> found.features, list(found.held), found.fidelity
+    (('x2', 'x0'), ['x1'], 1.0)
+    """
+    return feature_maps([model], samples, features, at=at, resolution=resolution, exact=exact)[0]
+
+
+def feature_maps(
+    models: Sequence[Any] | Mapping[str, Any],
+    samples: Any,
+    features: Any = None,
+    *,
+    at: int | Mapping[Any, Any] | None = None,
+    resolution: int = 500,
+    exact: bool = False,
+) -> list[BoundaryMap]:
+    """The same `feature_map` for several models, with their classes numbered alike."""
+    named = {name: group[0] for name, group in _groups(models, groups=False).items()}
+    loaded = list(named.values())
+    space = FeatureSpace(loaded, *samples_for(loaded[0], samples))
+    found = space.maps(features, at, resolution, exact)
+    return [replace(each, title=name) for each, name in zip(found, named)]
+
+
+def feature_grid(
+    model: Any,
+    samples: Any,
+    *,
+    count: int = 6,
+    at: int | Mapping[Any, Any] | None = None,
+    resolution: int = 250,
+    exact: bool = False,
+) -> list[BoundaryMap]:
+    """A `feature_map` for each of `count` pairs of the features that move the prediction most."""
+    classifier = load_model(model)
+    space = FeatureSpace([classifier], *samples_for(classifier, samples))
+    pairs = space.leading_pairs(check_count("count", count, 1, 45), at)
+    return [space.maps(pair, at, resolution, exact)[0] for pair in pairs]
+
+
+def data_map(
+    model: Any, samples: Any = None, *, seed: int = 0, resolution: int = 300
+) -> BoundaryMap:
+    """All the classes and up to 10,000 samples in one picture, for any model and any data.
+
+    The samples are laid out by t-SNE, and each cell shows the model's answer for the mean of the
+    samples nearest to it. `samples` may be inputs without labels. An Embedding needs none.
+    """
+    if isinstance(model, Embedding) != (samples is None):
+        raise BoundaryLensError("a data map takes a model and its samples, or an Embedding alone")
+    if isinstance(model, Embedding):
+        return data_maps([DataSpace(model, None, None)], seed, resolution)[0]
+    classifier = load_model(model)
+    own, labeled = samples_for(classifier, samples)
+    space = DataSpace(embeddings.embed(classifier, own, labeled=labeled), own, classifier)
+    found = replace(data_maps([space], seed, resolution)[0], title=classifier.name)
+    return found if labeled else replace(found, point_labels=None, accuracy=None)
+
+
+def data_evolution(
+    run: Run | PathLike | tuple[Run, Checkpoint],
+    *,
+    split: str = "train",
+    count: int = 12,
+    seed: int = 0,
+    resolution: int = 300,
+) -> list[BoundaryMap]:
+    """The `data_map` of a run's stored samples at `count` checkpoints, all in one layout."""
+    opened, last = open_reference(run)
+    kept = opened.until(last)
+    spread = np.linspace(len(kept) - 1, 0, check_count("count", count, 1, 200)).round()
+    history = list(opened.history([kept[int(n)] for n in np.unique(spread)], {split}))
+    spaces = [DataSpace(splits[split], None, None) for _, splits in history]
+    found = data_maps(spaces, seed, resolution)
+    return [replace(each, title=checkpoint.label) for each, (checkpoint, _) in zip(found, history)]
 
 
 def fragmentation(

@@ -300,3 +300,31 @@ def test_few_and_many_classes_fit_a_narrow_screen(classes, browser, tmp_path):
         assert page.evaluate("document.documentElement.scrollWidth") == 375
         assert page.is_visible("#map") and page.is_hidden("#timeline") and page.is_hidden("#planes")
         assert ("45 worst of 4,950" in page.inner_text("#notes")) == (classes == 100)
+
+
+def test_a_sample_on_the_data_map_opens_its_pair(page, runs):
+    embedding = runs[0].embedding(split="test")
+    found = bl.data_map(embedding, resolution=128)
+    assert page.locator("section:not(.static)").first.get_attribute("id") == "overview"
+    assert numbers(title(page, "#overview-map"))[0] == pytest.approx(100 * found.fidelity, abs=0.06)
+    wrong = np.flatnonzero(embedding.predictions != embedding.labels)
+    row = wrong[loneliest(found.points[wrong])]
+    page.mouse.move(*on_screen(page, "#overview-map", *found.points[row]))
+    assert f"#{embedding.indices[row]}" in page.inner_text("#tooltip")
+    page.mouse.click(*on_screen(page, "#overview-map", *found.points[row]))
+    pair = sorted((embedding.labels[row], embedding.predictions[row]))
+    assert page.inner_text("#pair-title") == " and ".join(embedding.class_names[c] for c in pair)
+
+
+def test_a_table_without_a_head_opens_on_its_feature_map(browser, tmp_path):
+    from test_feature_map import TABLE, lender
+
+    analysis = bl.analyze(lender, TABLE)
+    analysis.save(tmp_path / "r.html")
+    with opened(browser, (tmp_path / "r.html").as_uri()) as page:
+        for number, each in enumerate(analysis.to_dict()["maps"]):
+            page.locator("#overview-choice button").nth(number).click()
+            assert " and ".join(each.get("features", ["All"])) in page.inner_text("#overview-title")
+            shown = numbers(title(page, "#overview-map"))
+            assert shown == pytest.approx([100 * each["fidelity"], each["samples"]], abs=0.06)
+        assert number == 3 and re.search("town = (Ulm|Linz|Graz)", page.inner_text("#blend"))

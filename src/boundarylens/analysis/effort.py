@@ -18,6 +18,8 @@ class Effort:
     plane_resolution: int
     map_resolution: int
     followed_pairs: int
+    feature_pairs: int
+    mapped_samples: int
     share: float = 1.0
 
     def for_cost(self, multiplications: float) -> "Effort":
@@ -38,9 +40,9 @@ class Effort:
 
 
 EFFORTS = {
-    "quick": Effort("quick", 0.02, 2, 100, 64, 1),
-    "standard": Effort("standard", 0.01, 6, 250, 96, 3),
-    "paper": Effort("paper", 0.005, 6, 500, 200, 3),
+    "quick": Effort("quick", 0.02, 2, 100, 64, 1, 1, 500),
+    "standard": Effort("standard", 0.01, 6, 250, 96, 3, 3, 2500),
+    "paper": Effort("paper", 0.005, 6, 500, 200, 3, 6, 10_000),
 }
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from boundarylens.analysis.effort import Effort
+from boundarylens.analysis.overview import overviews
 from boundarylens.analysis.subjects import Subject
 from boundarylens.data.classes import ClassRef
 from boundarylens.embedding.clouds import Cloud, class_triple, decision_space
@@ -67,6 +68,7 @@ def model_content(
         triples=_triples(train, followed, confusion),
         hard=_hard(subject),
         forecasts=forecasts,
+        overviews=overviews(subject, effort, seed),
     )
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from boundarylens import api, plot
 from boundarylens.analysis.subjects import Subject
+from boundarylens.analysis.whole_figures import VIEWS
 from boundarylens.embedding.clouds import class_triple, decision_space
 from boundarylens.embedding.complexity import complexity
 from boundarylens.embedding.embedding import Embedding, warn_at_chance
@@ -24,8 +25,20 @@ from boundarylens.plot import animation, canvas, saving
 from boundarylens.report.summary import forecast_numbers
 
 FORMATS = (*saving.FORMATS, *animation.FORMATS, ".csv")
-_MANY_MODELS = ("neighbors", "exact", "decision", "triple", "spectrum", "components", "complexity")
-_CLASS_COUNTS = {"each-class": 1, "triple": 3, "interference": 0, "forecast": 0}
+_MANY_MODELS = (
+    "feature",
+    "data",
+    "neighbors",
+    "exact",
+    "decision",
+    "triple",
+    "spectrum",
+    "components",
+    "complexity",
+)
+_CLASS_COUNTS = {"each-class": 1, "triple": 3, "interference": 0, "forecast": 0} | dict.fromkeys(
+    VIEWS, 0
+)
 
 
 def check_request(view: str, suffix: str, models: int, classes: int) -> None:
@@ -33,7 +46,7 @@ def check_request(view: str, suffix: str, models: int, classes: int) -> None:
     wanted = _CLASS_COUNTS.get(view, 2)
     if (view == "hard") != (suffix == ".csv"):
         raise BoundaryLensError("the view 'hard', and only that one, is a table; end -o with .csv")
-    if moving and view not in ("neighbors", "exact", "evolution"):
+    if moving and view not in ("neighbors", "exact", "evolution", "data"):
         raise BoundaryLensError(f"the view {view!r} cannot be animated; write .png, .pdf or .svg")
     if models > 1 and (moving or view not in _MANY_MODELS):
         raise BoundaryLensError("this view shows one model; name one")

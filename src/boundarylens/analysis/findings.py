@@ -10,7 +10,7 @@ from boundarylens.results.wording import between, percent
 
 def findings(models: Sequence[ModelContent], inputs: InputContent) -> list[str]:
     first = models[0]
-    sentences = [*map(_accuracy, models), *_confusion(first)]
+    sentences = [*map(_accuracy, models), *_confusion(first), *_features(first)]
     if first.pairs and first.pairs[0].snapshots:
         sentences += _pair(first, first.pairs[0])
     return [*sentences, *_forecast(first), *_regions(inputs)]
@@ -56,6 +56,16 @@ def _confusion(model: ModelContent) -> Iterator[str]:
         )
     elif model.ranked:
         yield "No class in the data is taken for another one of them."
+
+
+def _features(model: ModelContent) -> Iterator[str]:
+    found = model.overviews[0].map if model.overviews else None
+    if found and found.features and found.held and found.fidelity is not None:
+        yield (
+            f"The features that move the prediction most are {' and '.join(found.features)}. A map "
+            f"over them, with the others held at a typical row, shows {percent(found.fidelity)} "
+            "of the predictions."
+        )
 
 
 def _pair(model: ModelContent, view: PairView) -> Iterator[str]:

@@ -36,6 +36,7 @@ class Classifier(ABC):
     multiplications = 0.0  # for one input, where the adapter can tell
     head: Head | None = None
     class_aliases: Names | None = None
+    fitted_columns: Names | None = None  # for a model that recorded the names of its columns
     origin: tuple[Any, Any] | None = None  # the run and checkpoint that it was loaded from
     no_embedding: str | None = "it does not expose the input of a final linear layer"
 
@@ -116,7 +117,7 @@ class Classifier(ABC):
 
     def complete(self, samples: Samples) -> Samples:
         """The samples with each column that was set aside, such as `id`, if the model names it."""
-        return samples
+        return samples.with_columns(self.fitted_columns or ())
 
     def column_use(self, count: int) -> tuple[Array, Array]:
         """Which of the `count` columns of the table that it last met the model reads, and which

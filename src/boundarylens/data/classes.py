@@ -1,6 +1,7 @@
 """Class names: looking one up, and telling when two spellings mean the same class."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from numbers import Integral
 
@@ -14,12 +15,12 @@ def numbered(count: int) -> tuple[str, ...]:
 
 
 def canonical(name: str) -> str:
-    """A name without the differences in case and spacing that people introduce.
+    """A name without the differences in case, spacing and accent encoding that creep in.
 
     >>> canonical(" Tabby_Cat")
     'tabby cat'
     """
-    return re.sub(r"[\s_]+", " ", name).strip().casefold()
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFC", name)).strip().casefold()
 
 
 def name_index(names: Sequence[str]) -> dict[str, int]:

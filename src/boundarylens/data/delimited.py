@@ -1,5 +1,6 @@
 """Finding the table in a CSV or TSV file, as people and spreadsheets save them."""
 
+import csv
 import io
 import re
 from collections import Counter
@@ -137,11 +138,20 @@ def _cells(text: str, separator: str, width: int) -> tuple[Array, Array]:
     numbered = io.StringIO(f"{separator.join(map(str, range(width)))}\n{text}")
     options: Any = {"dtype": object, "na_filter": False, "skip_blank_lines": False}
     options |= {"usecols": range(width), "index_col": False, "skipinitialspace": True}
+    if separator == "\t" and _has_bare_quotes(text):
+        options["quoting"] = csv.QUOTE_NONE
     raw = pd.read_csv(numbered, sep=separator, **options).to_numpy()
     lines = np.cumsum([1 + "".join(row).count("\n") for row in raw], dtype=int)
     cells = np.frompyfunc(str.strip, 1, 1)(raw)
     used = (cells != "").any(axis=1)
     return cells[used], lines[used]
+
+
+def _has_bare_quotes(text: str) -> bool:
+    """Whether each line is a whole row of a TSV file although one opens a quotation and does not
+    close it. Many such files quote nothing, and the mark would swallow the rows below."""
+    unclosed = re.search(r'(^|\t) *"(""|[^"\n])*$', text, flags=re.MULTILINE)
+    return bool(unclosed) and len({line.count("\t") for line in text.split("\n") if line}) == 1
 
 
 def _widths(lines: list[str], separator: str) -> list[int]:

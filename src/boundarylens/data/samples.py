@@ -20,7 +20,7 @@ from boundarylens.data.arrays import (
     in_data_space,
     to_numpy,
 )
-from boundarylens.data.classes import canonical
+from boundarylens.data.classes import canonical, find_name, name_index
 from boundarylens.data.frames import SparseRows, cells_of, shared_type
 from boundarylens.data.labels import Names, encode_labels, natural_key, plain_labels
 from boundarylens.errors import BoundaryLensError, listing
@@ -128,6 +128,30 @@ class Samples:
         )
         return wide
 
+    def arranged_like(self, train: "Samples") -> "Samples":
+        """A copy with its columns in the order of those of `train`, which it must all have."""
+        own = copy.copy(self)
+        if self.shape != train.shape:
+            raise BoundaryLensError(
+                f"training inputs have shape {train.shape} but test inputs {self.shape}; "
+                "make them the same"
+            )
+        if not (train.columns and self.columns) or train.columns == self.columns:
+            return own
+        names = [canonical(name) for name in self.columns]
+        if sorted(names) != sorted(map(canonical, train.columns)):
+            raise BoundaryLensError(
+                f"the training columns ({listing(train.columns)}) are not the test columns "
+                f"({listing(self.columns)}); name them alike"
+            )
+        if self.quantities is not None:
+            order = [names.index(canonical(name)) for name in train.columns]
+            own.inputs = np.take(self.take(range(len(self))), order, 1)
+            own.quantities = self.quantities[order]
+            own.dtypes = self.dtypes and tuple(self.dtypes[position] for position in order)
+        own.columns = train.columns
+        return own
+
     def subset(self, indices: Any) -> "Samples":
         """The samples that an index array, mask or slice selects."""
         positions = np.arange(len(self))[indices]
@@ -205,11 +229,6 @@ class Dataset:
     def __post_init__(self) -> None:
         if self.test is None:
             return
-        if self.train.shape != self.test.shape:
-            raise BoundaryLensError(
-                f"training inputs have shape {self.train.shape} but test inputs "
-                f"{self.test.shape}; make them the same"
-            )
         train, test = _same_numbering(self.train, self.test)
         object.__setattr__(self, "train", train)
         object.__setattr__(self, "test", test)
@@ -221,20 +240,7 @@ class Dataset:
 
 
 def _same_numbering(train: Samples, test: Samples) -> tuple[Samples, Samples]:
-    train, test = copy.copy(train), copy.copy(test)
-    if train.columns and test.columns and train.columns != test.columns:
-        theirs = [canonical(name) for name in test.columns]
-        if sorted(theirs) != sorted(map(canonical, train.columns)):
-            raise BoundaryLensError(
-                f"the training columns ({listing(train.columns)}) are not the test columns "
-                f"({listing(test.columns)}); name them alike"
-            )
-        if test.quantities is not None:
-            order = [theirs.index(canonical(name)) for name in train.columns]
-            test.inputs = np.take(test.take(range(len(test))), order, 1)
-            test.quantities = test.quantities[order]
-            test.dtypes = test.dtypes and tuple(test.dtypes[position] for position in order)
-        test.columns = train.columns
+    train, test = copy.copy(train), test.arranged_like(train)
     if train.quantities is not None and test.quantities is not None:
         train.quantities = test.quantities = train.quantities & test.quantities
     if train.dtypes and test.dtypes:
@@ -246,6 +252,13 @@ def _same_numbering(train: Samples, test: Samples) -> tuple[Samples, Samples]:
 
 
 def _with_shared_names(train: Samples, test: Samples) -> tuple[Samples, Samples]:
+    if train.class_names and test.class_names:  # "Cat" in one split is "cat" in the other
+        index = name_index(train.class_names)
+        found = [find_name(name, index) for name in test.class_names]
+        known = train.class_names
+        respelled = tuple(own if n is None else known[n] for own, n in zip(test.class_names, found))
+        if len(set(respelled)) == len(respelled):
+            test.class_names = respelled
     lists = [split.class_names for split in (train, test) if split.class_names]
     names = next((each for each in lists if set(each) >= {*lists[0], *lists[-1]}), None)
     if len(lists) == 2 and set(lists[0]).isdisjoint(lists[1]):

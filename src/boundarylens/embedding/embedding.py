@@ -120,7 +120,7 @@ class Embedding:
         if self.features is None:
             raise BoundaryLensError(
                 f"this view needs the model's embedding, but {self.no_features}; "
-                "planes, interference and the decision space work without one"
+                "feature maps, data maps, planes and the decision space work without one"
             )
         return self.features
 
@@ -166,9 +166,14 @@ def _as_head(head: Any) -> Head | None:
     return head if callable(head) else LinearHead.of(to_numpy(head))
 
 
-def embed(model: Classifier, samples: Samples) -> Embedding:
-    """Run the samples through the model, a chunk at a time."""
-    samples = model.match(samples)
+def embed(model: Classifier, samples: Samples, *, labeled: bool = True) -> Embedding:
+    """Run the samples through the model, a chunk at a time. Unless `labeled`, all count as 0."""
+    if labeled:
+        samples = model.match(samples)
+    else:
+        model.meet(samples)
+        known = max(model.names(), samples.class_names or (), ("0",), key=len)
+        samples = model.complete(samples).relabeled(0 * samples.label_set, known)
     count, names = len(samples), samples.class_names or ()
     features: Array | None = None
     with model.active(samples.take(range(min(8, count))), count):

@@ -26,7 +26,7 @@ _METHODS = {"logits": "decision_function", "probabilities": "predict_proba", "la
 _OUTLIER_CLASSES = {"-1": "outlier", "1": "inlier"}
 _ACTIVATIONS = {"relu": lambda x: np.maximum(x, 0), "tanh": np.tanh, "logistic": special.expit}
 _WIDEST_EMBEDDING = 8192
-_LARGEST_BATCH, _CELLS_AT_ONCE = 4096, 1 << 24
+_LARGEST_BATCH, _CELLS_AT_ONCE = 32_768, 1 << 22
 _TRIAL_ROWS = 512
 _TIE = 1e-5
 
@@ -70,7 +70,12 @@ class EstimatorClassifier(Classifier):
         super().__init__(name, output=self._candidates[0], class_names=options.names or names)
         self.class_aliases = own
         self._inputs = EstimatorInputs(estimator, name)
-        self._tried, self._asks_predict = False, True
+        self.fitted_columns = tuple(self._inputs.names or ()) or None
+        # A forest's predict is defined as its most probable class, and each call to it is slow.
+        self._tried = is_a(deciders(estimator)[-1], "ForestClassifier") and not has_own_code(
+            estimator
+        )
+        self._asks_predict = not self._tried
         if not hasattr(estimator, method := _METHODS[str(self.output)]):
             raise BoundaryLensError(f"{name} has no {method}(); leave output out")
 
@@ -81,9 +86,6 @@ class EstimatorClassifier(Classifier):
             return ["labels"]
         outputs = list(_METHODS)[is_a(last, "BaggingClassifier") :]
         return [output for output in outputs if hasattr(self._estimator, _METHODS[output])]
-
-    def complete(self, samples: Samples) -> Samples:
-        return samples.with_columns(map(str, self._inputs.names or ()))
 
     def match(self, samples: Samples) -> Samples:
         known = {*(self.class_aliases or ()), *self.names()}
@@ -153,9 +155,8 @@ class EstimatorClassifier(Classifier):
         return np.array([position[str(label)] for label in distinct], dtype=np.int64)[places]
 
     def _probe(self, batch: Array) -> None:
-        scores = self._as_scores(self._outputs(batch))
         last = self._last
-        if scores.ndim == 1:
+        if self.output == "labels":
             return
         if hasattr(last, "coefs_"):
             head = LinearHead.of(last.coefs_[-1].T, last.intercepts_[-1])
@@ -167,7 +168,9 @@ class EstimatorClassifier(Classifier):
             return
         if head.weight.shape[1] > _WIDEST_EMBEDDING:
             self.no_embedding = f"its last step has over {_WIDEST_EMBEDDING} features"
-        elif same_gaps(head(self._features(batch)[0]), scores, self.output):
+        elif same_gaps(
+            head(self._in_batches(self._last_input, batch)), self.scores(batch), self.output
+        ):
             self.head, self.no_embedding = head, None
 
     def _last_input(self, batch: Array) -> Array:

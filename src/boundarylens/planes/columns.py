@@ -24,7 +24,7 @@ def numeric_columns(model: Classifier, samples: Samples) -> Array:
     if samples.quantities is None:
         return np.full(samples.shape, samples.kind in ("image", "numbers"))
     read, quantities = column_roles(model, samples)
-    return (read & quantities)[: samples.shape[0]]
+    return (read & quantities & (not model.takes_tokens))[: samples.shape[0]]
 
 
 def column_roles(model: Classifier, samples: Samples) -> tuple[Array, Array]:

@@ -47,4 +47,11 @@ def spread(values: Array, resolution: int, size: int, combine: np.ufunc) -> Arra
     coarse, fine = lattice(resolution, len(values)), lattice(resolution, size)
     before, after = np.searchsorted(coarse, fine, "right") - 1, np.searchsorted(coarse, fine)
     rows = combine(values[before], values[after])
-    return combine(rows[:, before], rows[:, after])
+    return combine(rows.take(before, 1), rows.take(after, 1))
+
+
+def around(values: Array, combine: np.ufunc) -> Array:
+    """At each node, `combine` of it and its eight neighbours; several times as fast as ndimage."""
+    padded = np.pad(values, 1, mode="edge")
+    rows = combine(combine(padded[:-2], padded[1:-1]), padded[2:])
+    return combine(combine(rows[:, :-2], rows[:, 1:-1]), rows[:, 2:])

@@ -13,7 +13,7 @@ from scipy import ndimage, special
 
 from boundarylens.classifier.outputs import predictions
 from boundarylens.data.arrays import Array
-from boundarylens.planes.lattices import interpolate, lattice, lattice_sizes, spread
+from boundarylens.planes.lattices import around, interpolate, lattice, lattice_sizes, spread
 from boundarylens.planes.regions import region_sizes
 from boundarylens.results.audit import Audit
 
@@ -123,7 +123,7 @@ def evaluate_grid(resolution: int, *, exact: bool, seed: int = 0) -> Asking[Plan
     return answers.finish(answers.labels, confidence, Audit(rounds=rounds))
 
 
-def _top_two(layers: Array) -> tuple[Array, Array]:
+def top_two(layers: Array) -> tuple[Array, Array]:
     """The leading channel at each node, and its lead."""
     best, second = layers[0].copy(), np.full(layers.shape[1:], -np.inf, np.float32)
     leader = np.zeros(layers.shape[1:], np.int32)
@@ -179,7 +179,7 @@ class _Logits:
         # The first error is that of predicting this lattice from every other node of it.
         guess = interpolate(layers[:, ::2, ::2], resolution, sizes[0])
         missed = _miss(*(each.reshape(len(layers), -1) for each in (layers, guess)))
-        error = self._first_error = ndimage.maximum_filter(missed.reshape(nodes.shape), 3)
+        error = self._first_error = around(missed.reshape(nodes.shape), np.maximum)
         shrink = 0.5
         for size in sizes[1:]:
             inherited = spread(error, resolution, size, np.maximum)
@@ -187,7 +187,7 @@ class _Logits:
             fresh = ~np.isin(nodes[0], coarse[0])
             fresh = fresh[:, None] | fresh
             layers = interpolate(layers, resolution, size)
-            leader, lead = _top_two(layers)
+            leader, lead = top_two(layers)
             seen = np.zeros(nodes.shape, np.float32)
             done = ~fresh
             error = shrink * inherited
@@ -195,22 +195,22 @@ class _Logits:
             safety = self._safety * (_LAST_STEP if size == resolution > _SMALL_GRID else 1)
             wanted = (lead < safety * error) | (answers.labels[nodes] >= 0)
             if size < resolution:  # where a lead is at its lowest, an island may lie
-                around = ndimage.minimum_filter(lead, 3), ndimage.maximum_filter(lead, 3)
-                wanted |= (lead == around[0]) & (lead < 0.99 * around[1])
+                lowest, highest = around(lead, np.minimum), around(lead, np.maximum)
+                wanted |= (lead == lowest) & (lead < 0.99 * highest)
             while (wanted := wanted & ~done).any():
                 yield from answers.ask(nodes[wanted])
                 truth = self._channels(nodes[wanted])
                 seen[wanted] = _miss(truth, layers[:, wanted])
                 layers[:, wanted] = truth
                 done |= wanted
-                error = np.maximum(error, ndimage.maximum_filter(seen, 3))
+                error = np.maximum(error, around(seen, np.maximum))
                 wanted = lead < safety * error
             # Rough models, such as forests, gain little from a finer step; expect as little.
             measured = done & fresh
             if inherited[measured].sum() > 0:
-                nearby = ndimage.maximum_filter(seen, 3)[measured].sum()
+                nearby = around(seen, np.maximum)[measured].sum()
                 shrink = float(np.clip(nearby / inherited[measured].sum(), _LEAST_SHRINK, 1))
-                error = np.maximum(shrink * inherited, ndimage.maximum_filter(seen, 3))
+                error = np.maximum(shrink * inherited, around(seen, np.maximum))
         self._layers, self._lead, self.labels = layers, lead, self._classes[leader]
 
     def holds_at(self, points: Array) -> bool:

@@ -50,6 +50,7 @@ def _rendered(scenes: list[list[BoundaryMap]]) -> Iterator[Image.Image]:
     canvas.side_legend(figure, regions.legend_handles(results))
     names = {"pair": ("first component", "second component")}
     names["exact"] = "distance to the boundary", "leading remaining component"
+    names["plane"] = names["disagreement"] = "u", "v"
     with progress_bar("Drawing", len(results), "frames") as bar:
         for scene in scenes:
             limits = common_limits(scene)
@@ -58,7 +59,8 @@ def _rendered(scenes: list[list[BoundaryMap]]) -> Iterator[Image.Image]:
                 ax.clear()
                 regions.draw(result, ax, far_cells=0)
                 title = canvas.plain(result.title, 44) + regions.remark(result)
-                canvas.label_axes(ax, *names.get(result.kind, ("u", "v")), title)
+                own = ax.get_xlabel(), ax.get_ylabel()
+                canvas.label_axes(ax, *names.get(result.kind, own), title)
                 ax.set(**limits)
                 renderer.draw()
                 figure.set_layout_engine("none")

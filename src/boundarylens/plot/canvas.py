@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from boundarylens.plot.colors import class_color
+from boundarylens.results.maps import BoundaryMap
 
 SMALL = 8
 # Set by the library's own callers, whose figures only ever go to a file.
@@ -77,6 +78,29 @@ def label_axes(ax: Axes, x: str, y: str, title: str = "") -> None:
     ax.set_ylabel(y, **font(9))
     ax.set_title(title, **font(10))
     ax.tick_params(labelsize=SMALL)
+
+
+def caption(target: Any, sentences: Sequence[str]) -> None:
+    """Small print under an axes or a figure, where no title that the user sets can cover it."""
+    if not sentences:
+        return
+    is_figure = isinstance(target, Figure)
+    inches = target.get_figwidth() if is_figure else target.bbox.width / target.figure.dpi
+    lines = textwrap.fill(plain(" ".join(sentences), 600), max(30, int(16 * inches)))
+    style = {"color": "0.3", **font(7.5)}
+    if is_figure:
+        target.supxlabel(lines, x=0.02, ha="left", **style)
+    else:
+        place = {"xycoords": ("axes fraction", target.xaxis.label), "textcoords": "offset points"}
+        target.annotate(lines, (0, 0), (0, -5), va="top", annotation_clip=False, **place, **style)
+
+
+def extent(result: BoundaryMap) -> tuple[float, float, float, float]:
+    """The grid's outer edges: its points are the centres of the cells."""
+    dx, dy = (
+        (ticks[1] - ticks[0]) / 2 if len(ticks) > 1 else 0.5 for ticks in (result.x, result.y)
+    )
+    return result.x[0] - dx, result.x[-1] + dx, result.y[0] - dy, result.y[-1] + dy
 
 
 def class_handles(classes: Iterable[int], names: Sequence[str]) -> list[Any]:

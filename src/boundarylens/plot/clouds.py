@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator
 
 from boundarylens.embedding.clouds import Cloud
 from boundarylens.plot import canvas
-from boundarylens.plot.regions import sample_handles, scatter_classes
+from boundarylens.plot.regions import sample_handles, scatter_classes, thinning_note
 
 
 def decision_space(cloud: Cloud, *, ax: Axes | None = None, legend: bool = True) -> Axes:
@@ -17,6 +17,7 @@ def decision_space(cloud: Cloud, *, ax: Axes | None = None, legend: bool = True)
     scatter_classes(ax, cloud.points, cloud.labels, cloud.classes)
     x, y = (f"P({canvas.plain(cloud.class_names[index])})" for index in cloud.classes)
     canvas.label_axes(ax, x, y, canvas.plain(cloud.title, 44))
+    canvas.caption(ax, thinning_note(cloud.points))
     ax.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
     if legend:
         canvas.side_legend(ax, sample_handles(cloud.classes, cloud.class_names))
@@ -27,7 +28,8 @@ def triple(cloud: Cloud, *, ax: Any = None, legend: bool = True) -> Axes:
     """Three classes in three dimensions. `ax` must have projection="3d"."""
     ax = canvas.axes_or_new(ax, 6, 4.6, projection="3d")
     scatter_classes(ax, cloud.points, cloud.labels, cloud.classes)
-    canvas.label_axes(ax, "first component", "second", canvas.plain(cloud.title, 50))
+    title = "\n".join([canvas.plain(cloud.title, 50), *thinning_note(cloud.points)])
+    canvas.label_axes(ax, "first component", "second", title)
     ax.set_zlabel("third", **canvas.font(9))
     for axis in (ax.xaxis, ax.yaxis, ax.zaxis):
         axis.set_major_locator(MaxNLocator(4))

@@ -8,7 +8,8 @@ from boundarylens.data.arrays import Array
 
 # Found by a search for the ten that stay farthest apart under each kind of colour blindness.
 _FIRST_TEN = "770066 ff9900 005500 0072b2 aa88ff d55e00 00aa99 885566 aaddaa ffaaff"
-_DISTINCT = 256  # colours repeat from here on
+_DISTINCT = 256
+_GOLDEN = 0.6180339887
 
 
 def oklab(rgb: Array) -> Array:
@@ -41,4 +42,8 @@ def _palette() -> Array:
 
 def class_color(index: int | Array) -> Array:
     """RGB from 0 to 1."""
-    return _palette()[np.asarray(index) % _DISTINCT]
+    lap, place = np.divmod(np.asarray(index), _DISTINCT)
+    # Each further lap through the palette is blended with another colour, so none repeats.
+    other = _palette()[(place + 1 + 37 * lap) % _DISTINCT]
+    share = np.where(lap > 0, 0.55 + 0.3 * (lap * _GOLDEN % 1), 0)[..., None]
+    return (1 - share) * _palette()[place] + share * other

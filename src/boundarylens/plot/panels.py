@@ -20,7 +20,7 @@ _MOST_PANELS = 200
 
 def common_limits(results: Sequence[BoundaryMap]) -> dict[str, tuple[float, float]]:
     """For pair maps, a checkpoint's few farthest samples do not set the scale of all the others."""
-    edges = np.array([regions.extent(result) for result in results])
+    edges = np.array([canvas.extent(result) for result in results])
     for edge, result in zip(edges, results):
         if result.classes:
             inner = np.percentile(result.points, [1, 99], axis=0)
@@ -50,21 +50,37 @@ def maps(
     elif len(axes := list(np.ravel(axes))) < count:
         raise BoundaryLensError(f"there are {count} maps but {len(axes)} axes; pass one for each")
     figure = axes[0].figure
+    # The pairs of one model's features are told apart by their axes, so its name stands once.
+    is_grid = count > 1 and all(r.features and r.title == results[0].title for r in results)
+    title = title or (results[0].title if is_grid else "")
     for result, ax in zip(results, axes):
         regions.draw(result, ax, far_cells=0 if same_axes else 0.3, small=True)
-        ax.set_title(canvas.wrapped(result.title, 30) + regions.remark(result), **canvas.font())
+        heading = "" if is_grid else canvas.wrapped(result.title, 30)
+        ax.set_title((heading + regions.remark(result)).strip(), **canvas.font())
         ax.tick_params(labelsize=7)
         for axis in (ax.xaxis, ax.yaxis):
-            axis.set_major_locator(MaxNLocator(4))
+            if result.classes:
+                axis.set_major_locator(MaxNLocator(4))
             axis.get_offset_text().set_size(7)
         if same_axes:
             ax.set(**common_limits(results))
-        if not result.classes:
+        if not (result.classes or result.features):
             ax.set(xticks=[], yticks=[])
     if title:
         figure.suptitle(canvas.plain(title, 28 * (columns or 2)), **canvas.font(11))
+    canvas.caption(figure, _shared_notes(results))
     canvas.side_legend(figure, regions.legend_handles(list(results)))
     return figure
+
+
+def _shared_notes(results: Sequence[BoundaryMap]) -> list[str]:
+    notes = [[*each.notes, *regions.thinning_note(each.points)] for each in results]
+    shared = [note for note in notes[0] if all(note in own for own in notes)]
+    if any(each.held != results[0].held for each in results):
+        shared.insert(0, "Each panel holds the other features at a real row's values.")
+    if not shared and any(regions.thinning_note(each.points) for each in results):
+        shared.append(f"A panel draws at most {regions.MOST_POINTS:,} samples, chosen at random.")
+    return shared
 
 
 def predecessors(result: Evolution, count: int) -> list[int]:

@@ -11,7 +11,8 @@ from scipy import ndimage
 
 from boundarylens.data.arrays import Array
 from boundarylens.errors import BoundaryLensError
-from boundarylens.plot import canvas
+from boundarylens.plot import canvas, whole_maps
+from boundarylens.plot.canvas import extent
 from boundarylens.plot.colors import class_color
 from boundarylens.results.maps import BoundaryMap
 
@@ -22,9 +23,12 @@ _THUMBNAIL_POINTS = 26
 
 
 def map(result: BoundaryMap, *, ax: Axes | None = None, legend: bool = True) -> Axes:
-    """Draw a pair map, an exact view, a plane or a disagreement map."""
-    ax = canvas.axes_or_new(ax)
+    """Draw a feature map, a data map, a pair map, an exact view, a plane or a disagreement map."""
+    is_strip = isinstance(result, BoundaryMap) and len(result.y) == 1
+    ax = canvas.axes_or_new(ax, height=3 if is_strip else 4.2)
     draw(result, ax)
+    title = canvas.plain(result.title, 44)
+    facts, notes = remark(result).strip(), [*result.notes, *thinning_note(result.points)]
     if result.classes:
         names = [canvas.plain(result.class_names[index], 16) for index in result.classes]
         across = f"distance to the boundary, toward {names[1]}"
@@ -32,36 +36,40 @@ def map(result: BoundaryMap, *, ax: Axes | None = None, legend: bool = True) -> 
         if result.kind == "pair":
             axis_names = "first component", "second component"
         recall = ", ".join(f"{n} {r:.1%}" for n, r in zip(names, result.recall or ()))
-        facts = f"overall accuracy {result.accuracy:.1%}, fidelity {result.fidelity:.1%}"
-        facts += f"\nrecall: {recall}"
-        canvas.label_axes(ax, *axis_names, f"{canvas.plain(result.title, 44)}\n\n")
-        ax.text(
-            0.5, 1.015, facts, transform=ax.transAxes, ha="center", va="bottom", **canvas.font()
-        )
+        facts = f"overall accuracy {result.accuracy:.1%}, {facts}; recall: {recall}"
+        canvas.label_axes(ax, *axis_names, title)
+    elif result.kind in whole_maps.KINDS:
+        ax.set_title(title, **canvas.font(10))
+        facts = facts if result.accuracy is None else f"accuracy {result.accuracy:.1%}, {facts}"
     else:
-        canvas.label_axes(ax, "u", "v", f"{canvas.plain(result.title, 44)}{remark(result)}")
+        canvas.label_axes(ax, "u", "v", f"{title}{remark(result)}")
+        facts = ""
+    canvas.caption(ax, [f"{facts[:1].upper()}{facts[1:]}."] * bool(facts) + notes)
     if legend:
         canvas.side_legend(ax, legend_handles([result]))
     return ax
+
+
+def thinning_note(points: Array) -> list[str]:
+    drawn = f"{MOST_POINTS:,} of the {len(points):,} samples are drawn, chosen at random."
+    return [drawn] if len(points) > MOST_POINTS else []
 
 
 def remark(result: BoundaryMap) -> str:
     """The number that no picture of this kind should be shown without."""
     if result.disputed is not None:
         return f"\ndisagree on {result.disputed.mean():.1%}"
-    return "" if result.fidelity is None else f"\nfidelity {result.fidelity:.1%}"
-
-
-def extent(result: BoundaryMap) -> tuple[float, float, float, float]:
-    """The grid's outer edges: its points are the centres of the cells."""
-    dx, dy = (result.x[1] - result.x[0]) / 2, (result.y[1] - result.y[0]) / 2
-    return result.x[0] - dx, result.x[-1] + dx, result.y[0] - dy, result.y[-1] + dy
+    is_whole_truth = result.kind == "feature" and not result.held
+    return "" if result.fidelity is None or is_whole_truth else f"\nfidelity {result.fidelity:.1%}"
 
 
 def draw(result: BoundaryMap, ax: Axes, *, far_cells: float = 0.3, small: bool = False) -> None:
     """`far_cells` is how much colour is left in cells that no sample supports."""
     if not isinstance(result, BoundaryMap):
         raise BoundaryLensError(f"this draws a BoundaryMap, not a {type(result).__name__}")
+    if result.kind in whole_maps.KINDS:
+        whole_maps.draw(result, ax, small=small)
+        return
     ax.imshow(
         _pixels(result, far_cells),
         origin="lower",
@@ -153,11 +161,14 @@ def legend_handles(results: list[BoundaryMap]) -> list[Any]:
     seen: set[int] = set()
     for result in results:
         shown = result.labels if result.disputed is None else result.labels[~result.disputed]
+        shown = shown[result.supported] if result.kind == "data" else shown
         seen |= set(np.unique(shown).tolist())
         seen |= set(() if result.point_labels is None else np.unique(result.point_labels).tolist())
     names = max((result.class_names for result in results), key=len)
     if results[0].classes and seen == set(results[0].classes):
         return sample_handles(results[0].classes, names)
+    if results[0].kind in whole_maps.KINDS:
+        return whole_maps.legend_handles(results, seen, names)
     handles = canvas.class_handles(seen, names)
     if any(result.disputed is not None and result.disputed.any() for result in results):
         handles.append(Patch(color=_DISPUTED, label="models disagree"))

@@ -69,6 +69,21 @@ class Split:
 
 
 @dataclass(frozen=True, eq=False)
+class Overview:
+    """A feature map or a data map of one split, and what more is known of each of its points.
+
+    `rivals` are the likeliest classes beside the labels, and `gaps` the labels' leads over them.
+    """
+
+    map: BoundaryMap
+    split: str
+    samples: Samples | None
+    indices: Array
+    rivals: Array
+    gaps: Array | None
+
+
+@dataclass(frozen=True, eq=False)
 class ModelContent:
     """The views' axes come from the split "train", which is the only one if the data has one."""
 
@@ -84,6 +99,7 @@ class ModelContent:
     triples: Sequence[Cloud]
     hard: Mapping[str, HardSamples]
     forecasts: Sequence[tuple[Checkpoint | None, Forecast]]
+    overviews: Sequence[Overview] = ()
 
     @property
     def balanced_accuracy(self) -> tuple[float, float, float]:

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import to_hex
 
+from boundarylens.boundaries.feature_axes import cell_text
 from boundarylens.embedding.clouds import Cloud
 from boundarylens.measures import MEASURES
 from boundarylens.plot.colors import class_color
 from boundarylens.plot.regions import displayable
 from boundarylens.report.catalog import Catalog, column_names, thumbnail
 from boundarylens.report.content import Content, ModelContent, PlaneView
+from boundarylens.report.overview_payload import overview_payload
 from boundarylens.report.packing import Packer
 from boundarylens.report.pair_payload import grid_edges, pair_payload, subsample
 from boundarylens.report.summary import forecast_numbers, pair_numbers
@@ -51,13 +53,18 @@ class Payload:
         # The worst pairs and the hard samples get their pictures before the other pairs do.
         models = [self._model(model) for model in content.models]
         for model, built in zip(content.models, models):
+            built["overviews"] = [
+                overview_payload(self._packer, self.catalog, each) for each in model.overviews
+            ]
+        for model, built in zip(content.models, models):
             built["pairs"] += self._pairs(model, followed=False)
         planes = [self._plane(view) for view in inputs.planes]
         self._note_omissions()
         comparison = inputs.comparison
+        classes = max(len(model.class_names) for model in content.models)
         return {
             "version": CONTRACT_VERSION,
-            "colors": [to_hex(color) for color in class_color(np.arange(256))],
+            "colors": [to_hex(color) for color in class_color(np.arange(max(256, classes)))],
             "catalog": self.catalog.description(),
             "models": models,
             "planes": planes,
@@ -140,7 +147,11 @@ class Payload:
             }
         else:
             columns = column_names(plane.samples)
-            inputs = {"columns": columns, "rows": plane.anchors.reshape(3, -1)[:, : len(columns)]}
+            cells = plane.anchors.reshape(3, -1)[:, : len(columns)].tolist()
+            rows = [
+                [c if isinstance(c, float) and c == c else cell_text(c) for c in r] for r in cells
+            ]
+            inputs = {"columns": columns, "rows": rows}
         return {
             "kind": view.kind,
             "classNames": max((each.class_names for each in view.maps), key=len),

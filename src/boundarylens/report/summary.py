@@ -9,6 +9,7 @@ from boundarylens.embedding.interference import Pair
 from boundarylens.files import json_ready
 from boundarylens.measures import MEASURES
 from boundarylens.report.content import Content, InputContent, ModelContent, PairView
+from boundarylens.results.maps import BoundaryMap
 
 FORMAT_VERSION = 1
 
@@ -47,6 +48,7 @@ def _model(model: ModelContent, inputs: InputContent) -> dict[str, Any]:
         "pairs": [
             _pair(model, pair, views.get(pair)) for pair in dict.fromkeys([*model.ranked, *views])
         ],
+        "maps": [{"kind": each.map.kind, **map_numbers(each.map)} for each in model.overviews],
         "checkpoints": [asdict(checkpoint) for checkpoint in model.checkpoints],
         "forecasts": [
             {"epoch": checkpoint and checkpoint.epoch, **forecast_numbers(found)}
@@ -55,6 +57,12 @@ def _model(model: ModelContent, inputs: InputContent) -> dict[str, Any]:
         "hard_samples": {split: list(map(asdict, table)) for split, table in model.hard.items()},
         **{key: score and score.to_dict() for key, score in scores.items()},
     }
+
+
+def map_numbers(found: BoundaryMap) -> dict[str, Any]:
+    """Of a feature map or a data map."""
+    named = {"features": found.features, "held": found.held} if found.features else {}
+    return named | {"fidelity": found.fidelity, "samples": len(found.points)}
 
 
 def forecast_numbers(found: Forecast) -> dict[str, Any]:

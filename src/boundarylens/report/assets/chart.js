@@ -85,17 +85,21 @@ export class Chart {
   /**
    * @param {string} across
    * @param {string} up
-   * @param {{wholeX?: boolean, formatY?: (value: number) => string}} options
+   * @param {{wholeX?: boolean, formatY?: (value: number) => string, bands?: (string[] | null)[]}} options `bands` names 0, 1, 2, ... on each axis that has categories
    */
-  axes(across, up, { wholeX = false, formatY = d3.format(".4~g") } = {}) {
+  axes(across, up, { wholeX = false, formatY = d3.format(".4~g"), bands = [] } = {}) {
     const { left, right, top, bottom } = this.box;
-    for (const tick of this.x.ticks(Math.max(2, (right - left) / 80))) {
+    for (const [n, name] of bands[0]?.entries() ?? [])
+      this.text(name, this.x(n), bottom + 11, { align: "center", room: this.x(1) - this.x(0) - 4 });
+    for (const [n, name] of bands[1]?.entries() ?? [])
+      this.text(name, left - 5, this.y(n), { align: "right", room: left - 22 });
+    for (const tick of bands[0] ? [] : this.x.ticks(Math.max(2, (right - left) / 80))) {
       if (!wholeX || Number.isInteger(tick))
         this.text(d3.format(".5~g")(tick), this.x(tick), bottom + 11, { align: "center" });
     }
     let previous = Number.POSITIVE_INFINITY;
     const isLog = "base" in this.y;
-    for (const tick of this.y.ticks(Math.max(2, (bottom - top) / 45))) {
+    for (const tick of bands[1] ? [] : this.y.ticks(Math.max(2, (bottom - top) / 45))) {
       if (previous - this.y(tick) < 18 || (isLog && Math.abs(Math.log10(tick) % 1) > 1e-9))
         continue;
       previous = this.y(tick);
@@ -160,15 +164,24 @@ export class Chart {
    * @param {boolean} smooth
    */
   cells(grid, pixelOf, smooth) {
-    const image = new ImageData(grid.size, grid.size);
+    const place = { x: edges(grid.x, grid.size), y: edges(grid.y, grid.size) };
+    this.raster(place, [grid.size, grid.size], pixelOf, smooth);
+  }
+
+  /**
+   * The same for any number of columns and rows, between the given outer edges.
+   * @param {{x: number[], y: number[]}} place
+   * @param {Span} size
+   * @param {(cell: number) => number} pixelOf
+   * @param {boolean} smooth
+   */
+  raster(place, [columns, rows], pixelOf, smooth) {
+    const image = new ImageData(columns, rows);
     const pixels = new Uint32Array(image.data.buffer);
     for (let cell = 0; cell < pixels.length; cell++) pixels[cell] = pixelOf(cell);
-    const source = new OffscreenCanvas(grid.size, grid.size);
+    const source = new OffscreenCanvas(columns, rows);
     source.getContext("2d")?.putImageData(image, 0, 0);
-    const [[left, right], [bottom, top]] = [
-      edges(grid.x, grid.size).map(this.x),
-      edges(grid.y, grid.size).map(this.y),
-    ];
+    const [[left, right], [bottom, top]] = [place.x.map(this.x), place.y.map(this.y)];
     this.context.save();
     this.context.imageSmoothingEnabled = smooth;
     this.context.transform(1, 0, 0, -1, left, bottom);

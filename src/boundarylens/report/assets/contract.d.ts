@@ -102,6 +102,25 @@ interface Forecast {
   confusion: number[];
 }
 
+/** A feature map, or without `features` a data map. */
+interface Overview
+  extends Record<"x" | "y" | "index" | "entry" | "label" | "prediction" | "rival", Numbers> {
+  features: string[] | null;
+  categories: (string[] | null)[];
+  split: string;
+  fidelity: number;
+  notes: string[];
+  edges: { x: Span; y: Span };
+  columns: number;
+  labels: Numbers;
+  /** How much of its class's colour each cell has, in percent. */
+  strength: Numbers;
+  /** A class, and the x and y at which to write its name. */
+  names: number[][];
+  gap: Numbers | null;
+  nearness: Numbers | null;
+}
+
 interface Model {
   name: string;
   classNames: string[];
@@ -114,6 +133,7 @@ interface Model {
   triples: Triple[];
   hard: Record<string, Sample[]>;
   forecasts: Forecast[];
+  overviews: Overview[];
 }
 
 interface Regions {
@@ -137,7 +157,7 @@ interface Plane {
   side?: number;
   pixels?: Numbers[];
   columns?: string[];
-  rows?: number[][];
+  rows?: (number | string)[][];
 }
 
 interface Score extends Interval {

@@ -13,7 +13,7 @@ let chart;
 let cursor = [1, 0];
 
 /** @param {number[]} classes */
-function open(classes) {
+export function openPair(classes) {
   if (!pairByKey(pairKey(classes))) return;
   update({ pair: pairKey(classes), pin: -1, box: "", zoom: "1,0,0" });
   byId("pair").scrollIntoView();
@@ -74,12 +74,12 @@ function listPairs() {
     const meter = element("span", { className: "meter" });
     meter.style.width = `${(100 * rate) / (ranked[0].rate || 1)}%`;
     const name = pairByKey(pairKey(indices))
-      ? button(titleOf(indices), () => open(indices))
+      ? button(titleOf(indices), () => openPair(indices))
       : titleOf(indices);
     const range = `${percent(rate)} (${percent(low).slice(0, -2)} to ${percent(high).slice(0, -2)})`;
     const line = row("td", [name, whole(errors), element("span", {}, range, meter)]);
     line.dataset.pair = pairKey(indices);
-    return Object.assign(line, { onclick: () => open(indices) });
+    return Object.assign(line, { onclick: () => openPair(indices) });
   });
   byId("ranking").replaceChildren(row("th", ["Pair", "Errors", "Both error rates added"]), ...rows);
 }
@@ -101,7 +101,8 @@ function point(event) {
   return inside;
 }
 
-const openCursor = () => open(cursor.map((position) => currentModel().matrix.classes[position]));
+const openCursor = () =>
+  openPair(cursor.map((position) => currentModel().matrix.classes[position]));
 
 export function showInterference() {
   watch(["model"], listPairs);

@@ -7,6 +7,7 @@ import { button, byId, element, menu } from "report/dom.js";
 import { addSaveButton } from "report/download.js";
 import { showForecast } from "report/forecast.js";
 import { showInterference } from "report/interference.js";
+import { showOverview } from "report/overview.js";
 import { showPairControls } from "report/pair_controls.js";
 import { showPairCurves } from "report/pair_curves.js";
 import { showPairMap } from "report/pair_input.js";
@@ -62,6 +63,7 @@ function repaint() {
   renderAll();
 }
 
+showOverview();
 showInterference();
 showPairControls();
 showTimeline();

@@ -118,9 +118,11 @@ function showBlend(plane) {
   const second = (u - third * anchors[2][0]) / anchors[1][0];
   const weights = [1 - second - third, second, third];
   const [column, row] = cursor.map((share) => Math.round(share * (grid.size - 1)));
-  const values = (plane.columns ?? []).map(
-    (name, n) => `${name} = ${short(d3.sum(weights, (w, k) => w * (plane.rows?.[k][n] ?? 0)))}`,
-  );
+  const values = (plane.columns ?? []).map((name, n) => {
+    const cells = (plane.rows ?? []).map((each) => each[n]);
+    const isHeld = typeof cells[0] === "string";
+    return `${name} = ${isHeld ? cells[0] : short(d3.sum(weights, (w, k) => w * Number(cells[k])))}`;
+  });
   const verdicts = maps
     .filter((each) => !each.disputed)
     .map((each) =>

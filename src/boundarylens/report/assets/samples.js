@@ -19,12 +19,9 @@ function picture(entry) {
 
 /** @param {Sample} sample */
 export function sampleCard(sample) {
-  const lines = [
-    `predicted ${sample.prediction}`,
-    sample.distance === null
-      ? `logit gap ${short(sample.logit_gap ?? 0)}`
-      : `distance ${short(sample.distance)}`,
-  ];
+  const lines = [`predicted ${sample.prediction}`];
+  if (sample.distance !== null) lines.push(`distance ${short(sample.distance)}`);
+  else if (sample.logit_gap !== null) lines.push(`logit gap ${short(sample.logit_gap)}`);
   if (typeof sample.correct_from === "number")
     lines.push(`right from epoch ${sample.correct_from}`);
   const text = element(

@@ -19,6 +19,7 @@ const DEFAULTS = {
   turn: "0.6,0.35",
   forecast: -1,
   plane: 0,
+  overview: 0,
 };
 
 /** @typedef {typeof DEFAULTS} State */

@@ -1,0 +1,190 @@
+"""Drawing the maps that show every class and sample: feature maps and data maps."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import patheffects
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+from scipy import ndimage
+
+from boundarylens.data.arrays import Array
+from boundarylens.plot import canvas
+from boundarylens.plot.colors import class_color
+from boundarylens.results.maps import BoundaryMap
+
+KINDS = ("feature", "data")
+_MARKERS = "o^sDvP"
+_INK = "0.15"
+_JITTER = 0.32  # of a band's width, to each side
+_FAINTEST = 0.25
+_MOST_NAMED, _MOST_LISTED = 20, 40  # classes
+
+
+def draw(result: BoundaryMap, ax: Axes, *, small: bool) -> None:
+    ax.imshow(
+        _pixels(result),
+        origin="lower",
+        extent=canvas.extent(result),
+        aspect="auto",
+        interpolation="antialiased" if result.kind == "data" else "nearest",
+    )
+    ax.autoscale(False)
+    width = (0.6 if small else 1) * (0.6 if result.kind == "data" else 1)
+    style: Any = {"colors": _INK, "linewidths": width, "capstyle": "round", "snap": False}
+    ax.add_collection(LineCollection(list(_boundaries(result)), **style))
+    _samples(result, ax, small)
+    if result.features:
+        _feature_axes(result, ax, small)
+    else:
+        ax.set(xticks=[], yticks=[])
+        if not small:
+            _class_names(result, ax)
+
+
+def cell_strength(result: BoundaryMap) -> Array:
+    """How much of its class's colour a cell has: less where the model is unsure, none far away."""
+    sure = np.full(result.labels.shape, 0.85) if result.confidence is None else result.confidence
+    strength = 0.07 + 0.23 * np.clip((sure - 0.4) / 0.6, 0, 1)
+    if result.supported is None:
+        return strength
+    return strength * ndimage.gaussian_filter(result.supported * 1.0, len(result.x) / 100)
+
+
+def _pixels(result: BoundaryMap) -> Array:
+    pixels = 1 + (class_color(result.labels) - 1) * cell_strength(result)[..., None]
+    return np.round(255 * pixels.clip(0, 1)).astype(np.uint8)
+
+
+def _boundaries(result: BoundaryMap) -> Array:
+    """The cells' edges at which the class changes, as segments, each run of them joined."""
+    left, right, bottom, top = canvas.extent(result)
+    edges = np.linspace(left, right, len(result.x) + 1), np.linspace(bottom, top, len(result.y) + 1)
+    near = np.ones(result.labels.shape, bool) if result.supported is None else result.supported
+    segments = []
+    for turn in (1, -1):
+        labels, seen = (each if turn == 1 else each.T for each in (result.labels, near))
+        changes = (labels[1:] != labels[:-1]) & seen[1:] & seen[:-1]
+        lines, ends = np.nonzero(np.diff(changes, prepend=False, append=False))
+        along, across = edges[::turn]
+        segments.append(np.column_stack([along[ends], across[lines + 1]][::turn]).reshape(-1, 2, 2))
+    return np.concatenate(segments)
+
+
+def _is_banded(result: BoundaryMap) -> list[bool]:
+    """For each axis, whether its cells are categories, whole numbers or a lone strip."""
+    return [
+        bool((ticks == ticks[0] + np.arange(len(ticks))).all()) for ticks in (result.x, result.y)
+    ]
+
+
+def spread_points(result: BoundaryMap) -> Array:
+    """Where the samples are drawn: within a band they are spread, or most would be hidden."""
+    jitter = np.random.default_rng(0).uniform(-_JITTER, _JITTER, result.points.shape)
+    return result.points + jitter * _is_banded(result)
+
+
+def _errors(result: BoundaryMap) -> Array:
+    """The samples to mark. On a map of the whole model, their place already shows the errors."""
+    if result.point_labels is None or (result.kind == "feature" and not result.held):
+        return np.zeros(len(result.points), bool)
+    return result.point_labels != result.point_predictions
+
+
+def _marker(index: int, results: Sequence[BoundaryMap]) -> str:
+    few = max(len(result.class_names) for result in results) <= len(_MARKERS)
+    return _MARKERS[index] if few else "o"
+
+
+def _samples(result: BoundaryMap, ax: Axes, small: bool) -> None:
+    points, wrong = spread_points(result), _errors(result)
+    labels: Any = result.point_predictions if result.point_labels is None else result.point_labels
+    nearness = np.ones(len(points)) if result.point_nearness is None else result.point_nearness
+    opacity = _FAINTEST + (1 - _FAINTEST) * nearness
+    size = float(np.clip(13_000 / len(points), 2.5, 26)) * (0.45 if small else 1)
+    colors = np.column_stack([class_color(labels), opacity])
+    rims = colors * [0.7, 0.7, 0.7, 1]
+    rims[wrong] = 0, 0, 0, 1
+    markers = np.array([_marker(index, [result]) for index in range(labels.max() + 1)])[labels]
+    # Interleaved, so that no class hides another, and with the errors on top.
+    layers = np.array_split(np.random.default_rng(0).permutation(np.flatnonzero(~wrong)), 4)
+    for layer, is_error in [*((each, False) for each in layers), (np.flatnonzero(wrong), True)]:
+        for marker in np.unique(markers[layer]):
+            own = layer[markers[layer] == marker]
+            ax.scatter(
+                points[own, 0],
+                points[own, 1],
+                s=size + 2.5 * is_error,
+                marker=marker,
+                facecolors=colors[own],
+                edgecolors=rims[own],
+                linewidths=min(1.1, 0.3 + size / 25) if is_error else 0.4 * (size > 8),
+                rasterized=len(points) > 2000,
+                zorder=3,
+            )
+
+
+def _feature_axes(result: BoundaryMap, ax: Axes, small: bool) -> None:
+    categories = result.x_categories, result.y_categories
+    for axis, name, bands, whole in zip(
+        (ax.xaxis, ax.yaxis), result.features or (), categories, _is_banded(result)
+    ):
+        axis.set_label_text(
+            canvas.plain(name, 30 if small else 50), **canvas.font(8 if small else 9)
+        )
+        if bands is None:
+            axis.set_major_locator(
+                MaxNLocator(4 if small else 7, integer=whole, steps=[1, 2, 5, 10])
+            )
+            continue
+        texts = [canvas.plain(text, 12 if small else 18) for text in bands]
+        crowded = axis is ax.xaxis and len(texts) * max(map(len, texts)) > (26 if small else 56)
+        turned: Any = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+        axis.set_ticks(range(len(texts)), texts, **turned, **canvas.font())
+        for edge in np.arange(1, len(texts)) - 0.5:
+            (ax.axvline if axis is ax.xaxis else ax.axhline)(
+                edge, color="white", lw=1.8, zorder=2.5
+            )
+    if len(result.features or ()) == 1:
+        ax.set_yticks([])
+    ax.tick_params(labelsize=canvas.SMALL)
+
+
+def name_places(result: BoundaryMap) -> dict[int, Array]:
+    """Where to write the largest classes' names: on the sample nearest to each one's median."""
+    predicted: Any = result.point_predictions
+    counts, places = np.bincount(predicted), {}
+    for index in np.argsort(-counts, kind="stable")[: min(_MOST_NAMED, np.count_nonzero(counts))]:
+        own = result.points[predicted == index]
+        places[int(index)] = own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]
+    return places
+
+
+def _class_names(result: BoundaryMap, ax: Axes) -> None:
+    halo = [patheffects.withStroke(linewidth=2.4, foreground="white")]
+    style: Any = {"ha": "center", "va": "center", "weight": "bold", "path_effects": halo}
+    for index, (x, y) in name_places(result).items():
+        ax.text(x, y, canvas.plain(result.class_names[index], 16), **style, **canvas.font())
+
+
+def legend_handles(
+    results: Sequence[BoundaryMap], seen: Iterable[int], names: Sequence[str]
+) -> list[Any]:
+    def key(label: str, **style: Any) -> Line2D:
+        return Line2D([], [], ls="", label=label, **{"marker": "o", **style})
+
+    classes = sorted(seen)
+    handles = [
+        key(canvas.plain(names[c]), marker=_marker(c, results), color=tuple(class_color(c)))
+        for c in classes[:_MOST_LISTED]
+    ]
+    if classes[_MOST_LISTED:]:
+        handles.append(key(f"and {len(classes) - _MOST_LISTED:,} more", marker=""))
+    if any(_errors(result).any() for result in results):
+        handles.append(key("misclassified", mec="black", mfc="white"))
+    if any(result.point_nearness is not None for result in results):
+        handles.append(key("far from the slice", color="0.3", alpha=0.3, mew=0))
+    return handles

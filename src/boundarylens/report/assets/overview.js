@@ -1,0 +1,178 @@
+// The feature maps and the data map. A sample on them opens the pair in which it is most at stake.
+
+import { Chart } from "report/chart.js";
+import { classColor, pixel, themeColor } from "report/colors.js";
+import { currentModel, pairByKey, pairKey } from "report/current.js";
+import { ARROWS, byId, canvasById, choices, element, percent, whole } from "report/dom.js";
+import { openPair } from "report/interference.js";
+import { sampleCard, tooltip } from "report/samples.js";
+import { state, update, watch } from "report/state.js";
+
+const REACH = 30; // pixels from the pointer to the sample that it means
+const canvas = canvasById("overview-map");
+/** @type {Chart} */
+let chart;
+let focused = -1;
+
+const shown = () => currentModel().overviews[state.overview] ?? currentModel().overviews[0];
+
+/** @param {Overview} map */
+function drawRegions({ edges, columns, labels, strength, features }) {
+  const rows = labels.length / columns;
+  const shades = new Map();
+  const shade = (/** @type {number} */ cell) => {
+    const key = 128 * labels[cell] + strength[cell];
+    if (!shades.has(key)) shades.set(key, pixel(classColor(labels[cell]), strength[cell] / 100));
+    return shades.get(key);
+  };
+  chart.raster(edges, [columns, rows], shade, !features);
+  const { left, right, top, bottom } = chart.box;
+  const [wide, high, context] = [(right - left) / columns, (bottom - top) / rows, chart.context];
+  context.beginPath();
+  for (let cell = 0; cell < labels.length; cell++) {
+    if (strength[cell] < 4) continue;
+    const [x, y] = [left + wide * (cell % columns), bottom - high * Math.floor(cell / columns)];
+    if (cell % columns && labels[cell] !== labels[cell - 1]) context.rect(x, y, 0.01, -high);
+    if (cell >= columns && labels[cell] !== labels[cell - columns]) context.rect(x, y, wide, 0.01);
+  }
+  Object.assign(context, { strokeStyle: themeColor("ink"), lineWidth: features ? 1 : 0.6 });
+  context.stroke();
+}
+
+/** @param {Overview} map */
+function drawSamples({ x, y, label, prediction, nearness, names }) {
+  const [context, radius] = [chart.context, Math.min(4, Math.max(1.4, 110 / Math.sqrt(x.length)))];
+  const colors = new Map([...new Set(label)].map((index) => [index, classColor(index)]));
+  Object.assign(context, { strokeStyle: themeColor("ink"), lineWidth: radius / 2.8 });
+  for (let n = 0; n < x.length; n++) {
+    context.globalAlpha = 0.25 + 0.75 * (nearness?.[n] ?? 1);
+    context.fillStyle = colors.get(label[n]) ?? "";
+    context.beginPath();
+    context.arc(chart.x(x[n]), chart.y(y[n]), radius, 0, 2 * Math.PI);
+    context.fill();
+    context.globalAlpha = 1;
+    if (label[n] !== prediction[n]) context.stroke();
+  }
+  for (const [index, across, up] of names) {
+    const [text, place] = [currentModel().classNames[index], [chart.x(across), chart.y(up)]];
+    const style = { align: /** @type {const} */ ("center"), bold: true, size: 13, room: 130 };
+    for (const [dx, dy] of d3.cross([-1.5, 0, 1.5], [-1.5, 0, 1.5]))
+      chart.text(text, place[0] + dx, place[1] + dy, { ...style, color: themeColor("card") });
+    chart.text(text, place[0], place[1], { ...style, color: themeColor("ink") });
+  }
+}
+
+/** @param {Overview} map */
+function describe({ features, notes, label, labels, strength, prediction, nearness }) {
+  const { classNames, pairs } = currentModel();
+  byId("overview-title").textContent = features
+    ? `The decision regions over ${features.join(" and ")}`
+    : "All the classes at once";
+  byId("overview-note").textContent = [
+    features
+      ? "The background is the class that the model predicts there."
+      : "Samples that the model treats alike lie together, on the colour of the class predicted for them. Distances and areas mean nothing, and empty space is left blank.",
+    "A dot has the colour of its label. Hover for a sample",
+  ]
+    .join(" ")
+    .concat(pairs.length ? ", and click it to open its pair of classes." : ".");
+  byId("overview-caption").textContent = [
+    "Fidelity is the share of samples whose prediction the map shows.",
+    ...notes,
+  ].join(" ");
+  const seen = d3.union(
+    label,
+    labels.filter((_, cell) => strength[cell] > 0),
+  );
+  const keys = d3.sort(seen).map((index) => {
+    const swatch = element("span", { className: "swatch" });
+    swatch.style.background = classColor(index);
+    return element("li", {}, swatch, classNames[index]);
+  });
+  if (label.some((own, n) => own !== prediction[n]))
+    keys.push(element("li", { className: "note" }, "A ring marks an error."));
+  if (nearness)
+    keys.push(element("li", { className: "note" }, "Faint dots are far from this slice."));
+  byId("overview-legend").replaceChildren(...keys);
+}
+
+function draw() {
+  const [{ overviews, splitTitles }, map] = [currentModel(), shown()];
+  const names = overviews.map((each, n) => [n, each.features?.join(" × ") ?? "Data map"]);
+  byId("overview-choice").hidden = overviews.length < 2;
+  choices("overview-choice", Object.fromEntries(names), String(overviews.indexOf(map)), (n) =>
+    update({ overview: Number(n) }),
+  );
+  const split = (splitTitles[map.split] ?? map.split).replace("all", "");
+  const title = `fidelity ${percent(map.fidelity)} · ${whole(map.x.length)} ${split} samples`;
+  const left = map.categories[1] ? 104 : 62;
+  chart = new Chart(canvas, title, map.features ? { left } : { left: 0, right: 0, bottom: 0 });
+  chart.scales(d3.scaleLinear(map.edges.x, [0, 1]), d3.scaleLinear(map.edges.y, [0, 1]));
+  if (map.features) {
+    const [across, up] = map.features;
+    chart.axes(across, up ?? "", { bands: [map.categories[0], up ? map.categories[1] : []] });
+  }
+  chart.clipped(() => {
+    drawRegions(map);
+    drawSamples(map);
+  });
+  focused = -1;
+  describe(map);
+}
+
+/** The classes between which the sample in focus is decided, if the report can open them. */
+function focusedPair() {
+  const pair = focused < 0 ? [] : [shown().label[focused], shown().rival[focused]];
+  return pairByKey(pairKey(pair)) ? pair : null;
+}
+
+/** @param {number} point */
+function focus(point) {
+  focused = point;
+  canvas.style.cursor = focusedPair() ? "pointer" : "";
+  if (point < 0) return tooltip(null);
+  const [map, { classNames }, corner] = [shown(), currentModel(), canvas.getBoundingClientRect()];
+  const card = sampleCard({
+    index: map.index[point],
+    label: classNames[map.label[point]],
+    prediction: classNames[map.prediction[point]],
+    distance: null,
+    logit_gap: map.gap?.[point] ?? null,
+    entry: map.entry[point],
+  });
+  tooltip(card, corner.left + chart.x(map.x[point]), corner.top + chart.y(map.y[point]));
+}
+
+/** @param {MouseEvent} event */
+function point({ offsetX, offsetY }) {
+  const { x, y } = shown();
+  const away = (/** @type {number} */ n) =>
+    Math.hypot(chart.x(x[n]) - offsetX, chart.y(y[n]) - offsetY);
+  const nearest = d3.minIndex(x, (_, n) => away(n));
+  focus(away(nearest) <= REACH ? nearest : -1);
+}
+
+function openFocused() {
+  const pair = focusedPair();
+  if (!pair) return;
+  focus(-1);
+  openPair(pair);
+}
+
+export function showOverview() {
+  watch(["model", "overview"], draw);
+  canvas.onpointermove = point;
+  canvas.onpointerleave = canvas.onblur = () => focus(-1);
+  canvas.onclick = (event) => {
+    point(event);
+    openFocused();
+  };
+  canvas.onkeydown = (event) => {
+    if (event.key === "Enter") openFocused();
+    if (!ARROWS[event.key]) return;
+    event.preventDefault();
+    // The errors are at the end, so the steps go backward from there.
+    const count = shown().x.length;
+    focus((Math.max(0, focused) - d3.sum(ARROWS[event.key]) + count) % count);
+  };
+}
