@@ -162,7 +162,7 @@ def legend_handles(results: list[BoundaryMap]) -> list[Any]:
     for result in results:
         shown = result.labels if result.disputed is None else result.labels[~result.disputed]
         shown = shown[result.supported] if result.kind == "data" else shown
-        seen |= set(np.unique(shown).tolist())
+        seen |= set(np.flatnonzero(np.bincount(shown.ravel())).tolist())
         seen |= set(() if result.point_labels is None else np.unique(result.point_labels).tolist())
     names = max((result.class_names for result in results), key=len)
     if results[0].classes and seen == set(results[0].classes):

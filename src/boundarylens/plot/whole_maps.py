@@ -55,8 +55,9 @@ def cell_strength(result: BoundaryMap) -> Array:
 
 
 def _pixels(result: BoundaryMap) -> Array:
-    pixels = 1 + (class_color(result.labels) - 1) * cell_strength(result)[..., None]
-    return np.round(255 * pixels.clip(0, 1)).astype(np.uint8)
+    inks = (255 * (1 - class_color(np.arange(result.labels.max() + 1)))).astype(np.float32)
+    strength = cell_strength(result).astype(np.float32)[..., None]
+    return 255 - (inks.take(result.labels, axis=0) * strength).astype(np.uint8)
 
 
 def _boundaries(result: BoundaryMap) -> Array:

@@ -103,8 +103,8 @@ function draw() {
   choices("overview-choice", Object.fromEntries(names), String(overviews.indexOf(map)), (n) =>
     update({ overview: Number(n) }),
   );
-  const split = (splitTitles[map.split] ?? map.split).replace("all", "");
-  const title = `fidelity ${percent(map.fidelity)} · ${whole(map.x.length)} ${split} samples`;
+  const split = (splitTitles[map.split] ?? map.split).concat(" samples").replace("all ", "");
+  const title = `fidelity ${percent(map.fidelity)} · ${whole(map.x.length)} ${split}`;
   const left = map.categories[1] ? 104 : 62;
   chart = new Chart(canvas, title, map.features ? { left } : { left: 0, right: 0, bottom: 0 });
   chart.scales(d3.scaleLinear(map.edges.x, [0, 1]), d3.scaleLinear(map.edges.y, [0, 1]));
