@@ -37,12 +37,19 @@ def test_new_samples_land_on_their_prediction_and_old_ones_on_themselves(found):
     np.testing.assert_allclose(found.place(INPUTS[1:2]), placed[:1], atol=1e-3)
 
 
-def test_a_sample_near_a_boundary_lies_toward_the_rival_class(found):
+def test_a_sample_near_a_boundary_lies_toward_the_rival_class(found, monkeypatch):
     logits = MODEL(INPUTS[::2])
     lead, rival = np.ptp(np.sort(logits)[:, -2:], axis=1), logits.argsort()[:, -2]
-    apart = distance.cdist(found.points, found.points)
-    to_rival = np.where(found.point_predictions == rival[:, None], apart, np.inf).min(axis=1)
-    assert np.median(to_rival[lead < 1]) < np.median(to_rival[lead > np.median(lead)]) / 3
+
+    def way_left(points):
+        """A doubtful sample's distance to its runner-up class, over that of a sure one."""
+        apart = distance.cdist(points, points)
+        to_rival = np.where(logits.argmax(axis=1) == rival[:, None], apart, np.inf).min(axis=1)
+        return np.median(to_rival[lead < 1]) / np.median(to_rival[lead > np.median(lead)])
+
+    monkeypatch.setattr("boundarylens.boundaries.layout._BRIDGE_WEIGHT", 0)
+    plain = bl.data_map(MODEL, INPUTS[::2], resolution=2)
+    assert way_left(found.points) < 0.5 < way_left(plain.points)
 
 
 def test_the_picture_rings_exactly_the_errors(found):
