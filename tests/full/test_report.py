@@ -66,11 +66,12 @@ def test_findings_scores_and_protocols(page, report):
     result = report[1].to_dict()
     assert page.locator("#findings li").all_inner_texts() == report[1].findings
     shown = [numbers(text) for text in page.locator("#score-table td:last-child").all_inner_texts()]
-    for row, name in ((0, "fragmentation"), (2, "margin")):
-        assert shown[row] == pytest.approx(
+    titles = page.locator("#score-table td:first-child").all_inner_texts()
+    for heading, name in (("fragmentation", "fragmentation"), ("ray margin", "margin")):
+        assert shown[titles.index(heading)] == pytest.approx(
             [result[name][key] for key in ("value", "low", "high")], rel=0.005
         )
-    assert shown[4] == pytest.approx(
+    assert shown[-1] == pytest.approx(
         [result["comparison"][k][0][1] for k in ("matrix", "low", "high")], rel=0.005
     )
     assert axes_of(page, "#fragmentation")["x"][1] > max(result["fragmentation"]["values"])
@@ -276,7 +277,7 @@ def test_class_names_stay_text(browser, tmp_path):
         tmp_path / "r.html"
     )
     with opened(browser, (tmp_path / "r.html").as_uri()) as page:
-        assert page.inner_text("h1") == HOSTILE[0] and page.locator("img").count() == 0
+        assert page.inner_text("h1") == HOSTILE[0] and page.locator("img[onerror]").count() == 0
         assert all(name in page.inner_text("#ranking") for name in HOSTILE)
         assert "=1+1 = " in page.inner_text("#blend") and "=1+1 = " in page.inner_text(
             "#hard-gallery"

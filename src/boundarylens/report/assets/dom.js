@@ -79,8 +79,8 @@ export const ARROWS = {
 export const percent = (share) =>
   `${(100 * share).toFixed(Math.min(share, Math.abs(1 - share)) < 0.01 && share % 1 ? 2 : 1)} %`;
 
-/** @param {number} value */
-export const short = (value) => String(Number(value.toPrecision(3)));
+/** @param {number | null} value null stands for NaN or infinity, as the open end of an interval */
+export const short = (value) => (value === null ? "unknown" : String(Number(value.toPrecision(3))));
 
 /** @param {number} value */
 export const whole = (value) => value.toLocaleString("en");

@@ -76,7 +76,7 @@ showPlanes();
 showScores();
 showProvenance();
 watch(["model"], showNavigation);
-for (const figure of document.querySelectorAll("figure"))
+for (const figure of document.querySelectorAll("figure:has(canvas)"))
   addSaveButton(figure.getElementsByTagName("canvas")[0]);
 
 byId("theme").onclick = () => {
