@@ -26,18 +26,22 @@ from boundarylens.training.learner import Learner
 
 RECIPES = {
     "memorising": bl.Recipe(epochs=40, device="cpu"),
+    "memorising-fc": bl.Recipe(
+        model="fc", width=512, epochs=40, optimizer="adam", schedule="constant", device="cpu"
+    ),
     "underfitting": bl.Recipe(epochs=12, crop=4, flip=True, device="cpu"),
 }
+KINDS = ("memorising", "underfitting")
 NOISES = ("uniform", "confusable", "ambiguous")
-SEEDS = (10, 11, 12)  # the constants of the ranking were chosen on seeds 0 to 2
+SEEDS = (10, 11, 12)  # the constants of the ranking were chosen on seeds 0 to 5
 RATE, FOLDS = 0.1, 5
 
 
 @cache
 def splits(kind: str) -> tuple[bl.Samples, bl.Samples, bl.Samples]:
     """The training samples, as many others for the model that shapes the noise, and a test set."""
-    whole = bl.load_data("fashion-mnist-sample") if kind == "memorising" else cifar10()
-    count = 2000 if kind == "memorising" else 10_000
+    whole = cifar10() if kind == "underfitting" else bl.load_data("fashion-mnist-sample")
+    count = 10_000 if kind == "underfitting" else 2000
     parts = whole.train.subset(slice(count)), whole.train.subset(slice(count, 2 * count))
     return *parts, whole.test.subset(slice(2000))
 
@@ -177,11 +181,27 @@ def against_cleanlab(case: Case) -> None:
     )
 
 
+def synthetic(folder: Path, classes: int, spread: float) -> str:
+    """Gaussian classes in 20 dimensions, which overlap more with `spread`."""
+    rng, labels = np.random.default_rng(SEEDS[0]), np.arange(3000) % classes
+    inputs = rng.normal(size=(classes, 20))[labels] + spread * rng.normal(size=(3000, 20))
+    whole = bl.Samples(inputs.astype(np.float32), labels)
+    data = bl.Dataset(whole.subset(slice(2000)), whole.subset(slice(2000, None)))
+    recipe = bl.Recipe(model="fc", width=256, epochs=15, optimizer="adam", device="cpu")
+    runs = [bl.train(recipe.replace(label_noise=r), folder / str(r), data=data) for r in (0, RATE)]
+    clean, noisy = (bl.suspect_labels(run).estimated_count / 2000 for run in runs)
+    accuracy = runs[0].checkpoint().test_accuracy
+    return f"{classes} synthetic classes, {accuracy:.0%} accuracy: {clean:.1%} clean, {noisy:.1%}"
+
+
 def other_cases(folder: Path) -> None:
-    for kind in RECIPES:
+    for kind in KINDS:
         run = Case(folder, kind, "clean", SEEDS[0]).run()[0]
         verdict = bl.analyze(run, effort="quick").to_dict()["runs"][0]["verdict"]
         print(f"{kind}, clean: {bl.suspect_labels(run)!r} Verdict: {verdict}")
+        print(f"  {bl.suspect_labels(run, split='test')!r}")
+    for classes, spread in ((2, 1.0), (4, 2.0), (10, 1.0), (10, 2.0)):
+        print(synthetic(folder / f"blobs-{classes}-{spread}", classes, spread))
     cases = [Case(folder, "memorising", "uniform", seed) for seed in SEEDS]
     pooled = [c.precision(bl.suspect_labels([c.run()[0], c.run(1)[0]]).indices) for c in cases]
     print(f"memorising, uniform, two runs pooled: {np.mean(pooled):.3f} {np.round(pooled, 3)}")
@@ -196,8 +216,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(os.environ.get("BOUNDARYLENS_BENCH_CACHE", scratch))
         folder.mkdir(exist_ok=True)
-        grid = [[Case(folder, k, n, seed) for seed in SEEDS] for k in RECIPES for n in NOISES]
-        for cases in grid:
+        grid = [[Case(folder, k, n, seed) for seed in SEEDS] for k in KINDS for n in NOISES]
+        for cases in [*grid, [Case(folder, "memorising-fc", "uniform", seed) for seed in SEEDS]]:
             against_statistics(cases)
         for cases in grid:
             against_cleanlab(cases[0])

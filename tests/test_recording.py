@@ -11,6 +11,7 @@ from helpers import SmallNet, images, refused, self_labelled, small_net, torch_l
 from torch.nn import functional as F
 
 import boundarylens as bl
+from boundarylens.data.samples import stratified_order
 from boundarylens.recording import tracing
 from boundarylens.recording.retention import Retention, parse_bytes
 from boundarylens.runs.checkpoint import Checkpoint
@@ -258,3 +259,15 @@ def test_resuming_with_another_label_for_an_unfollowed_sample_is_refused(tmp_pat
         changed.labels[unfollowed] = (changed.labels[unfollowed] + 1) % 4
     with refused("other (labels|samples)"):
         bl.Recorder(tmp_path, changed, train_samples=8).record(small_net(), 2)
+
+
+def test_a_sample_that_only_the_trace_meets_does_not_end_the_training(tmp_path):
+    def choke(batch):
+        return batch / (batch != INPUTS[unfollowed]).flatten(1).any(1).view(-1, 1, 1, 1)
+
+    followed = stratified_order(SAMPLES.labels, 0)[:8]
+    unfollowed = np.setdiff1d(np.arange(1, 12), followed)[0]
+    recorder = bl.Recorder(tmp_path, SAMPLES, train_samples=8, transform=choke)
+    with pytest.warns(bl.BoundaryLensWarning, match="stops tracing"):
+        assert recorder.record(small_net(), 1).epoch == 1
+    assert not traces_of(tmp_path)

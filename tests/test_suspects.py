@@ -3,7 +3,6 @@
 import csv
 import json
 import shutil
-import warnings
 
 import numpy as np
 import pytest
@@ -16,7 +15,8 @@ from torch import nn
 import boundarylens as bl
 from boundarylens.diagnosis import evidence
 from boundarylens.diagnosis.discriminant import Discriminant
-from boundarylens.diagnosis.label_noise import Pool, epoch_weights, fit_noise
+from boundarylens.diagnosis.label_noise import fit_noise
+from boundarylens.diagnosis.pooling import Pool, epoch_weights
 from boundarylens.runs.traces import Trace, traces_of
 
 pytestmark = pytest.mark.filterwarnings("error::boundarylens.BoundaryLensWarning")
@@ -40,7 +40,7 @@ def recorded(folder, data, epochs=10, **options):
     torch.manual_seed(0)
     net = network()
     optimizer = torch.optim.Adam(net.parameters(), 0.01)
-    inputs, labels = torch.tensor(data.train.inputs) / 3, torch.tensor(data.train.labels)
+    inputs, labels = torch.tensor(data.train.inputs).float() / 3, torch.tensor(data.train.labels)
     with bl.Recorder(folder, data, std=3, **options) as recorder:
         for epoch in range(1, epochs + 1):
             for _ in range(2 * epoch**2 // 3 + 3):
@@ -121,6 +121,8 @@ def test_the_data_may_be_the_recorded_set_or_a_shuffled_or_followed_part(memoris
     assert len(followed) == 100 and precision(followed, memoriser.data.train) >= 0.85
     with pytest.warns(bl.BoundaryLensWarning, match="40 labels in the data differ"):
         bl.suspect_labels(memoriser, (NOISY.inputs, NOISY.clean_labels))
+    other = bl.analyze(memoriser, DATA.test, effort="quick").to_dict()["suspect_labels"]
+    assert other["train"]["suspects"] == alone.to_dict(48)["suspects"]
     with refused("recorded on other samples"):
         bl.suspect_labels(memoriser, DATA.test)
     with pytest.warns(bl.BoundaryLensWarning, match="one checkpoint judges"):
@@ -143,8 +145,7 @@ def test_stored_runs_of_both_kinds_name_their_flipped_labels():
     for name in ("run-v1", "run-v1-traced"):
         run = bl.Run(STORED / name)
         flipped = run.indices()[run.data.train.mislabeled]
-        with warnings.catch_warnings(action="ignore"):
-            assert set(bl.suspect_labels(run).indices[: len(flipped)]) == set(flipped)
+        assert set(bl.suspect_labels(run).indices[: len(flipped)]) == set(flipped)
     assert [trace.epoch for trace in traces_of(STORED / "run-v1-traced")] == [0, 1, 2, 3]
 
 
@@ -184,8 +185,9 @@ def test_runs_pool_their_evidence_only_on_the_same_labels(memoriser):
     model = bl.load_model(BAYES)
     both = bl.suspect_labels([memoriser, model], DATA)
     alone = [bl.suspect_labels(each, DATA) for each in (memoriser, model)]
-    mean = np.mean([each.scores[np.argsort(each.indices)] for each in alone], axis=0)
-    assert np.corrcoef(both.scores, mean[both.indices])[0, 1] > 0.999
+    scores = [each.scores[np.argsort(each.indices)] for each in (both, *alone)]
+    errors = [np.abs(scores[0] - each).mean() for each in (np.mean(scores[1:], 0), *scores[1:])]
+    assert errors[0] < min(errors[1:]) / 2 and precision(both) >= precision(alone[0])
     with refused("not have the same samples and labels"):
         bl.suspect_labels([memoriser, bl.embed(model, DATA.test)])
 
@@ -207,6 +209,16 @@ def test_the_command_writes_each_format_and_keeps_names_as_text(memoriser, cli, 
     assert cli("labels", memoriser.path, "-o", tmp_path / "s.png")[0] == 2
 
 
+def test_a_run_names_the_lines_of_its_table_without_the_data(tmp_path):
+    header = ",".join([*(f"x{n}" for n in range(20)), "label"])
+    table = np.column_stack([NOISY.inputs, NOISY.labels])
+    np.savetxt(tmp_path / "t.csv", table, "%g", ",", header=header, comments="")
+    data = bl.load_data(tmp_path / "t.csv")
+    found = bl.suspect_labels(recorded(tmp_path / "run", data, epochs=3, train_samples=10))
+    assert found.files[0] == f"{tmp_path / 't.csv'}:{found.rows[0] + 2}"
+    assert NOISY.mislabeled[found.rows[:10]].all()
+
+
 def test_what_cannot_be_ranked_is_refused_or_doubted():
     with refused("pass --data"):
         bl.suspect_labels(BAYES)
@@ -221,11 +233,10 @@ def test_what_cannot_be_ranked_is_refused_or_doubted():
 
 
 def test_epochs_count_while_they_generalise_and_have_not_memorised():
-    def heaviest(train, test, split="train"):
-        return epoch_weights([Trace(0, 0, *each) for each in zip(train, test)], split).argmax()
+    def heaviest(train, test):
+        return epoch_weights([Trace(0, 0, *each) for each in zip(train, test)]).argmax()
 
     assert heaviest([0.5, 0.8, 1], [0.5, 0.8, 0.82]) == 1
-    assert heaviest([0.5, 0.8, 1], [0.5, 0.8, 0.82], "test") == 2
     assert heaviest([0.3, 0.5, 0.6], [0.3, 0.5, 0.58]) == 2
     assert heaviest([0.2, 0.8, 1], [None] * 3) == 1
 

@@ -6,15 +6,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from boundarylens.analysis.subjects import Subject
-from boundarylens.classifier import Classifier
 from boundarylens.data.arrays import Array
 from boundarylens.data.matching import match_classes
-from boundarylens.data.samples import Dataset, Samples, stratified_order
+from boundarylens.data.samples import Dataset, Samples
 from boundarylens.diagnosis.evidence import Evidence, evidence_in, evidence_of
-from boundarylens.diagnosis.label_noise import epoch_weights
-from boundarylens.embedding.embedding import Embedding
+from boundarylens.diagnosis.pooling import epoch_weights
 from boundarylens.errors import BoundaryLensError, unknown
 from boundarylens.runs.checkpoint import Checkpoint
+from boundarylens.runs.locating import locate, recipe_subset
 from boundarylens.runs.run import Run
 from boundarylens.runs.traces import Trace, traced_samples, traces_of
 
@@ -42,51 +41,60 @@ class LabelHistory:
     warnings: list[str] = field(default_factory=list)
 
     @property
+    def traces(self) -> list[Trace]:
+        return [trace for trace, _ in self.steps]
+
+    @property
     def labels(self) -> Array:
         return self.steps[0][1].classes[:, 0].astype(np.int64)
 
 
 def label_history(
-    subject: Subject, data: Dataset | None, split: str, *, replay: bool = True
+    subject: Subject, data: Dataset | None, split: str, *, stored_only: bool = False
 ) -> LabelHistory:
-    """With `replay`, a run without traces is asked again, from its weights, about all of `data`."""
+    """Unless `stored_only`, a run's model is asked about samples that it has not traced."""
     if subject.run is None:
         return _of_one_model(subject, data, split)
     run, last = subject.run
+    _require_scores(subject.name, run.manifest["output"] != "labels")
     if split not in run.splits:
         raise unknown("split", split, run.splits)
-    recorded = _traced(subject.name, run, last, split)
-    history = recorded or _followed(subject.name, run, last, split)
-    if data is None:
-        if recorded is None:
-            history.warnings.append(_untraced(run, split))
-        return history
-    samples = data.train if split == "train" else data.held_out
-    if (found := _located(run, split, history, samples)) is None:
-        if subject.classifier is None:
-            raise BoundaryLensError(
-                f"{run.path} was recorded on other samples than these; pass the data that it "
-                "was trained on, or none"
-            )
-        history = _of_one_model(subject, data, split)
+    traced = _traced(subject.name, run, last, split)
+    history = traced or _followed(subject.name, run, last, split)
+    # A draw that has every position from 0 on is the whole split.
+    is_whole = traced is not None or history.indices.max() == len(history.indices) - 1
+    samples = data and (data.train if split == "train" else data.held_out)
+    if data and samples and (found := locate(run, split, history.indices, history.rows, samples)):
+        history = _placed(history, samples, found.positions)
+        if not (is_whole or stored_only) and (
+            replayed := _replayed(subject, history, data, split, found.recorded)
+        ):
+            return replayed
+    elif data and not stored_only:
+        return _of_other_samples(subject, run, data, split)
+    elif traced is None and split == "train" and recipe_subset(run):
         history.warnings.append(
-            f"these are not the samples that {run.name} recorded, so one checkpoint judges them"
+            f"the rows count within the subset that {run.name} drew; pass the data for its own rows"
         )
-        return history
-    history, trained_on = _placed(history, samples, found[0]), found[1]
-    if recorded is None and len(history.indices) < len(trained_on):
-        whole = replay and _replayed(subject, history, data, split, trained_on)
-        if whole:
-            return whole
-        history.warnings.append(_untraced(run, split))
+    if not is_whole:
+        history.warnings.append(
+            f"{run.name} has no traces, so only the {len(history.indices):,} samples that it "
+            "followed are ranked; the rest need the data as it was trained on, and early weights"
+        )
     return history
 
 
-def _untraced(run: Run, split: str) -> str:
-    return (
-        f"{run.name} has no traces, so only the {len(run.indices(split)):,} samples that it "
-        "followed are ranked; if there are more, give suspect_labels the data and the model too"
+def _of_other_samples(subject: Subject, run: Run, data: Dataset, split: str) -> LabelHistory:
+    if subject.classifier is None:
+        raise BoundaryLensError(
+            f"{run.path} was recorded on other samples than these; pass the data that it was "
+            "trained on, or none"
+        )
+    history = _of_one_model(subject, data, split)
+    history.warnings.append(
+        f"these are not the samples that {run.name} recorded, so one checkpoint judges them"
     )
+    return history
 
 
 def _of_one_model(subject: Subject, data: Dataset | None, split: str) -> LabelHistory:
@@ -154,11 +162,11 @@ def _followed(name: str, run: Run, last: Checkpoint, split: str) -> LabelHistory
     return LabelHistory(name, run.class_names, steps, indices, indices, None, samples, places)
 
 
-def _telling(checkpoints: Sequence[Checkpoint], split: str) -> list[Checkpoint]:
+def _telling(checkpoints: Sequence[Checkpoint]) -> list[Checkpoint]:
     """Those that count most, and the last, which shows what has been memorised since."""
     if len(checkpoints) <= _MOST_CHECKPOINTS:
         return list(checkpoints)
-    weights = epoch_weights(checkpoints, split)
+    weights = epoch_weights(checkpoints)
     weights[-1] = np.inf
     return [checkpoints[place] for place in np.sort(np.argsort(-weights)[:_MOST_CHECKPOINTS])]
 
@@ -169,43 +177,8 @@ def _step(checkpoint: Checkpoint, evidence: Mapping[str, Evidence], split: str) 
 
 
 def _stored(run: Run, checkpoints: Sequence[Checkpoint], split: str) -> Iterator[Step]:
-    embeddings: Mapping[str, Embedding]
-    for checkpoint, embeddings in run.history(_telling(checkpoints, split), {"train", split}):
+    for checkpoint, embeddings in run.history(_telling(checkpoints), {"train", split}):
         yield _step(checkpoint, evidence_in(embeddings), split)
-
-
-def _located(
-    run: Run, split: str, history: LabelHistory, samples: Samples
-) -> tuple[Array, Array] | None:
-    """Where each of the history's samples stands in `samples`, or -1; and all that the run had.
-
-    The user may hold what the recorder was given, the set that this was drawn from, or `run.data`.
-    """
-    followed, everything = run.indices(split), np.arange(len(samples))
-    recipe = run.notes.get("recipe")
-    guesses = [(_positions(history.indices, everything), everything)]
-    if split == "train" and isinstance(recipe, dict) and recipe.get("subset"):
-        order = stratified_order(samples.labels, recipe.get("sample_seed", 0), balanced=True)
-        order = np.append(order[: recipe["subset"]], -1)
-        guesses.append((order[np.minimum(history.indices, len(order) - 1)], order[:-1]))
-    by_row = _positions(history.rows, samples.rows)
-    guesses += [(by_row, by_row), (_positions(history.indices, followed[: len(samples)]), followed)]
-    fingerprint = run.manifest["fingerprint"].split("-")[run.splits.index(split)]
-    for positions, whole in guesses:
-        chosen = positions[_positions(followed, history.indices)]
-        if chosen.min() >= 0 and samples.subset(chosen).fingerprint() == fingerprint:
-            return positions, whole
-    return None
-
-
-def _positions(wanted: Array, among: Array) -> Array:
-    """
-    >>> _positions(np.array([7, 3, 5]), np.array([5, 7])).tolist()
-    [1, -1, 0]
-    """
-    place = np.full(max(wanted.max(), among.max()) + 1, -1)
-    place[among] = np.arange(len(among))
-    return place[wanted]
 
 
 def _placed(history: LabelHistory, samples: Samples, positions: Array) -> LabelHistory:
@@ -241,16 +214,16 @@ def _replayed(
     kept = np.array([run.has_weights(each) for each in checkpoints])
     if model is None or _changed_labels(followed):
         return None
-    if epoch_weights(checkpoints, split)[kept].sum() < _WORTH_REPLAYING:
+    if epoch_weights(checkpoints)[kept].sum() < _WORTH_REPLAYING:
         return None
     samples = followed.samples.subset(positions)
     splits = {"train": data.train} | {split: samples}
 
-    def asked(model: Classifier, checkpoint: Checkpoint) -> Step:
+    def asked(checkpoint: Checkpoint) -> Step:
         earlier = model.with_weights(run.weights_file(checkpoint))
         return _step(checkpoint, evidence_of(earlier, splits), split)
 
-    chosen = _telling([each for each, has in zip(checkpoints, kept) if has], split)
-    steps = [asked(model, each) for each in chosen]
+    chosen = _telling([each for each, has in zip(checkpoints, kept) if has])
+    steps = [asked(each) for each in chosen]
     whole = replace(followed, steps=steps, indices=positions, places=positions)
     return replace(whole, rows=samples.rows, files=samples.files)

@@ -9,15 +9,16 @@ import numpy as np
 from boundarylens.analysis.effort import Effort
 from boundarylens.analysis.label_history import LabelHistory, label_history
 from boundarylens.analysis.subjects import Subject, subjects_of
+from boundarylens.data.arrays import Array
 from boundarylens.data.load import load_data
-from boundarylens.diagnosis.label_noise import Pool, epoch_weights, judge
+from boundarylens.diagnosis.pooling import Pool, epoch_weights, judge, memorising
 from boundarylens.diagnosis.suspects import COLUMNS, Ranking
 from boundarylens.errors import BoundaryLensError, unknown, warn
 from boundarylens.files import PathLike, check_suffix, write_bytes, write_csv, write_json
 from boundarylens.limits import check_count
 from boundarylens.report import markup
 from boundarylens.report.content import ModelContent, Section
-from boundarylens.report.suspects import suspects_html
+from boundarylens.report.suspects import suspects_html, suspects_sheet
 from boundarylens.results.wording import percent
 
 FORMATS = (".csv", ".html", ".json")
@@ -60,7 +61,7 @@ class SuspectLabels(Ranking):
 
     def _page(self, count: int) -> str:
         findings = [self.finding, *(f"Note: {each}." for each in self.warnings)]
-        return markup.page("Labels to check", self.name, findings, suspects_html([self], count))
+        return markup.page("Labels to check", self.name, findings, suspects_sheet(self, count))
 
     def __repr__(self) -> str:
         return self.finding
@@ -86,14 +87,15 @@ def suspect_labels(source: Any, data: Any = None, *, split: str = "train") -> Su
 
 def _ranked(histories: Sequence[LabelHistory], split: str) -> SuspectLabels:
     first = histories[0]
-    weights = [epoch_weights([trace for trace, _ in each.steps], split) for each in histories]
+    weights = [epoch_weights(each.traces) for each in histories]
     weighted = [
         (float(weight), evidence if each is first else evidence.subset(_as_in(first, each)))
         for each, own in zip(histories, weights)
         for weight, (_, evidence) in zip(own, each.steps)
         if weight > _NEGLIGIBLE_WEIGHT * own.max()
     ]
-    found = judge(Pool(sorted(weighted, key=lambda pair: -pair[0])), len(first.class_names))
+    pool = Pool(sorted(weighted, key=lambda pair: -pair[0]))
+    found = judge(pool, len(first.class_names), max(memorising(each.traces) for each in histories))
     order = np.argsort(-found.scores, kind="stable")
     doubts = (_doubt(each, own, split) for each, own in zip(histories, weights))
     warnings = (*(text for each in histories for text in each.warnings), *filter(None, doubts))
@@ -108,17 +110,17 @@ def _ranked(histories: Sequence[LabelHistory], split: str) -> SuspectLabels:
         suggested=found.suggested[order],
         scores=found.scores[order],
         estimated_count=found.wrong_count,
-        epochs=np.array([trace.epoch for trace, _ in first.steps]),
+        epochs=np.array([trace.epoch for trace in first.traces]),
         weights=weights[0],
         margins=np.column_stack([evidence.margins[order] for _, evidence in first.steps]),
         warnings=warnings,
         samples=first.samples,
         places=first.places[order],
-        has_splits=len(first.steps) > 1 or first.steps[0][0].test_accuracy is not None,
+        has_splits=len(first.steps) > 1 or first.traces[0].test_accuracy is not None,
     )
 
 
-def _as_in(first: LabelHistory, other: LabelHistory) -> Any:
+def _as_in(first: LabelHistory, other: LabelHistory) -> Array:
     """The other's rows in the first one's order."""
     if len(first.indices) == len(other.indices) and first.class_names == other.class_names:
         rows = np.argsort(other.indices)[np.argsort(np.argsort(first.indices))]
@@ -130,7 +132,7 @@ def _as_in(first: LabelHistory, other: LabelHistory) -> Any:
     )
 
 
-def _doubt(history: LabelHistory, weights: Any, split: str) -> str | None:
+def _doubt(history: LabelHistory, weights: Array, split: str) -> str | None:
     """Why the checkpoint that counts most is a poor judge, if it is."""
     trace, evidence = history.steps[int(np.argmax(weights))]
     fitted, held = trace.train_accuracy, trace.test_accuracy
@@ -153,10 +155,13 @@ def _doubt(history: LabelHistory, weights: Any, split: str) -> str | None:
 def ranking_of(subject: Subject, split: str = "train") -> SuspectLabels:
     """Of a subject that `analyze` has embedded, without asking its model again."""
     own = subject.run is not None and subject.data is subject.run[0].data
-    data = None if own else subject.data
-    if subject.run and (subject.classifier is None or split not in subject.measured):
-        data = None  # as in the other views, the run's own samples stand in
-    return _ranked([label_history(subject, data, split, replay=False)], split)
+    history = label_history(subject, None if own else subject.data, split, stored_only=True)
+    return _ranked([history], split)
+
+
+def has_scores(subject: Subject) -> bool:
+    stored = subject.run is None or subject.run[0].manifest["output"] != "labels"
+    return stored and subject.held_out.has_scores
 
 
 def sections(
@@ -164,7 +169,7 @@ def sections(
 ) -> list[Section]:
     """The first model's suspects. One that gives labels only has none."""
     subject = subjects[0]
-    if not subject.held_out.has_scores:
+    if not has_scores(subject):
         subject.notes.append("Suspect labels need scores, but the model gives labels only.")
         return []
     found = [ranking_of(subject, split) for split in subject.viewed]

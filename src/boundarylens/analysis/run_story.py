@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from boundarylens.analysis.effort import Effort
-from boundarylens.analysis.labels import ranking_of
+from boundarylens.analysis.labels import has_scores, ranking_of
 from boundarylens.analysis.subjects import Subject
 from boundarylens.data.arrays import Array
 from boundarylens.diagnosis.run_health import (
@@ -83,6 +83,8 @@ def _story(subject: Subject, model: ModelContent) -> Story | None:
         return Story(subject.name, run.class_names, epochs, curves, pair, None, "")
 
     def memorised() -> float:
+        if not has_scores(subject):
+            return 0
         ranking = ranking_of(subject)
         return ranking.memorised_count / len(ranking)
 

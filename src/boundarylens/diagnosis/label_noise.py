@@ -1,74 +1,18 @@
-"""From the evidence of several checkpoints to the odds that each label is wrong."""
+"""How many labels are wrong, and between which classes, from how they depart from scores."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 from scipy import optimize, special
 
 from boundarylens.data.arrays import Array
-from boundarylens.diagnosis.evidence import Evidence
 
-_ACCURACY_SCALE = 0.03  # a checkpoint that is this much more accurate counts e times as much
-_WITHOUT_TEST = 3  # the weight then peaks at a training accuracy of 3 / 4
-_MODEL, _FEATURES, _FLIPS = 1.5, 0.3, 0.3  # how much each kind of log-probability counts
-_RAREST_FLIP = 0.01
 _PRIOR_SAMPLES = 20  # in each class, that hold its flips toward uniform ones
 _ROUNDS, _STEPS = 8, 6
 _LOG_TEMPERATURES = (-12, 2)
 _LEAST_RATE = 1e-6
 _GAIN_PER_CLASS = 5  # in log-likelihood, beyond what flips between classes gain by chance
 _MOST_SAMPLES = 20_000  # for fitting the noise
-
-
-class Measured(Protocol):
-    @property
-    def train_accuracy(self) -> float: ...
-    @property
-    def test_accuracy(self) -> float | None: ...
-
-
-def epoch_weights(checkpoints: Sequence[Measured], split: str = "train") -> Array:
-    """How much each checkpoint counts. The weights sum to one.
-
-    On training samples it counts while it generalises and has not yet fitted every label.
-    """
-    fitted = np.array([each.train_accuracy for each in checkpoints])
-    unfitted = np.log(1 - fitted + 1e-4)
-    if checkpoints[0].test_accuracy is None:
-        return special.softmax(unfitted + _WITHOUT_TEST * np.log(fitted + 1e-4))
-    held = np.array([each.test_accuracy for each in checkpoints])
-    if split == "test":
-        return special.softmax(held / _ACCURACY_SCALE)
-    # Wrong labels put training accuracy below test accuracy, so memorising starts before the gap
-    # is positive. It is counted from the lowest gap so far.
-    gap = fitted - held
-    merit = held - (gap - np.minimum(np.minimum.accumulate(gap), 0))
-    return special.softmax(merit / _ACCURACY_SCALE + unfitted)
-
-
-class Pool:
-    """A weighted mean of evidence, on the classes of the first that is added."""
-
-    def __init__(self, weighted: Iterable[tuple[float, Evidence]]) -> None:
-        total = 0.0
-        for weight, evidence in weighted:
-            if not total:
-                self.classes = evidence.classes.astype(np.int64)
-                sums = np.zeros((2, *self.classes.shape), np.float32)
-            sums += np.float32(weight) * self._aligned(evidence)
-            total += weight
-        self.model, self.features = sums / np.float32(total)
-
-    def _aligned(self, evidence: Evidence) -> Array:
-        """A class that is not among a checkpoint's rivals gets the weakest one's value."""
-        values = np.stack([evidence.model, evidence.features]).astype(np.float32)
-        aligned = np.broadcast_to(values[..., 1:].min(axis=2, keepdims=True), values.shape)
-        for place in range(values.shape[2]):
-            same = self.classes == evidence.classes[:, place, None]
-            aligned = np.where(same, values[..., place, None], aligned)
-        return aligned
 
 
 @dataclass(frozen=True)
@@ -151,27 +95,3 @@ def fit_noise(classes: Array, scores: Array, class_count: int) -> Noise:
     if gain < _GAIN_PER_CLASS * np.count_nonzero(kept):
         rate, flips = plain.x[2], uniform(plain.x[2])
     return Noise(float(rate), flips[cells])
-
-
-@dataclass(frozen=True, eq=False)
-class Judgement:
-    """For each sample, the log-odds against its label and its likeliest class."""
-
-    scores: Array
-    suggested: Array
-    wrong_count: int
-
-
-def judge(pool: Pool, class_count: int) -> Judgement:
-    """A judge that has learnt the wrong labels sees too few, so the higher estimate holds."""
-    fits = (fit_noise(pool.classes, each, class_count) for each in (pool.features, pool.model))
-    noise = max(fits, key=lambda each: each.rate)
-    support = _MODEL * pool.model + _FEATURES * pool.features
-    support = support + _FLIPS * np.log(noise.flips + _RAREST_FLIP)
-    suggested = np.take_along_axis(pool.classes, support.argmax(axis=1)[:, None], 1)[:, 0]
-    doubted = int(np.count_nonzero(suggested != pool.classes[:, 0]))
-    return Judgement(
-        special.logsumexp(support[:, 1:], axis=1) - support[:, 0],
-        suggested,
-        min(doubted, round(noise.rate * len(suggested))),
-    )

@@ -12,6 +12,7 @@ from boundarylens.data.samples import Samples
 from boundarylens.results.wording import percent
 
 COLUMNS = ("rank", "index", "row", "file", "label", "suggested", "score", "likely_wrong")
+_WEAK_JUDGE = 0.7
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,19 +49,30 @@ class Ranking:
         return int(np.count_nonzero(self.margins[: self.estimated_count, -1] > 0))
 
     @property
-    def finding(self) -> str:
+    def headline(self) -> str:
         count, kind = self.estimated_count, {"train": "training", "test": "test"}[self.split]
         kind = f"{kind} labels" if self.has_splits else "labels"
         if not count:
-            return f"None of the {len(self):,} {kind} stands out as wrong."
-        sentence = (
+            return f"None of the {len(self):,} {kind} stands out from the merely hard samples."
+        return (
             f"About {count:,} of the {len(self):,} {kind} ({percent(count / len(self))}) "
             f"{'look' if count > 1 else 'looks'} wrong."
         )
-        label, suggested, times = self.commonest_changes()[0]
-        if times < max(3, count / 10):
-            return sentence
-        return f"{sentence} Most often, {label} is given where {suggested} is likelier ({times:,})."
+
+    @property
+    def finding(self) -> str:
+        sentences, accuracy = [self.headline], np.mean(self.margins > 0, axis=0).max()
+        for label, suggested, times in self.commonest_changes()[:1]:
+            if times >= max(3, self.estimated_count / 10):
+                sentences += [
+                    f"Most often, {label} is given where {suggested} is likelier ({times:,})."
+                ]
+        if self.estimated_count and accuracy < _WEAK_JUDGE:
+            sentences += [
+                f"The model predicts only {percent(accuracy)} of all the labels, "
+                "so many of these will be merely hard."
+            ]
+        return " ".join(sentences)
 
     def commonest_changes(self) -> list[tuple[str, str, int]]:
         """The given class, the suggested one and their count, among the likely wrong labels."""

@@ -10,7 +10,7 @@ import numpy as np
 from boundarylens.classifier import Classifier
 from boundarylens.data.samples import Dataset
 from boundarylens.diagnosis.evidence import Evidence, evidence_of, stored_bytes
-from boundarylens.diagnosis.label_noise import epoch_weights
+from boundarylens.diagnosis.pooling import epoch_weights
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.errors import BoundaryLensError, unknown, warn
 from boundarylens.recording.stored_samples import StoredSamples
@@ -35,6 +35,8 @@ class Plan:
 
 
 class Tracer:
+    """Asks the model about every sample of the splits that the recorder follows."""
+
     def __init__(self, run: Path, data: Dataset, followed: StoredSamples, mode: str) -> None:
         if mode not in _MODES:
             raise unknown("trace", mode, _MODES)
@@ -56,8 +58,9 @@ class Tracer:
         traces = traces_of(self._run)
         size = stored_bytes(self._count, len(embeddings["train"].class_names)) + _HEADER_BYTES
         new, contents = None, None
-        if self._is_due(checkpoint, traces, last) and self._prepare(writer, model, size, room_for):
-            evidence = self._evidence(model, embeddings)
+        is_due = embeddings["train"].has_scores and self._is_due(checkpoint, traces, last)
+        is_ready = is_due and self._prepare(writer, model, size, room_for)
+        if is_ready and (evidence := self._evidence(model, embeddings)):
             new = Trace.of(checkpoint.number, checkpoint.epoch, evidence)
             arrays = {f"{s}.{k}": v for s, each in evidence.items() for k, v in vars(each).items()}
             contents = serialised_arrays(arrays, {"trace": json.dumps(asdict(new))})
@@ -111,9 +114,14 @@ class Tracer:
 
     def _evidence(
         self, model: Classifier, embeddings: Mapping[str, Embedding]
-    ) -> dict[str, Evidence]:
+    ) -> dict[str, Evidence] | None:
         followed = {name: (self._followed.indices[name], each) for name, each in embeddings.items()}
-        return evidence_of(model, self._splits, followed)
+        try:
+            return evidence_of(model, self._splits, followed)
+        except BoundaryLensError as error:  # one bad sample must not end someone's training
+            self._mode = "off"
+            warn(f"the recorder stops tracing every sample, and records the rest: {error}")
+            return None
 
 
 def _most_telling(traces: list[Trace], count: int) -> list[Trace]:

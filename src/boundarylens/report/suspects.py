@@ -12,7 +12,7 @@ from boundarylens.report import markup
 from boundarylens.report.markup import Html, tag
 
 _WIDTH, _HEIGHT = 130, 30
-_CHANGES = 8
+_CHANGES = 7
 
 
 def suspects_html(rankings: Sequence[Ranking], shown: int, exported: int | None = None) -> Html:
@@ -30,7 +30,6 @@ def suspects_html(rankings: Sequence[Ranking], shown: int, exported: int | None 
                 else "."
             )
         ),
-        _gallery(first, shown, exported),
     ]
     summary = []
     if over_epochs and 0 < first.estimated_count < len(first):
@@ -43,7 +42,14 @@ def suspects_html(rankings: Sequence[Ranking], shown: int, exported: int | None 
         header = ["given", "suggested", "samples"]
         summary.append(markup.table(header, changes, "The commonest suggestions"))
     parts += [tag("div", *summary, class_="columns")] if summary else []
-    return markup.joined([*parts, *(_gallery(each, shown, exported) for each in rankings[1:])])
+    return markup.joined([*parts, *(_gallery(each, shown, exported) for each in rankings)])
+
+
+def suspects_sheet(ranking: Ranking, shown: int) -> Html:
+    """On a page of its own, the pictures need not scroll."""
+    return markup.joined(
+        [tag("style", ".gallery { max-height: none }"), suspects_html([ranking], shown)]
+    )
 
 
 def _gallery(ranking: Ranking, shown: int, exported: int | None) -> Html:
@@ -55,7 +61,7 @@ def _gallery(ranking: Ranking, shown: int, exported: int | None) -> Html:
     pictures = f" Pass the data to see the inputs of {missing} of them." if missing else ""
     extent = tag("span", f"The first {count:,} are shown{cut}.{pictures}", class_="note")
     cards = (_card(ranking, rank) for rank in range(count))
-    return markup.gallery(ranking.finding, cards, extent, link)
+    return markup.gallery(ranking.headline, cards, extent, link)
 
 
 def _card(ranking: Ranking, rank: int) -> Html:
@@ -63,7 +69,8 @@ def _card(ranking: Ranking, rank: int) -> Html:
     given, suggested = names[ranking.labels[rank]], names[ranking.suggested[rank]]
     samples = ranking.samples if ranking.places[rank] >= 0 else None
     lines: list[object] = [
-        f"given {given}, suggested {suggested}" if given != suggested else f"{given} looks right",
+        f"given: {given}",
+        f"suggested: {suggested}" if given != suggested else "no other class is likelier",
         _sparkline(ranking.epochs, margins) if len(margins) > 1 else f"margin {margins[0]:.2f}",
     ]
     if ranking.files is not None and (samples is None or samples.kind != "image"):
