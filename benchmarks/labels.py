@@ -20,6 +20,7 @@ from scipy.special import softmax
 
 import boundarylens as bl
 from benchmarks.timing import cifar10
+from boundarylens.recording.tracing import is_spaced
 from boundarylens.runs.traces import traces_of
 from boundarylens.training.batches import channel_statistics
 from boundarylens.training.learner import Learner
@@ -212,6 +213,34 @@ def other_cases(folder: Path) -> None:
         print(f"@best, reloaded: {again:.1%}; the best recorded: {best:.1%}")
 
 
+def recording_cost(folder: Path) -> None:
+    """Of ResNet-20 on all of CIFAR-10, as shares of an epoch, which is timed on 20 steps."""
+    data, steps = cifar10(), 20
+    student = learner(
+        bl.Recipe(model="resnet20", crop=4, flip=True, steps_per_epoch=steps), data.train
+    )
+
+    def seconds(work: Callable[..., Any], *arguments: Any) -> float:
+        start = time.process_time()
+        work(*arguments)
+        return time.process_time() - start
+
+    epoch = min(seconds(student.train_epoch, lambda: None) for _ in range(2))
+    epoch *= len(data.train) / (128 * steps)
+    plain, traced = (
+        seconds(bl.Recorder(folder / mode, data, trace=mode).record, student.network, 1) / epoch
+        for mode in ("off", "auto")
+    )
+    means = [
+        plain + (traced - plain) * (sum(is_spaced(n, 60_000) for n in range(1, count)) + 1) / count
+        for count in (30, 200)
+    ]
+    print(
+        f"recording ResNet-20: {plain:.1%} of an epoch, {traced:.1%} with a trace; over 30 epochs "
+        f"{means[0]:.1%}, over 200 {means[1]:.1%}"
+    )
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(os.environ.get("BOUNDARYLENS_BENCH_CACHE", scratch))
@@ -222,3 +251,4 @@ def main() -> None:
         for cases in grid:
             against_cleanlab(cases[0])
         other_cases(folder)
+        recording_cost(Path(scratch))

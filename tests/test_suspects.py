@@ -229,7 +229,7 @@ def test_what_cannot_be_ranked_is_refused_or_doubted():
     with refused("has 400 samples but the data 10"):
         bl.suspect_labels(bl.embed(BAYES, NOISY), NOISY.subset(slice(10)))
     with pytest.warns(bl.BoundaryLensWarning, match="cannot judge"):
-        bl.suspect_labels(lambda batch: -BAYES(batch), NOISY)
+        assert bl.suspect_labels(lambda batch: -BAYES(batch), NOISY).estimated_count == 0
 
 
 def test_epochs_count_while_they_generalise_and_have_not_memorised():

@@ -26,7 +26,7 @@ _FORMAT_VERSION = 1
 _NEGLIGIBLE_WEIGHT = 1e-3
 _ON_A_PAGE, _IN_A_REPORT = 200, 48
 _REPORT_ROWS = 5000
-_NEAR_CHANCE = 1.2
+_LEAST_SKILL = 0.15  # of the way from chance to full accuracy
 
 
 class SuspectLabels(Ranking):
@@ -109,7 +109,7 @@ def _ranked(histories: Sequence[LabelHistory], split: str) -> SuspectLabels:
         labels=first.labels[order],
         suggested=found.suggested[order],
         scores=found.scores[order],
-        estimated_count=found.wrong_count,
+        estimated_count=found.wrong_count if any(map(_can_judge, histories)) else 0,
         epochs=np.array([trace.epoch for trace in first.traces]),
         weights=weights[0],
         margins=np.column_stack([evidence.margins[order] for _, evidence in first.steps]),
@@ -132,12 +132,18 @@ def _as_in(first: LabelHistory, other: LabelHistory) -> Array:
     )
 
 
+def _can_judge(history: LabelHistory) -> bool:
+    """To a model near chance, most labels would look wrong."""
+    shares = np.bincount(history.labels) / len(history.labels)
+    accuracy, chance = max(evidence.accuracy for _, evidence in history.steps), shares @ shares
+    return bool(accuracy >= chance + _LEAST_SKILL * (1 - chance))
+
+
 def _doubt(history: LabelHistory, weights: Array, split: str) -> str | None:
     """Why the checkpoint that counts most is a poor judge, if it is."""
     trace, evidence = history.steps[int(np.argmax(weights))]
     fitted, held = trace.train_accuracy, trace.test_accuracy
-    shares = np.bincount(history.labels) / len(history.labels)
-    if evidence.accuracy < min(_NEAR_CHANCE * (shares @ shares), 0.5 + (shares @ shares) / 2):
+    if not _can_judge(history):
         return (
             f"{history.name} is right on only {percent(evidence.accuracy)} of the samples, so it "
             "cannot judge their labels; check its preprocessing, or train it longer"

@@ -25,6 +25,18 @@ _GROWTH_IF_FEW, _GROWTH = 1.05, 1.5
 _HEADER_BYTES = 800
 
 
+def is_spaced(number: int, samples: int) -> bool:
+    """Whether this record is traced, by its number alone, so that resuming does not move it.
+
+    >>> [number for number in range(1, 100) if is_spaced(number, 60_000)]
+    [1, 2, 3, 4, 6, 9, 13, 19, 28, 42, 63, 94]
+    """
+    growth, due = _GROWTH_IF_FEW if samples <= _FEW_SAMPLES else _GROWTH, 1
+    while due < number:
+        due = max(due + 1, int(growth * due))
+    return due == number
+
+
 @dataclass(frozen=True)
 class Plan:
     """The trace to write, those to delete after it, and what the traces then take."""
@@ -72,11 +84,7 @@ class Tracer:
     def _is_due(self, checkpoint: Checkpoint, traces: list[Trace], last: bool) -> bool:
         if self._mode != "auto" or last or not traces:
             return self._mode != "off"
-        growth = _GROWTH_IF_FEW if self._count <= _FEW_SAMPLES else _GROWTH
-        due = 1  # from the numbers alone, so that thinning and resuming do not move it
-        while due < checkpoint.number:
-            due = max(due + 1, int(growth * due))
-        return due == checkpoint.number
+        return is_spaced(checkpoint.number, self._count)
 
     def _prepare(
         self, writer: RunWriter, model: Classifier, size: int, room_for: Callable[[int], float]
