@@ -101,10 +101,10 @@ def test_clean_labels_raise_no_alarm(tmp_path):
     assert analysis["suspect_labels"]["train"]["estimated_count"] < 0.02 * 400
 
 
-@pytest.mark.parametrize("spread", [2.0, 5.0])
+@pytest.mark.parametrize(("classes", "spread"), [(2, 0.3), (4, 2.0), (4, 5.0)])
 @pytest.mark.parametrize("rate", [0, 0.1, 0.25])
-def test_the_count_tells_wrong_labels_from_overlapping_classes(rate, spread):
-    samples, model = noisy_blobs(rate, count=500, spread=spread)
+def test_the_count_tells_wrong_labels_from_overlapping_classes(rate, classes, spread):
+    samples, model = noisy_blobs(rate, classes=classes, count=2000 // classes, spread=spread)
     logits = model(samples.inputs)
     for features in (samples.inputs, None):
         embedding = bl.Embedding(features, logits, samples.labels)
@@ -239,6 +239,7 @@ def test_epochs_count_while_they_generalise_and_have_not_memorised():
     assert heaviest([0.5, 0.8, 1], [0.5, 0.8, 0.82]) == 1
     assert heaviest([0.3, 0.5, 0.6], [0.3, 0.5, 0.58]) == 2
     assert heaviest([0.2, 0.8, 1], [None] * 3) == 1
+    assert heaviest([0.5, 0.75, 0.88], [None] * 3) == 2
 
 
 def test_a_sample_is_left_out_of_its_own_class_mean(monkeypatch):

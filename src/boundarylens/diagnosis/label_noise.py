@@ -9,7 +9,7 @@ from boundarylens.data.arrays import Array
 
 _PRIOR_SAMPLES = 20  # in each class, that hold its flips toward uniform ones
 _ROUNDS, _STEPS = 8, 6
-_LOG_TEMPERATURES = (-12, 2)
+_MOST_SCALE = 8
 _LEAST_RATE = 1e-6
 _GAIN_PER_CLASS = 5  # in log-likelihood, beyond what flips between classes gain by chance
 _MOST_SAMPLES = 20_000  # for fitting the noise
@@ -25,7 +25,7 @@ class Noise:
 
 
 class _Likelihood:
-    """Of the labels, given the temperature, the tail, and the flips in each row's places.
+    """Of the labels, given the scale, the tail, and the flips in each row's places.
 
     Where a row lists only some classes, its weakest stands for all the rest. Their odds together
     are the next weakest's times the tail. Otherwise a label would gain just by being listed.
@@ -39,23 +39,23 @@ class _Likelihood:
             self._is_rest[np.arange(len(scores)), scores.argmin(axis=1)] = True
             self._scores[self._is_rest] = np.partition(self._scores, 1, axis=1)[:, 1]
 
-    def prior(self, log_temperature: float, log_tail: float) -> Array:
-        logits = np.exp(log_temperature) * self._scores + log_tail * self._is_rest
+    def prior(self, log_scale: float, log_tail: float) -> Array:
+        logits = np.exp(log_scale) * self._scores + log_tail * self._is_rest
         return special.softmax(logits, axis=1)
 
     def of_labels(self, prior: Array, flips: Array, rate: float) -> Array:
         elsewhere = self._is_rest[:, 0] * (1 - prior[:, 0]) * rate * self._unlisted_share
         return (prior * flips).sum(axis=1) + elsewhere + 1e-300
 
-    def surprise(self, log_temperature: float, log_tail: float, flips: Array, rate: float) -> float:
-        prior = self.prior(log_temperature, log_tail)
+    def surprise(self, log_scale: float, log_tail: float, flips: Array, rate: float) -> float:
+        prior = self.prior(log_scale, log_tail)
         return -float(np.log(self.of_labels(prior, flips, rate)).mean())
 
 
-def fit_noise(classes: Array, scores: Array, class_count: int) -> Noise:
+def fit_noise(classes: Array, scores: Array, class_count: int, least_scale: float = 1e-5) -> Noise:
     """For labels drawn as: class ~ softmax(t * scores), and then label ~ T[class].
 
-    The temperature t accounts for the disagreement between scores and labels that fades as the
+    The scale t accounts for the disagreement between scores and labels that fades as the
     scores grow sure. What does not fade is left to the flips T. They are uniform, unless flips
     between particular classes, found by expectation-maximisation, fit clearly better.
     """
@@ -65,6 +65,8 @@ def fit_noise(classes: Array, scores: Array, class_count: int) -> Noise:
     rows = slice(None, None, -(-len(classes) // _MOST_SAMPLES))
     used, model = cells[rows], _Likelihood(scores[rows], class_count)
 
+    log_scales = np.log(least_scale), np.log(_MOST_SCALE)
+
     def uniform(rate: float) -> Array:
         return np.where(kept, 1 - rate, rate / (class_count - 1))
 
@@ -72,7 +74,7 @@ def fit_noise(classes: Array, scores: Array, class_count: int) -> Noise:
         lambda x: model.surprise(x[0], x[1], uniform(x[2])[used], x[2]),
         (-np.log(scores.std() + 1e-6), 0, 0.05),
         bounds=(
-            _LOG_TEMPERATURES,
+            log_scales,
             (-3, np.log(class_count)),
             (_LEAST_RATE, 0.95 - 1 / class_count),
         ),
@@ -82,7 +84,7 @@ def fit_noise(classes: Array, scores: Array, class_count: int) -> Noise:
     for _ in range(_ROUNDS):
         given_flips = tail, flips[used], rate
         best = optimize.minimize_scalar(
-            model.surprise, bounds=_LOG_TEMPERATURES, args=given_flips, options={"xatol": 0.01}
+            model.surprise, bounds=log_scales, args=given_flips, options={"xatol": 0.01}
         )
         prior = model.prior(best.x, tail)
         for _ in range(_STEPS):

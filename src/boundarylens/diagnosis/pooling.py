@@ -15,9 +15,13 @@ from boundarylens.diagnosis.label_noise import fit_noise
 _FINAL_GAP = (0.05, 0.2)
 _ACCURACY_SCALE = (0.01, 0.03)  # a checkpoint that is this much better counts e times as much
 _FEATURES = (0.06, 0.3)  # how much the discriminant's log-probability counts
+# Without test samples, the training accuracy tells which it is, and where the weight peaks.
+_FINAL_FIT, _PEAK_FIT = (0.9, 0.97), (0.95, 0.75)
 _MODEL, _FLIPS = 1.5, 0.3
 _RAREST_FLIP = 0.01
-_WITHOUT_TEST = 3  # the weight then peaks at a training accuracy of 3 / 4
+# The discriminant is at most ten times too sure. Without that bound, classes that lie far apart
+# would give every sample one score, and wrong labels would pass for overconfidence.
+_LEAST_SCALE = 0.1
 
 
 class Measured(Protocol):
@@ -35,9 +39,9 @@ def _gaps(checkpoints: Sequence[Measured]) -> Array:
 
 
 def memorising(checkpoints: Sequence[Measured]) -> float:
-    """From 0 for a run that does not to 1 for one that does, which is assumed without a test."""
+    """From 0 for a run that does not to 1 for one that does."""
     if checkpoints[0].test_accuracy is None:
-        return 1.0
+        return float(np.interp(checkpoints[-1].train_accuracy, _FINAL_FIT, (0, 1)))
     return float(np.interp(_gaps(checkpoints)[-1], _FINAL_GAP, (0, 1)))
 
 
@@ -45,9 +49,10 @@ def epoch_weights(checkpoints: Sequence[Measured]) -> Array:
     """A checkpoint counts while it generalises and has not fitted every label. They sum to one."""
     fitted = np.array([each.train_accuracy for each in checkpoints])
     unfitted = np.log(1 - fitted + 1e-4)
-    if checkpoints[0].test_accuracy is None:
-        return special.softmax(unfitted + _WITHOUT_TEST * np.log(fitted + 1e-4))
     degree = memorising(checkpoints)
+    if checkpoints[0].test_accuracy is None:
+        peak = np.interp(degree, (0, 1), _PEAK_FIT)
+        return special.softmax(unfitted + peak / (1 - peak) * np.log(fitted + 1e-4))
     merit = np.array([each.test_accuracy for each in checkpoints]) - degree * _gaps(checkpoints)
     return special.softmax(merit / np.interp(degree, (0, 1), _ACCURACY_SCALE) + unfitted)
 
@@ -86,8 +91,11 @@ class Judgement:
 
 def judge(pool: Pool, class_count: int, memorises: float) -> Judgement:
     """A judge that has learnt the wrong labels sees too few, so the higher estimate holds."""
-    fits = (fit_noise(pool.classes, each, class_count) for each in (pool.features, pool.model))
-    noise = max(fits, key=lambda each: each.rate)
+    noise = max(
+        fit_noise(pool.classes, pool.features, class_count, _LEAST_SCALE),
+        fit_noise(pool.classes, pool.model, class_count),
+        key=lambda each: each.rate,
+    )
     support = _MODEL * pool.model + np.interp(memorises, (0, 1), _FEATURES) * pool.features
     support = support + _FLIPS * np.log(noise.flips + _RAREST_FLIP)
     suggested = np.take_along_axis(pool.classes, support.argmax(axis=1)[:, None], 1)[:, 0]
