@@ -182,12 +182,17 @@ def test_a_thousand_classes_take_sixty_bytes_a_sample(tmp_path):
 
 
 def test_runs_pool_their_evidence_only_on_the_same_labels(memoriser):
-    model = bl.load_model(BAYES)
-    both = bl.suspect_labels([memoriser, model], DATA)
-    alone = [bl.suspect_labels(each, DATA) for each in (memoriser, model)]
-    scores = [each.scores[np.argsort(each.indices)] for each in (both, *alone)]
-    errors = [np.abs(scores[0] - each).mean() for each in (np.mean(scores[1:], 0), *scores[1:])]
-    assert errors[0] < min(errors[1:]) / 2 and precision(both) >= precision(alone[0])
+    model, rng = bl.load_model(BAYES), np.random.default_rng(0)
+    error, order = 3 * rng.normal(size=(400, 4)), rng.permutation(400)
+
+    def erring(sign, rows):
+        logits = BAYES(NOISY.inputs) + sign * error
+        return bl.Embedding(NOISY.inputs[rows], logits[rows], NOISY.labels[rows], indices=rows)
+
+    both = bl.suspect_labels([erring(1, np.arange(400)), erring(-1, order)])
+    exact = bl.suspect_labels(erring(0, np.arange(400)))
+    np.testing.assert_allclose(both.scores, exact.scores, atol=0.2)  # the errors cancel
+    assert precision(bl.suspect_labels([memoriser, model], DATA)) >= 0.9
     with refused("not have the same samples and labels"):
         bl.suspect_labels([memoriser, bl.embed(model, DATA.test)])
 

@@ -91,8 +91,8 @@ def _story(subject: Subject, model: ModelContent) -> Story | None:
     found = health(epochs, curves["train"], curves["test"], memorised)
     epoch, best = epochs[found.best], run.checkpoint("best")
     reference = f"{run.name}@{'best' if epoch == best.epoch else f'{epoch:g}'}"
-    if found.verdict in _ALARMS and not run.has_weights(epoch):
-        reference = "the run has not kept its weights"
+    if not run.has_weights(epoch):
+        reference = "whose weights the run has not kept"
     return Story(subject.name, run.class_names, epochs, curves, pair, found, reference)
 
 
@@ -174,7 +174,7 @@ def _calm(story: Story, found: Health) -> str:
     if found.verdict == "improving":
         return f"{story.name} is still improving: {gain}, so more epochs may help."
     if found.verdict == "healthy":
-        return f"{story.name} has levelled off without a clear loss of accuracy: {gain}."
+        return f"{story.name} has levelled off: {gain}."
     rising = found.late_gain.low > 0
     remedy = "more epochs may help" if rising else "try a larger model or less regularisation"
     return (
@@ -190,7 +190,7 @@ def _keep(story: Story, found: Health) -> str:
     epoch, accuracy = story.epochs[found.best], percent(found.test.accuracy[found.best])
     best = f"epoch {epoch:g} ({story.best})"
     caveat = "optimistic, because the same test samples chose it"
-    if not story.is_alarming:
+    if not story.is_alarming and found.since_best.high >= 0:
         return f"The last checkpoint will do: the {accuracy} of {best} is {caveat}."
     close = f" The last is not clearly worse, at {points(*astuple(found.since_best))}."
     return f"Keep {best}. Its {accuracy} is {caveat}.{close if found.since_best.high >= 0 else ''}"
