@@ -120,7 +120,7 @@ def _alarm(story: Story, found: Health) -> str:
     if found.fell:
         harm = (
             f"test accuracy fell from {percent(test.accuracy[start])} to "
-            f"{percent(test.accuracy[-1])}, by {points(*astuple(found.since_best))}"
+            f"{percent(test.accuracy[-1])}, a change of {points(*astuple(found.since_best))}"
         )
     else:
         harm = (
