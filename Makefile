@@ -3,7 +3,7 @@ PYTHON ?= python3
 CORE_TORCH ?= torch==2.13.0
 FULL_TORCH ?= torch==2.14.1 torchvision==0.29.1
 
-.PHONY: demo test test-full lint bench
+.PHONY: demo test test-full test-lowest lint bench
 
 demo: .venv/installed
 	.venv/bin/boundarylens demo -o demo
@@ -13,6 +13,13 @@ test: .venv/installed
 
 test-full: .venv-full/installed
 	.venv-full/bin/pytest -q -m full --durations=10
+
+test-lowest:
+	$(PYTHON) -m venv --clear .venv-lowest
+	$(PYTHON) scripts/lowest_versions.py >.venv-lowest/constraints.txt
+	.venv-lowest/bin/pip install --quiet -c .venv-lowest/constraints.txt --editable '.[dev,onnx]'
+	.venv-lowest/bin/pytest -q
+	.venv-lowest/bin/pytest -q -m full tests/full/test_onnx_outputs.py
 
 lint: .venv/installed node_modules
 	.venv/bin/ruff check .

@@ -18,9 +18,9 @@ def against_alma(name: str, samples: bl.Samples) -> None:
     model = reference(name)
     ours, found = timed(partial(bl.nearest_boundary, model, samples))
     print(
-        f"{name}: mean {found.distance.mean():.4f} with {found.found.sum()} found, in {ours:.1f} s; "
-        f"{found.gradients / len(samples):.0f} gradients and {found.queries / len(samples):.0f} "
-        "queries a sample",
+        f"{name}: mean {found.distance.mean():.4f} with {found.found.sum()} found, "
+        f"in {ours:.1f} s; {found.gradients / len(samples):.0f} gradients and "
+        f"{found.queries / len(samples):.0f} queries a sample",
         flush=True,
     )
     net = Normalised(model.module).requires_grad_(False)

@@ -23,6 +23,7 @@ from torch.nn import functional as F
 
 import boundarylens as bl
 from boundarylens.acceleration import inference
+from boundarylens.models import torch_state
 
 NET = small_net()
 SAMPLES = self_labelled(NET)
@@ -70,6 +71,12 @@ WITH_EMBEDDING = {
     "compiled": lambda _: torch.compile(NET, backend="eager"),
     "data parallel": lambda _: nn.DataParallel(NET),
     "tuple": lambda _: Wrapped(lambda net, x: (net(x), x)),
+    "features first": lambda _: Wrapped(lambda net, x: (net.features(x), net(x))),
+    "probabilities first": lambda _: Wrapped(lambda n, x: [n(x).softmax(1), n(x), n(x).argmax(1)]),
+    "dict of other names": lambda _: Wrapped(lambda n, x: {"out": n.features(x), "z": {"y": n(x)}}),
+    "temperature": lambda _: Wrapped(lambda net, x: net(x) / 2.5),
+    "temperature and softmax": lambda _: Wrapped(lambda net, x: (net(x) * 7).softmax(1)),
+    "a sigmoid for each class": lambda _: Wrapped(lambda net, x: net(x).sigmoid()),
     "loss first": lambda _: Wrapped(lambda net, x: (x.mean(), net(x))),
     "dict": lambda _: Wrapped(lambda net, x: {"aux": x, "logits": net(x)}),
     "object": lambda _: Wrapped(lambda net, x: SimpleNamespace(logits=net(x))),
@@ -98,6 +105,7 @@ WITHOUT_EMBEDDING = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*several outputs")
 @pytest.mark.parametrize("kind", WITH_EMBEDDING)
 def test_contract_with_an_embedding(kind, tmp_path):
     classifier = check_contract(WITH_EMBEDDING[kind](tmp_path), SAMPLES, predict, embedding=True)
@@ -265,10 +273,79 @@ def test_a_model_whose_graph_is_cut_has_no_gradients():
     assert all(weight.grad is None for weight in NET.parameters())
 
 
-def test_batches_are_halved_when_memory_runs_out():
+def test_a_distilled_models_two_heads_are_one_embedding():
+    net = Wrapped(lambda n, x: (n(x) + n.teacher(n.features(x).flip(1))) / 2)
+    net.net.teacher = nn.Linear(12, 4)
+    model = check_contract(
+        net.eval(), SAMPLES, lambda b: torch_logits(net, b).argmax(1), embedding=True
+    )
+    assert model.features(BATCH)[0].shape == (48, 24)
+
+
+@pytest.mark.parametrize("pack", [tuple, lambda two: dict(zip("ab", two))], ids=["tuple", "dict"])
+def test_outputs_that_could_each_be_the_scores_are_not_chosen_in_silence(pack):
+    net = Wrapped(lambda n, x: pack([-n(x), n(x)]))
+    doubt = (
+        pytest.warns(bl.BoundaryLensWarning, match="scores=")
+        if pack is tuple
+        else refused("scores=")
+    )
+    with doubt:
+        bl.load_model(net).scores(BATCH)
+    assert bl.embed(bl.load_model(net, scores=1 if pack is tuple else "b"), SAMPLES).accuracy == 1
+    with refused("unknown output"):
+        bl.load_model(net, scores="c").scores(BATCH)
+
+
+@pytest.mark.parametrize("form", ["floats", "scripted", "exported"])
+def test_token_ids_stay_integers_in_every_form(form):
+    net, ids = (
+        nn.Sequential(nn.Embedding(50, 8), nn.Flatten(), nn.Linear(56, 3)),
+        torch.randint(50, (60, 7)),
+    )
+    made = {"scripted": lambda: torch.jit.script(net), "floats": lambda: net}
+    made["exported"] = lambda: torch.export.export(
+        net, (ids,), dynamic_shapes=({0: torch.export.Dim.DYNAMIC},)
+    ).module()
+    samples = bl.Samples(ids.float() if form == "floats" else ids, net(ids).argmax(1))
+    model = bl.load_model(made[form]())
+    assert bl.embed(model, samples).accuracy == 1
+    with refused("token ids"):
+        bl.fragmentation(model, bl.sample_planes(samples, 2))
+
+
+def test_a_series_of_channels_over_time_runs():
+    net = nn.Sequential(nn.Conv1d(3, 4, 5), nn.Tanh(), nn.Flatten(), nn.Linear(48, 3))
+    series = np.random.default_rng(0).normal(size=(40, 3, 16)).astype("f4")
+    samples = bl.Samples(series, torch_logits(net, series).argmax(1))
+    check_contract(net, samples, lambda b: torch_logits(net, b[:, 0]).argmax(1), embedding=True)
+
+
+def test_a_model_that_does_not_work_on_the_other_device_stays_where_it_is(monkeypatch):
+    monkeypatch.setattr(torch_state, "choose_device", lambda _: torch.device("meta"))
+    model = bl.load_model(NET)
+    assert model.device == "meta"
+    with pytest.warns(bl.BoundaryLensWarning, match="does not work on meta.*stays on the CPU"):
+        assert bl.embed(model, SAMPLES).accuracy == 1 and model.device == "cpu"
+    with refused("does not work on meta.*--device cpu"):
+        bl.embed(bl.load_model(NET, device="meta"), SAMPLES)
+
+
+def test_another_librarys_colour_codes_are_left_out():
+    def failing(_):
+        raise ValueError("\x1b[1mbad\x1b[0m input")
+
+    with refused(r"\(bad input\)"):
+        bl.embed(failing, SAMPLES)
+
+
+@pytest.mark.parametrize(
+    "error", [torch.OutOfMemoryError("full"), RuntimeError("MPS backend out of memory")]
+)
+def test_batches_are_halved_when_memory_runs_out(error):
     def cramped(net, x):
         if len(x) > 10:
-            raise torch.OutOfMemoryError("out of memory")
+            raise error
         return net(x)
 
     assert check_contract(Wrapped(cramped), SAMPLES, predict, embedding=True).batch_size <= 10

@@ -1,11 +1,13 @@
 """The one exception and the one warning that the library raises on purpose."""
 
 import difflib
+import re
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 _LISTED = 20
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
 class BoundaryLensError(ValueError):
@@ -41,7 +43,7 @@ def unknown(what: str, value: object, valid: Iterable[object]) -> BoundaryLensEr
 
 def summary(error: BaseException) -> str:
     """Another library's exception as part of one line."""
-    text = " ".join(str(error).split()) or type(error).__name__
+    text = " ".join(_COLOUR_CODE.sub("", str(error)).split()) or type(error).__name__
     return text if len(text) <= 240 else f"{text[:100]} ... {text[-135:]}"
 
 
@@ -54,3 +56,11 @@ def explained(problem: str, remedy: str) -> Iterator[None]:
         raise
     except Exception as error:
         raise BoundaryLensError(f"{problem} ({summary(error)}); {remedy}") from error
+
+
+def models_code(name: str, shape: tuple[int, ...]) -> AbstractContextManager[None]:
+    """Only a failure in here is put down to the model."""
+    return explained(
+        f"{name} failed on inputs of shape {shape}",
+        "check that the data has the shape and layout that the model takes, or pass a transform",
+    )

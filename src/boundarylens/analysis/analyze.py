@@ -12,6 +12,7 @@ from boundarylens.analysis.embedding_view import model_content
 from boundarylens.analysis.findings import findings
 from boundarylens.analysis.input_view import input_content
 from boundarylens.analysis.subjects import class_names_of, embed_subject, subjects_of
+from boundarylens.classifier import RANDOM_ANSWERS
 from boundarylens.data.classes import ClassRef, class_index
 from boundarylens.data.load import load_data
 from boundarylens.embedding.embedding import chance_warning
@@ -97,6 +98,8 @@ def analyze(
         if message := chance_warning(subject.held_out, subject.name):
             warn(message)
             alarms.append(f"{message}.")
+        if subject.classifier and subject.classifier.is_random:
+            alarms.append(f"{subject.name} {RANDOM_ANSWERS}.")
         models.append(model_content(subject, spent, pairs, seed))
     general: list[str] = []
     inputs = input_content(subjects, spent, seed, general)

@@ -88,7 +88,7 @@ def _into(normals: Array, rise: Array, low: Array, high: Array) -> Array:
 
 def lone_tree(model: Classifier, samples: Samples) -> tuple[Any, Array] | None:
     """The nodes of a bare scikit-learn tree, and the column of each of its features."""
-    estimator = getattr(model, "_estimator", None)
+    estimator = getattr(model, "estimator", None)
     if not hasattr(estimator, "tree_") or samples.inputs.dtype == object:
         return None
     order = np.arange(estimator.n_features_in_)  # type: ignore[union-attr]

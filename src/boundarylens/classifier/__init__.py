@@ -10,16 +10,20 @@ import numpy as np
 
 from boundarylens.classifier.blends import blended_rows, has_held_cells, mixture
 from boundarylens.classifier.heads import Head
-from boundarylens.classifier.outputs import OUTPUTS, as_logits, checked, output_kind
+from boundarylens.classifier.outputs import OUTPUTS, as_logits, checked, output_kind, same_gaps
 from boundarylens.data.arrays import Array, batches
 from boundarylens.data.classes import numbered
 from boundarylens.data.labels import Names
 from boundarylens.data.matching import LabelReader, match_classes
 from boundarylens.data.samples import Samples
-from boundarylens.errors import BoundaryLensError, explained, unknown
+from boundarylens.errors import BoundaryLensError, models_code, unknown, warn
 from boundarylens.locks import held
 
 _PROBE_SIZE = 8
+RANDOM_ANSWERS = (
+    "answers differently for the same input, so every number here includes that noise; "
+    "switch off its dropout or random augmentation"
+)
 
 
 class Classifier(ABC):
@@ -34,6 +38,7 @@ class Classifier(ABC):
     engine = "original"  # or "fused", while a faster copy answers for the model
     half_precision = takes_tokens = single_output = False
     multiplications = 0.0  # for one input, where the adapter can tell
+    is_random: bool | None = None  # known once it has been asked twice
     head: Head | None = None
     class_aliases: Names | None = None
     fitted_columns: Names | None = None  # for a model that recorded the names of its columns
@@ -48,7 +53,7 @@ class Classifier(ABC):
         self.name, self.output, self.class_names = name, output, class_names
         self.class_count: int | None = len(class_names) if class_names else None
         self._probed: object = None
-        self._is_active, self._labels = False, LabelReader()
+        self._is_active, self._is_guess, self._labels = False, False, LabelReader()
 
     def __repr__(self) -> str:
         return f"<Classifier {self.name!r} on {self.device}>"
@@ -195,13 +200,22 @@ class Classifier(ABC):
         if self._probed != example.shape[1:]:
             self._probe(example)
             self._probed = example.shape[1:]
+            if self.is_random is None:
+                self._check_repeatable(example)
+
+    def _check_repeatable(self, example: Array) -> None:
+        first, second = (
+            self._as_scores(self._in_batches(self._forward, example)) for _ in range(2)
+        )
+        same = np.array_equal(first, second) or (
+            first.ndim == 2 and same_gaps(first, second, self.output)
+        )
+        self.is_random = not same
+        if self.is_random:
+            warn(f"{self.name} {RANDOM_ANSWERS}")
 
     def _users_code(self, shape: tuple[int, ...]) -> AbstractContextManager[None]:
-        """Only a failure in here is put down to the model."""
-        return explained(
-            f"{self.name} failed on inputs of shape {shape}",
-            "check that the data has the shape that the model takes, or pass a transform",
-        )
+        return models_code(self.name, shape)
 
     def _in_batches(self, call: Callable[[Array], Array], inputs: Array) -> Array:
         parts = [inputs[rows] for rows in batches(len(inputs), self.batch_size)]
@@ -210,7 +224,13 @@ class Classifier(ABC):
 
     def _as_scores(self, raw: Array, count: int | None = None) -> Array:
         raw = checked(raw, self.name, self.output, count)
-        self.output = self.output or output_kind(raw)
+        if self.output is None:
+            self.output, self._is_guess = output_kind(raw), True
+        elif self._is_guess and self.output == "probabilities" and output_kind(raw) != self.output:
+            raise BoundaryLensError(
+                f"the first outputs of {self.name} looked like probabilities, but later ones do "
+                "not; pass --output logits or --output labels (output=)"
+            )
         if self.output == "labels":
             return self._label_indices(raw)
         logits = as_logits(raw, self.name, self.output)

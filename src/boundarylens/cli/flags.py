@@ -35,6 +35,8 @@ class ModelFlags:
     """The name of the final layer, if it cannot be found."""
     output: str | None = None
     """What the model returns: logits, probabilities or labels."""
+    scores: str | None = None
+    """Which of a model's several outputs holds its class scores: a key or a position."""
     width: float | None = None
     """A zoo network's width."""
     device: str = "auto"

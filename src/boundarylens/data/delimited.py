@@ -14,7 +14,7 @@ import pandas as pd
 
 from boundarylens.data.arrays import Array
 from boundarylens.data.classes import canonical
-from boundarylens.errors import BoundaryLensError, explained
+from boundarylens.errors import BoundaryLensError, explained, listing
 from boundarylens.limits import MAX_TABLE_BYTES, MAX_TABLE_COLUMNS
 
 _SEPARATORS = ",;\t|"
@@ -30,14 +30,29 @@ _SPELLING = str.maketrans({"\N{MINUS SIGN}": "-", "\xa0": " ", "\u202f": " ", "\
 
 @dataclass(frozen=True)
 class TextTable:
-    """Cells as text, by column, with each row's line in the file."""
+    """Cells as text, by column, with each row's file and line."""
 
-    path: Path
+    paths: list[Path]
     columns: dict[str, list[str]]
     lines: list[int]
 
     def problem(self, row: int, column: str, cause: str) -> BoundaryLensError:
-        return BoundaryLensError(f"{self.path}, line {self.lines[row]}, column {column!r}: {cause}")
+        where = f"{self.paths[row]}, line {self.lines[row]}, column {column!r}"
+        return BoundaryLensError(f"{where}: {cause}")
+
+    def place(self, row: int) -> str:
+        return f"{self.paths[row]}:{self.lines[row]}"
+
+    def above(self, other: "TextTable") -> "TextTable":
+        """The rows of both, under this table's column names."""
+        theirs = {canonical(name): cells for name, cells in other.columns.items()}
+        if theirs.keys() != set(map(canonical, self.columns)):
+            raise BoundaryLensError(
+                f"the columns of {self.paths[0]} ({listing(self.columns)}) are not those of "
+                f"{other.paths[0]} ({listing(other.columns)}); name them alike, or pass one file"
+            )
+        columns = {name: cells + theirs[canonical(name)] for name, cells in self.columns.items()}
+        return TextTable(self.paths + other.paths, columns, self.lines + other.lines)
 
     @cached_property
     def _decimal_marks(self) -> set[str]:
@@ -48,7 +63,7 @@ class TextTable:
             if _NUMBER.fullmatch(first.translate(_SPELLING)):
                 fitting = (
                     _fitting_marks([cell])
-                    for cell in cells[:_LINES_EXAMINED]
+                    for cell in cells[:_LINES_EXAMINED] + cells[-_LINES_EXAMINED:]
                     if not (cell.isdecimal() or is_missing(cell))
                 )
                 marks |= {found[0] for found in fitting if len(found) == 1}
@@ -130,7 +145,7 @@ def read_delimited(path: Path) -> TextTable:
         raise BoundaryLensError(f"{path} has two columns named {repeated[0]!r}; rename one")
     # A column without a name is a margin, or the row numbers that pandas and R write.
     columns = {name: cells[body, n].tolist() for n, name in enumerate(header) if name}
-    return TextTable(path, columns, lines[body].tolist())
+    return TextTable([path] * int(body.sum()), columns, lines[body].tolist())
 
 
 def _cells(text: str, separator: str, width: int) -> tuple[Array, Array]:

@@ -11,16 +11,19 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from boundarylens.data.arrays import Array, LazyInputs
-from boundarylens.data.labels import natural_key
-from boundarylens.data.samples import Samples
-from boundarylens.errors import BoundaryLensError, explained
+from boundarylens.errors import BoundaryLensError, explained, warn
 from boundarylens.limits import MAX_FILE_PIXELS, MAX_IMAGE_SIDE, check_count
 from boundarylens.progress import progress_bar
 
-SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+_NOT_PICTURES = {"BUFR", "EPS", "GRIB", "HDF5", "IPTC", "MPEG", "WMF"}
+SUFFIXES = {
+    suffix
+    for suffix, kind in Image.registered_extensions().items()
+    if kind in Image.OPEN.keys() - _NOT_PICTURES
+}
 _KEPT_SIDE = 512  # larger images of one size are shrunk like mixed ones
 _COMMON_SIDE = 256
-_GREY_MODES = {"1", "L", "LA", "F"}
+_GREY_MODES = {"1", "L", "LA"}
 
 
 class ImageInputs(LazyInputs):
@@ -35,25 +38,33 @@ class ImageInputs(LazyInputs):
         self._source, self.files, self._size = source, np.array(files, dtype=object), size
         if size is not None:
             check_count("image_size", size, 1, MAX_IMAGE_SIDE)
-        self._sizes, self._modes = [], set()
+        self._sizes, self._modes, self._said = [], set(), set[str]()
         with progress_bar("Reading image headers", len(files), "files") as bar:
             for index in range(len(files)):
                 with self._open(index) as image:
-                    # Only JPEG and TIFF give their EXIF block without being decoded.
-                    exif = image.getexif() if image.format != "PNG" else Image.Exif()
-                    turned = exif.get(ExifTags.Base.Orientation, 1) > 4
-                    self._sizes.append(image.size if turned else image.size[::-1])
+                    self._sizes.append(image.size if _is_turned(image) else image.size[::-1])
+                    if len(image.getbands()) > 1 and ";16" in str([tile[3] for tile in image.tile]):
+                        self._say_once("has 16 bits a channel, of which only 8 are read", index)
                     self._modes.add(image.mode)
                 bar.update()
         agree_on_shape([self])
 
+    def _say_once(self, remark: str, index: int) -> None:
+        if remark not in self._said:
+            self._said.add(remark)
+            warn(f"the image {self.files[index]}, and perhaps others, {remark}")
+
     @contextmanager
-    def _open(self, index: int) -> Iterator[Image.Image]:
+    def _open(self, index: int) -> Iterator[Any]:
         source, name = self._source(index), self.files[index]
-        with explained(f"the image {name} is broken", "replace or remove it"):
+        with (
+            explained(f"the image {name} is broken", "replace or remove it"),
+            # Given a path, Pillow maps a TIFF into memory, and scrambles one that is rotated.
+            io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file,
+        ):
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-                image = Image.open(io.BytesIO(source) if isinstance(source, bytes) else source)
+                image = Image.open(file)
             with image:
                 if image.width * image.height > MAX_FILE_PIXELS:
                     raise BoundaryLensError(
@@ -66,17 +77,22 @@ class ImageInputs(LazyInputs):
         batch = np.empty((len(indices), *self.shape[1:]), self.dtype)
         for row, index in enumerate(indices):
             with self._open(int(index)) as image:
-                batch[row] = self._pixels(ImageOps.exif_transpose(image))
+                batch[row] = self._pixels(ImageOps.exif_transpose(image), int(index))
         return batch
 
-    def _pixels(self, image: Any) -> Array:
+    def _pixels(self, image: Any, index: int) -> Array:
         channels, height, width = self.shape[1:]
-        deep = image.mode.startswith("I")
-        if deep:
-            image = Image.fromarray(np.asarray(image, np.float32) / 65535)
+        if deep := image.mode[0] in "IF":
+            image = Image.fromarray(
+                np.asarray(image, np.float32) / (1 if image.mode == "F" else 65535)
+            )
         else:
-            # Through RGBA, so that a palette's transparency needs no special care.
-            image = image.convert("RGBA") if image.mode == "P" else image
+            if (
+                image.has_transparency_data
+                and (image := image.convert("RGBA")).getextrema()[3][0] < 255
+            ):
+                self._say_once("is partly transparent, so it is laid on white", index)
+                image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
             image = image.convert("L" if channels == 1 else "RGB")
         if image.size != (width, height):
             image = ImageOps.fit(image, (width, height), Image.Resampling.BILINEAR)
@@ -84,11 +100,18 @@ class ImageInputs(LazyInputs):
         return pixels / 255 if self.dtype == np.float32 and not deep else pixels
 
 
+def _is_turned(image: Image.Image) -> bool:
+    """Whether its EXIF orientation swaps the size that it gives. A TIFF has allowed for that."""
+    if image.format == "TIFF" or (image.format == "PNG" and "exif" not in image.info):
+        return False  # to look further in a PNG is to decode it
+    return image.getexif().get(ExifTags.Base.Orientation, 1) > 4
+
+
 def agree_on_shape(splits: Sequence[ImageInputs]) -> None:
     """Give every split the same size, channels and depth."""
     sizes = np.array([size for split in splits for size in split._sizes])
     modes = set().union(*(split._modes for split in splits))
-    deep = {mode for mode in modes if mode.startswith("I")}
+    deep = {mode for mode in modes if mode[0] in "IF"}
     side = splits[0]._size
     if side is None and ((sizes != sizes[0]).any() or sizes.max() > _KEPT_SIDE):
         side = min(_COMMON_SIDE, int(np.median(sizes.min(axis=1))))
@@ -96,35 +119,3 @@ def agree_on_shape(splits: Sequence[ImageInputs]) -> None:
     for split in splits:
         split.shape = (len(split.files), 1 if modes <= _GREY_MODES | deep else 3, height, width)
         split.dtype = np.dtype(np.float32 if deep else np.uint8)
-
-
-def is_visible(path: Path) -> bool:
-    return not path.name.startswith(".") and path.name not in ("__MACOSX", "__pycache__")
-
-
-def holds_images(folder: Path) -> bool:
-    """Whether it has images, and no folders, directly in it."""
-    children = [path for path in folder.iterdir() if is_visible(path)]
-    is_image = [path.suffix.lower() in SUFFIXES for path in children]
-    return any(is_image) and not any(
-        p.is_dir() for p, image in zip(children, is_image) if not image
-    )
-
-
-def read_image_folder(folder: Path, size: int | None) -> Samples | None:
-    """One subfolder a class. A class folder without images keeps its place in the order."""
-    # Plain sorting, as torchvision numbers the classes, unless the names are the numbers.
-    classes = sorted(path for path in folder.iterdir() if path.is_dir() and is_visible(path))
-    if all(path.name.isdecimal() for path in classes):
-        classes.sort(key=lambda path: natural_key(path.name))
-    found = [
-        (file, label)
-        for label, path in enumerate(classes)
-        for file in sorted(path.rglob("*"))
-        if file.suffix.lower() in SUFFIXES and is_visible(file) and is_visible(file.parent)
-    ]
-    if not found:
-        return None
-    files, labels = zip(*found)
-    inputs = ImageInputs(files.__getitem__, [str(file) for file in files], size)
-    return Samples(inputs, labels, [path.name for path in classes])

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from boundarylens.data import arrow, downloads, images, tables
+from boundarylens.data import arrow, downloads, folders, images, tables
 from boundarylens.data.arrays import Array
 from boundarylens.data.benchmarks import read_benchmark
 from boundarylens.data.classes import find_name, name_index
@@ -86,7 +86,7 @@ def _load(source: Any, options: _Options) -> Dataset:
         return _from_splits(source, options) or _from_arrays(source, "the mapping", options)
     if isinstance(source, tuple | list) and len(source) == 2:
         if _is_split(source[1]):
-            return _joined([_load(part, options) for part in source])
+            return _as_one_table(source, options) or _joined([_load(p, options) for p in source])
         return Dataset(Samples(source[0], source[1], options.class_names, layout=options.layout))
     raise BoundaryLensError(
         f"cannot use a {type(source).__name__} as labelled data; pass (inputs, labels), "
@@ -110,9 +110,24 @@ def _joined(splits: list[Dataset]) -> Dataset:
     return splits[0] if len(splits) == 1 else Dataset(splits[0].train, splits[1].held_out)
 
 
+def _as_one_table(parts: Sequence[Any], options: _Options) -> Dataset | None:
+    """Two text tables are read together, so that a spelling or a number means one thing in both."""
+    paths = [part[0] if isinstance(part, list) and len(part) == 1 else part for part in parts]
+    files = [Path(path).expanduser() for path in paths if isinstance(path, str | os.PathLike)]
+    if len(files) == 2 and all(f.suffix.lower() in _TEXT_TABLES and f.is_file() for f in files):
+        return tables.read_table(files, options.label, options.class_names)
+    return None
+
+
 def _from_splits(parts: Mapping[Any, Any], options: _Options) -> Dataset | None:
     """The training split and the first labelled held-out one, from parts named like them."""
     named = {str(name).lower(): part for name, part in parts.items()}
+    firsts = (
+        next((named[n] for n in ns if n in named), None)
+        for ns in (tables.TRAIN_NAMES, tables.TEST_NAMES)
+    )
+    if data := _as_one_table(list(firsts), options):
+        return data
     splits = []
     for names in (tables.TRAIN_NAMES, tables.TEST_NAMES):
         for part in (named[name] for name in names if name in named):
@@ -183,29 +198,30 @@ def _from_files(files: list[Path], options: _Options) -> Dataset:
     if len(files) > 1:
         raise BoundaryLensError(f"{listing(files)} are named as one split; keep one of them")
     if suffix in _TEXT_TABLES:
-        return tables.read_table(files[0], options.label, options.class_names)
+        return tables.read_table(files, options.label, options.class_names)
     if suffix == ".npz":
         return _from_arrays(read_npz(files[0]), files[0], options)
     raise BoundaryLensError(f"cannot read {files[0]} as data; pass {_SUPPORTED}")
 
 
 def _from_folder(folder: Path, options: _Options) -> Dataset | None:
-    children = sorted(path for path in folder.iterdir() if images.is_visible(path))
-    folders = [path for path in children if path.is_dir()]
+    children = folders.visible(folder.iterdir())
+    inner = [path for path in children if path.is_dir()]
     shards: dict[str, list[Path]] = {}
     for file in children:
         if file.suffix.lower() in (".parquet", ".csv", ".tsv"):
-            shards.setdefault(re.split(r"[-_.]", file.name)[0], []).append(file)
+            start = re.split(r"[-_.]", file.name)[0]
+            shards.setdefault(
+                folders.split_word(start) or folders.split_word(file.stem) or start, []
+            ).append(file)
     parquet = [file for file in children if file.suffix.lower() == ".parquet"]
-    # A folder that holds images itself is a class, even one called "train".
-    splits = {path.name: path for path in folders if not images.holds_images(path)}
     data = (
         read_benchmark(folder)
-        or _from_splits(shards | splits, options)
+        or _from_splits(shards | folders.split_folders(inner), options)
         or (_from_files(parquet, options) if parquet else None)
     )
-    if data is None and len(folders) == 1:  # the folder that an archive was unpacked in
-        data = _from_folder(folders[0], options)
-    if data is None and (samples := images.read_image_folder(folder, options.image_size)):
+    if data is None and len(inner) == 1:  # the folder that an archive was unpacked in
+        data = _from_folder(inner[0], options)
+    if data is None and (samples := folders.read_image_folder(folder, options.image_size)):
         data = Dataset(samples)
     return data

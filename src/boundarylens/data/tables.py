@@ -16,7 +16,7 @@ from boundarylens.data.samples import Dataset, Samples
 from boundarylens.errors import BoundaryLensError, listing, unknown, warn
 
 TRAIN_NAMES = ("train", "training")
-TEST_NAMES = ("test", "testing", "val", "valid", "validation", "dev")
+TEST_NAMES = ("test", "testing", "val", "valid", "validation", "dev", "eval", "evaluation")
 _LABEL_NAMES = ("label", "labels", "class", "target", "fine label", "species", "category", "y")
 _BOOKKEEPING = re.compile(r"id|idx|index|unnamed: \d+|index level \d+")
 _WHOLE = re.compile(r"[-+\N{MINUS SIGN}]?\d+([.,]\d*)?")
@@ -84,8 +84,12 @@ def _with_gaps(values: Any) -> Any:
     return np.where(pd.isna(values) | (values == ""), np.nan, values) if is_text else values
 
 
-def read_table(path: Path, label: str | None, class_names: Sequence[str] | None) -> Dataset:
-    table = read_delimited(path)
+def read_table(
+    paths: Sequence[Path], label: str | None, class_names: Sequence[str] | None
+) -> Dataset:
+    """One file, or a training file and a test file."""
+    first, *test = map(read_delimited, paths)
+    table = first.above(*test) if test else first
     label = label_column(list(table.columns), label)
     cells = table.columns[label]
     is_number = all(_WHOLE.fullmatch(cell) for cell in cells if not is_missing(cell))
@@ -99,14 +103,20 @@ def read_table(path: Path, label: str | None, class_names: Sequence[str] | None)
             )
     if "NA" in cells:
         warn(
-            f"{path}, line {table.lines[cells.index('NA')]}: the label 'NA' is taken as a class; "
+            f"{table.place(cells.index('NA'))}: the label 'NA' is taken as a class; "
             "if it marks a missing label, delete those rows"
         )
     labels = table.values(label) if is_number else _one_spelling(cells)
     data = from_columns(list(table.columns), table.values, label, labels, class_names)
     for split in filter(None, (data.train, data.test)):
-        split.files = np.array([f"{path}:{table.lines[row]}" for row in split.rows], dtype=object)
-    return data
+        split.files = np.array([table.place(row) for row in split.rows], dtype=object)
+    if not test or data.test:
+        return data
+    count = len(first.lines)
+    train, held_out = data.train.subset(slice(count)), data.train.subset(slice(count, None))
+    held_out.rows = held_out.rows - count
+    held_out.set_aside = {name: cells[count:] for name, cells in held_out.set_aside.items()}
+    return Dataset(train, held_out)
 
 
 def _one_spelling(cells: list[str]) -> Array:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from boundarylens.data import images
+from boundarylens.data import folders, images
 from boundarylens.data.delimited import read_delimited
 from boundarylens.data.load import load_data, read_npz
 from boundarylens.data.samples import Samples
@@ -49,9 +49,8 @@ def _has_labels(names: list[str]) -> bool:
 
 def _from_path(path: Path, options: dict[str, Any]) -> Samples | None:
     suffix = path.suffix.lower() if path.is_file() else None
-    if path.is_dir() and images.holds_images(path):
-        files = [f for f in sorted(path.iterdir()) if f.suffix.lower() in images.SUFFIXES]
-        files = [file for file in files if images.is_visible(file)]
+    if path.is_dir() and folders.holds_images(path):
+        files = list(filter(folders.is_image, folders.visible(path.iterdir())))
         inputs = images.ImageInputs(
             files.__getitem__, list(map(str, files)), options.get("image_size")
         )
@@ -65,6 +64,6 @@ def _from_path(path: Path, options: dict[str, Any]) -> Samples | None:
     ):
         zeros = np.zeros(len(table.lines), int)
         samples = from_columns(list(table.columns), table.values, "", zeros).held_out
-        samples.files = np.array([f"{path}:{table.lines[row]}" for row in samples.rows], object)
+        samples.files = np.array([table.place(row) for row in samples.rows], object)
         return samples
     return None

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import linalg
 
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.heads import Head, LinearHead
@@ -137,7 +138,9 @@ class Embedding:
         features -= features.mean(axis=0)
         logits -= logits.mean(axis=1, keepdims=True)  # log-probabilities differ by such a shift
         logits -= logits.mean(axis=0)
-        weight = np.linalg.lstsq(features, logits, rcond=1e-6)[0]
+        gram = features.T @ features
+        gram.flat[:: width + 1] += 1e-12 * gram.trace() or 1  # dead features make it singular
+        weight = linalg.cho_solve(linalg.cho_factor(gram, overwrite_a=True), features.T @ logits)
         exact = np.std(features @ weight - logits) <= 1e-2 * np.std(logits)
         return weight.T if exact else None
 

@@ -1,6 +1,7 @@
 """Callbacks that record a run from Lightning and from the Hugging Face Trainer."""
 
 import importlib.util
+from functools import partial
 from typing import Any
 
 import torch
@@ -43,6 +44,10 @@ def lightning_callback(path: PathLike, data: Any, **options: Any) -> Any:
                 self.recorder.close()
 
         on_exception = teardown
+
+        def __reduce__(self) -> Any:
+            """A strategy that spawns processes pickles it, and its class is local."""
+            return partial(lightning_callback, **options), (path, data)
 
     return RecordingCallback()
 

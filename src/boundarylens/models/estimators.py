@@ -60,7 +60,7 @@ class EstimatorClassifier(Classifier):
 
     def __init__(self, estimator: Any, options: ModelOptions) -> None:
         options.refuse("an estimator", "weights", "head", "width", "dtype")
-        self._estimator, self._preprocessing = estimator, options.preprocessing()
+        self.estimator, self._preprocessing = estimator, options.preprocessing()
         *self._transformers, self._last = steps(estimator)
         name = options.name or type(self._last).__name__
         own = _classes_of(estimator, name)
@@ -80,12 +80,12 @@ class EstimatorClassifier(Classifier):
             raise BoundaryLensError(f"{name} has no {method}(); leave output out")
 
     def _usable_outputs(self, classes: int) -> list[str]:
-        last = deciders(self._estimator)[-1]
+        last = deciders(self.estimator)[-1]
         # These predict by votes or by a threshold of their own, not by their largest score.
         if is_a(last, "BaseThresholdClassifier") or (is_a(last, "BaseSVC") and classes > 2):
             return ["labels"]
         outputs = list(_METHODS)[is_a(last, "BaggingClassifier") :]
-        return [output for output in outputs if hasattr(self._estimator, _METHODS[output])]
+        return [output for output in outputs if hasattr(self.estimator, _METHODS[output])]
 
     def match(self, samples: Samples) -> Samples:
         known = {*(self.class_aliases or ()), *self.names()}
@@ -102,11 +102,11 @@ class EstimatorClassifier(Classifier):
             return super().column_use(count)
         order = self._inputs.order or list(range(count))
         read, coded = np.zeros((2, count), bool)
-        read[order], coded[order] = column_use(self._estimator, len(order))
+        read[order], coded[order] = column_use(self.estimator, len(order))
         return read, coded
 
     def _note_data(self, samples: Samples) -> None:
-        self._inputs = EstimatorInputs(self._estimator, self.name, samples)
+        self._inputs = EstimatorInputs(self.estimator, self.name, samples)
         self.batch_size = int(np.clip(_CELLS_AT_ONCE // np.prod(samples.shape), 8, _LARGEST_BATCH))
         if not self._tried:
             count = min(len(samples), _TRIAL_ROWS, self.batch_size)
@@ -127,7 +127,7 @@ class EstimatorClassifier(Classifier):
                 continue  # a score for each pair of classes
             own = scores[np.arange(len(scores)), predicted]
             differs = bool((scores.argmax(axis=1) != predicted).any())
-            self._asks_predict = differs or has_own_code(self._estimator)
+            self._asks_predict = differs or has_own_code(self.estimator)
             if not (scores.max(axis=1) - own > _TIE).any():
                 return
 
@@ -137,10 +137,10 @@ class EstimatorClassifier(Classifier):
         return self._inputs(to_numpy(self._preprocessing(batch)).reshape(len(batch), -1))
 
     def _answer(self, table: Any) -> Array:
-        return to_numpy(getattr(self._estimator, _METHODS[str(self.output)])(table))
+        return to_numpy(getattr(self.estimator, _METHODS[str(self.output)])(table))
 
     def _predicted(self, table: Any) -> Array:
-        return self._label_indices(to_numpy(self._estimator.predict(table)))
+        return self._label_indices(to_numpy(self.estimator.predict(table)))
 
     def _forward(self, batch: Array) -> Array:
         table = self._table(batch)

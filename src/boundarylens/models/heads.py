@@ -2,11 +2,13 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -26,6 +28,7 @@ _POOLINGS: dict[str, Callable[[Tensor], Tensor]] = {
     "first token": lambda x: x[:, 0],
     "last token": lambda x: x[:, -1],
 }
+_CHOSEN_TOKEN = "chosen token"
 
 
 @dataclass(frozen=True)
@@ -46,20 +49,41 @@ class Calls(threading.local):
 
 
 @dataclass(frozen=True)
-class Tap:
-    """Where the embedding is read: a module's name, or the weight shape of a bare operation."""
+class Source:
+    """One layer's input. The site is a module's name, or the weight shape of a bare operation."""
 
     site: str | tuple[int, ...]
     pooling: str
-    head: Head
     later_calls: int  # of the same layer, such as for an auxiliary output
 
-    def listen(self, module: nn.Module) -> AbstractContextManager[Calls]:
-        return _module_calls(module, [self.site]) if isinstance(self.site, str) else _operations()
+    def features(self, calls: Sequence[Call], output: Tensor) -> Tensor:
+        call = [each for each in calls if each.site == self.site][-1 - self.later_calls]
+        if self.pooling != _CHOSEN_TOKEN:
+            return _POOLINGS[self.pooling](call.inputs)
+        # A decoder scores every token and returns one, such as the last before the padding.
+        scores = nn.functional.linear(call.inputs, call.weight, call.bias)  # type: ignore[arg-type]
+        chosen = (scores - output.reshape(len(scores), 1, -1)).abs().sum(2).argmin(1)
+        return call.inputs[torch.arange(len(scores)), chosen]
 
-    def features(self, calls: Calls) -> Tensor:
-        own = [call for call in calls.latest if call.site == self.site]
-        return _POOLINGS[self.pooling](own[-1 - self.later_calls].inputs)
+
+@dataclass(frozen=True)
+class Tap:
+    """Where the embedding is read: one source, or two side by side for a distilled model."""
+
+    sources: tuple[Source, ...]
+    head: Head
+
+    @property
+    def site(self) -> str | tuple[int, ...]:
+        """The name of its one layer, or else a tuple."""
+        return () if self.sources[1:] else self.sources[0].site
+
+    def listen(self, module: nn.Module) -> AbstractContextManager[Calls]:
+        names = {source.site for source in self.sources if isinstance(source.site, str)}
+        return _module_calls(module, list(names)) if names else _operations()
+
+    def features(self, calls: Calls, output: Tensor) -> Tensor:
+        return torch.cat([each.features(calls.latest, output) for each in self.sources], 1)
 
 
 def _is_linear(layer: nn.Module) -> bool:
@@ -121,23 +145,63 @@ def _module_head(layer: nn.Module, shape: torch.Size) -> Head:
     return head
 
 
-def _verified(module: nn.Module, calls: list[Call], scores: Array, output: str) -> Tap | None:
-    """The latest call whose layer, given its pooled input, reproduces the model's scores."""
-    rounding = [COARSE_ROUNDING] if torch.finfo(dtype_of(module)).bits <= 16 else []
+def _candidates(
+    module: nn.Module, calls: list[Call], output: Tensor
+) -> Iterator[tuple[Tap, Array]]:
+    """Each way of reading a call as the head, with its features, the latest call first."""
+    linear: list[tuple[Source, LinearHead, Array]] = []
     for position, call in reversed(list(enumerate(calls))):
+        later = sum(other.site == call.site for other in calls[position + 1 :])
         if call.weight is None:
             head = _module_head(module.get_submodule(str(call.site)), call.inputs.shape[1:])
-            poolings = ["flat"]
-        else:
-            bias = None if call.bias is None else to_numpy(call.bias)
-            head = LinearHead.of(to_numpy(call.weight.flatten(1)), bias)
-            poolings = list(_POOLINGS) if call.inputs.ndim > 2 else ["flat"]
-        for pooling in poolings:
-            features = to_numpy(_POOLINGS[pooling](call.inputs))
-            fits = call.weight is None or features.shape[1:] == call.weight.shape[1:2]
-            if fits and same_gaps(head(features), scores, output, *rounding):
-                later = sum(other.site == call.site for other in calls[position + 1 :])
-                return Tap(call.site, pooling, head, later)
+            yield Tap((Source(call.site, "flat", later),), head), to_numpy(call.inputs.flatten(1))
+            continue
+        weights = LinearHead.of(
+            to_numpy(call.weight.flatten(1)), None if call.bias is None else to_numpy(call.bias)
+        )
+        poolings = list(_POOLINGS) if call.inputs.ndim > 2 else ["flat"]
+        of_tokens = (
+            call.inputs.ndim == 3
+            and call.weight.ndim == 2
+            and output.numel() == len(call.inputs) * len(call.weight)
+        )
+        # The chosen token comes first, since it is the last one wherever nothing is padded.
+        for pooling in [_CHOSEN_TOKEN] * of_tokens + poolings:
+            source = Source(call.site, pooling, later)
+            features = to_numpy(source.features(calls, output))
+            if features.shape[1:] == call.weight.shape[1:2]:
+                linear.append((source, weights, features))
+                yield Tap((source,), weights), features
+    for (a, first, x), (b, second, y) in combinations(linear, 2):
+        if a.site != b.site and first.bias.shape == second.bias.shape:
+            mean = LinearHead(
+                np.hstack([first.weight, second.weight]) / 2, (first.bias + second.bias) / 2
+            )
+            yield Tap((a, b), mean), np.hstack([x, y])
+
+
+def _verified(
+    module: nn.Module, calls: list[Call], raw: Tensor, scores: Array, output: str
+) -> Tap | None:
+    """The first candidate that reproduces the model's scores, at whatever temperature."""
+    rounding = [COARSE_ROUNDING] if torch.finfo(dtype_of(module)).bits <= 16 else []
+    for tap, features in _candidates(module, calls, raw):
+        if (logits := tap.head(features)).shape != scores.shape:
+            continue
+        if same_gaps(logits, scores, output, *rounding):
+            return tap
+        ours, theirs = (np.diff(np.sort(each)[:, -2:])[:, 0] for each in (logits, scores))
+        # The closest call is the one that a softmax has saturated least.
+        scale = theirs[theirs.argmin()] / ours[theirs.argmin()] if ours.all() else 0
+        scale = np.median(theirs / ours) if scale and output == "logits" else scale
+        varied = len(np.unique(logits, axis=0)) > 2
+        if (
+            isinstance(tap.head, LinearHead)
+            and scale
+            and varied
+            and same_gaps(scale * logits, scores, output, *rounding)
+        ):
+            return replace(tap, head=LinearHead(scale * tap.head.weight, scale * tap.head.bias))
     return None
 
 
@@ -156,22 +220,18 @@ def head_name(module: nn.Module, head: str | nn.Module) -> str:
 
 
 def find_head(
-    module: nn.Module, run: Callable[[], Array], name: str | None, output: str
+    module: nn.Module, run: Callable[[], Tensor], name: str | None, output: str
 ) -> Tap | None:
-    """Locate the head; `run` sends one batch through `module` and returns its scores."""
-    hookable = not isinstance(module, torch.jit.ScriptModule | torch.fx.GraphModule)
-    linear = [key for key, layer in module.named_modules() if _is_linear(layer)]
-    named = name is not None and hookable
-    with _module_calls(module, [str(name)] if named else linear) as calls:
-        scores = run()
-    tap = _verified(module, list(calls.latest), scores, output)
-    if tap is None and named:
-        raise BoundaryLensError(
-            f"head={name!r} does not reproduce the model's logits; "
-            "name the layer whose output the model returns"
+    """Locate the head; `run` sends one batch through `module`, whose kind of output is given."""
+
+    def found(listening: AbstractContextManager[Calls]) -> Tap | None:
+        with listening as calls:
+            raw = run()
+        return _verified(
+            module, list(calls.latest), raw, as_logits(to_numpy(raw), "it", output), output
         )
-    if tap is None:
-        with _operations() as calls:
-            scores = run()
-        tap = _verified(module, list(calls.latest), scores, output)
-    return tap
+
+    if name is not None and not isinstance(module, torch.jit.ScriptModule | torch.fx.GraphModule):
+        return found(_module_calls(module, [name]))
+    linear = [key for key, layer in module.named_modules() if _is_linear(layer)]
+    return found(_module_calls(module, linear)) or found(_operations())

@@ -1,13 +1,15 @@
 """timm and Hugging Face models by name, with their own preprocessing and class names."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from boundarylens.errors import BoundaryLensError, explained
+from boundarylens.errors import BoundaryLensError, explained, warn
 from boundarylens.extras import require
 from boundarylens.models.options import ModelOptions
 
@@ -40,23 +42,51 @@ class Resize:
         if self.crop:
             top, left = (round((whole - part) / 2) for whole, part in zip(size, self.crop))
             images = images[:, :, top : top + self.crop[0], left : left + self.crop[1]]
-        return images[:, : self.channels].expand(-1, self.channels, -1, -1)
+        return _with_channels(images, self.channels)
+
+
+def _with_channels(images: Tensor, count: int) -> Tensor:
+    return images[:, :count].expand(-1, count, -1, -1)
 
 
 @dataclass(frozen=True)
 class HubModel:
+    """`native` is the library's own preprocessing, against which `resize` is checked."""
+
     module: Any
     options: ModelOptions
     resize: Callable[[Tensor], Tensor] | None = None
+    native: Callable[[Tensor], Tensor] | None = None
     aliases: tuple[str, ...] | None = None
 
 
-def from_timm(name: str, options: ModelOptions, classes: int | None) -> HubModel:
-    """`classes` is given with the user's own weights, which then replace the published ones."""
-    timm = require("timm", extra="timm", purpose="a timm model")
+def _by_timm(transform: Any, channels: int, images: Tensor) -> Tensor:
+    return torch.stack([transform(image) for image in _with_channels(images, channels)])
+
+
+def _by_processor(processor: Any, channels: int, images: Tensor) -> Tensor:
+    levels = (255 if getattr(processor, "do_rescale", True) else 1) * _with_channels(
+        images, channels
+    )
+    return processor(
+        list(levels), input_data_format="channels_first", return_tensors="pt"
+    ).pixel_values
+
+
+def _timm_classes(timm: Any, name: str, weights: Mapping[str, Tensor]) -> int:
+    """The length of the weight that grows with the classes. Configs often misname that layer."""
+    with torch.device("meta"):
+        two, three = (timm.create_model(name, num_classes=n).state_dict() for n in (2, 3))
+    heads = tuple(key for key in two if two[key].shape[:1] == (2,) != three[key].shape[:1])
+    return next((len(value) for key, value in weights.items() if key.endswith(heads)), 1000)
+
+
+def from_timm(name: str, options: ModelOptions, weights: Mapping[str, Tensor] | None) -> HubModel:
+    """The user's own `weights` replace the published ones, and may be for other classes."""
+    timm, name = require("timm", extra="timm", purpose="a timm model"), name.removeprefix("timm/")
     with explained(f"cannot load timm:{name}", _REMEDY):
-        own = {} if classes is None else {"num_classes": classes}
-        module = timm.create_model(name.removeprefix("timm/"), pretrained=classes is None, **own)
+        own = {} if weights is None else {"num_classes": _timm_classes(timm, name, weights)}
+        module = timm.create_model(name, pretrained=weights is None, **own)
     config = timm.data.resolve_model_data_config(module)
     channels, height, width = config["input_size"]
     scaled = int(height / config["crop_pct"]), int(width / config["crop_pct"])
@@ -68,7 +98,8 @@ def from_timm(name: str, options: ModelOptions, classes: int | None) -> HubModel
         aliases = tuple(catalogue.label_names())
         names = [catalogue.label_name_to_description(alias) for alias in aliases]
     options = options.with_defaults(mean=config["mean"], std=config["std"], class_names=names)
-    return HubModel(module, options, Resize(size, (height, width), mode, channels), aliases)
+    native = partial(_by_timm, timm.data.create_transform(**config), channels)
+    return HubModel(module, options, Resize(size, (height, width), mode, channels), native, aliases)
 
 
 def from_hugging_face(name: str, options: ModelOptions) -> HubModel:
@@ -79,31 +110,62 @@ def from_hugging_face(name: str, options: ModelOptions) -> HubModel:
         labels = [config.id2label[index] for index in range(len(config.id2label))]
         if labels[0] != "LABEL_0" and len(labels) > 1:
             options = options.with_defaults(class_names=labels)
+        _check_problem(name, getattr(config, "problem_type", None), options)
         if "ForImageClassification" in kind:
-            module = library.AutoModelForImageClassification.from_pretrained(name)
+            # The class that was saved, since a distilled model has two heads and Auto's has one.
+            saved = getattr(library, kind, library.AutoModelForImageClassification)
+            module = saved.from_pretrained(name)
             return _image_model(module, library.AutoImageProcessor.from_pretrained(name), options)
         if "ForSequenceClassification" in kind:
             module = library.AutoModelForSequenceClassification.from_pretrained(name)
             tokenizer = library.AutoTokenizer.from_pretrained(name)
-            return HubModel(module, options.with_defaults(transform=text_encoder(tokenizer)))
+            return HubModel(
+                module, options.with_defaults(transform=text_encoder(tokenizer, module))
+            )
     raise BoundaryLensError(
         f"hf:{name} is a {kind or 'bare model'}, not an image or sequence classifier; "
         "name one that was fine-tuned for classification"
     )
 
 
-def text_encoder(tokenizer: Any) -> Callable[[Any], Any]:
+def _check_problem(name: str, problem: str | None, options: ModelOptions) -> None:
+    if problem == "regression" and options.output is None:
+        raise BoundaryLensError(
+            f"hf:{name} is a regression model, which has no classes; if the sign of its output is "
+            "a class, pass --output logits (output=)"
+        )
+    if problem == "multi_label_classification":
+        warn(f"hf:{name} can give a sample several labels; only its highest-scoring one is used")
+
+
+def text_encoder(tokenizer: Any, own_model: Any = None) -> Callable[[Any], Any]:
+    """A tokenizer without a pad token, as GPT-2's is, gets one if it and `own_model` are ours."""
+    limit = None
+    if own_model is not None:
+        if tokenizer.pad_token is None:
+            tokenizer.pad_token = tokenizer.eos_token or tokenizer.unk_token
+        if own_model.config.pad_token_id is None:
+            own_model.config.pad_token_id = tokenizer.pad_token_id
+        positions = getattr(own_model.config, "max_position_embeddings", 0)
+        limit = positions if 0 < positions < tokenizer.model_max_length else None
+
     def encode(texts: Any) -> Any:
         if isinstance(texts, Tensor):
             return {"input_ids": texts, "attention_mask": texts != tokenizer.pad_token_id}
-        return tokenizer(texts, padding=True, truncation=True, return_tensors="pt")
+        return tokenizer(
+            texts, padding=True, truncation=True, max_length=limit, return_tensors="pt"
+        )
 
     return encode
 
 
 def _image_model(module: Any, processor: Any, options: ModelOptions) -> HubModel:
-    settings = processor.to_dict()
-    size, crop = settings["size"], settings.get("crop_size")
+    settings, channels = processor.to_dict(), getattr(module.config, "num_channels", 3)
+
+    native = partial(_by_processor, processor, channels)
+    size, crop = settings.get("size") or {}, settings.get("crop_size")
+    if not (size.get("shortest_edge") or size.get("height")):
+        return HubModel(module, options, native=native)
     crop = (crop["height"], crop["width"]) if crop and settings.get("do_center_crop") else None
     target = size.get("shortest_edge") or (size["height"], size["width"])
     if settings.get("crop_pct") and isinstance(target, int):  # the ResNet and ConvNeXt family
@@ -111,8 +173,7 @@ def _image_model(module: Any, processor: Any, options: ModelOptions) -> HubModel
         target, crop = (
             (int(target / settings["crop_pct"]), square) if target < 384 else (square, None)
         )
-    if settings.get("do_normalize"):
+    if settings.get("do_normalize") and settings.get("image_mean") is not None:
         options = options.with_defaults(mean=settings["image_mean"], std=settings["image_std"])
     mode = "bicubic" if settings.get("resample") == 3 else "bilinear"
-    channels = getattr(module.config, "num_channels", 3)
-    return HubModel(module, options, Resize(target, crop, mode, channels))
+    return HubModel(module, options, Resize(target, crop, mode, channels), native)

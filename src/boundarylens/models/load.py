@@ -14,6 +14,7 @@ from boundarylens.extras import require
 from boundarylens.models.estimators import EstimatorClassifier
 from boundarylens.models.factories import call_factory
 from boundarylens.models.functions import FunctionClassifier
+from boundarylens.models.keras_model import KerasClassifier, is_keras
 from boundarylens.models.onnx_graph import OnnxClassifier
 from boundarylens.models.options import PICKLE_RISK, ModelOptions, parse_model
 from boundarylens.models.preprocessing import Channels
@@ -38,6 +39,7 @@ def load_model(
     class_names: Sequence[str] | None = None,
     allow_pickle: bool = False,
     accelerate: bool = True,
+    scores: str | int | None = None,
 ) -> Classifier:
     """A Classifier from a torch module, an estimator, a function, a run or a MODEL string.
 
@@ -46,7 +48,8 @@ def load_model(
     where it cannot be found. `output` is "logits", "probabilities" or "labels", and is otherwise
     read from a first batch. `dtype` runs a copy in "bfloat16", "float16" or "float32".
     `allow_pickle` permits files whose loading can run code. `accelerate=False` always runs a torch
-    module itself, never a faster copy of it.
+    module itself, never a faster copy of it. `scores` is the key or position of the class scores
+    among several outputs.
     """
     given: dict[str, Any] = locals() | {"device": str(device)}
     options = ModelOptions(**{each.name: given[each.name] for each in fields(ModelOptions)})
@@ -64,7 +67,17 @@ def _torch_sources() -> Any:
 
 def _from_object(source: Any, options: ModelOptions) -> Classifier:
     if isinstance(source, Classifier):
-        loaded = "weights", "mean", "std", "transform", "head", "output", "dtype", "class_names"
+        loaded: tuple[str, ...] = (
+            "weights",
+            "mean",
+            "std",
+            "transform",
+            "head",
+            "output",
+            "dtype",
+            "class_names",
+        )
+        loaded += ("scores",)
         options.refuse("a model that is already loaded", *loaded)
         if not options.accelerate and getattr(source, "_accelerate", False):
             raise BoundaryLensError("pass accelerate=False where the model is first loaded")
@@ -73,6 +86,8 @@ def _from_object(source: Any, options: ModelOptions) -> Classifier:
     if torch and isinstance(source, torch.nn.Module):
         options.refuse("a module", "width")
         return _torch_sources().from_module(source, options)
+    if is_keras(source):
+        return KerasClassifier(source, options)
     if hasattr(source, "predict") and (
         hasattr(source, "get_params") or hasattr(source, "classes_")
     ):

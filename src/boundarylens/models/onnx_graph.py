@@ -10,11 +10,15 @@ from boundarylens.classifier import Classifier
 from boundarylens.classifier.heads import LinearHead
 from boundarylens.classifier.outputs import COARSE_ROUNDING, same_gaps
 from boundarylens.data.arrays import Array, batches, to_numpy
+from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError, explained, listing
 from boundarylens.extras import require
+from boundarylens.models.layouts import laid_out
 from boundarylens.models.options import ModelOptions
+from boundarylens.models.outputs import ScorePicker
 
 _TYPES = {"float": np.float32, "double": np.float64}
+_CUDA = "CUDAExecutionProvider"
 _FLOAT_LAYERS = ("Gemm", "MatMul", "Conv")
 _STATIC_LAYERS = ("QGemm", "QLinearMatMul", "QLinearConv")
 _DYNAMIC_LAYERS = ("MatMulInteger", "ConvInteger")
@@ -33,9 +37,15 @@ class OnnxClassifier(Classifier):
         self._runtime = require("onnxruntime", extra="onnx", purpose="an ONNX model")
         self._onnx = require("onnx", extra="onnx", purpose="an ONNX model")
         self._path, self._preprocessing = path, options.preprocessing()
-        self._wants_gpu = options.device != "cpu"
+        self._wanted_device = options.device
         with explained(f"cannot read {path}", "check that it is a whole ONNX file"):
             self._plain = self._start(str(path))
+        self.device = "cuda" if _CUDA in self._plain.get_providers() else "cpu"
+        if options.device.partition(":")[0] not in ("auto", self.device):
+            raise BoundaryLensError(
+                f"this ONNX Runtime cannot use {options.device}; pass --device cpu (device=), "
+                "or for CUDA install onnxruntime-gpu instead of onnxruntime"
+            )
         inputs, outputs = self._plain.get_inputs(), self._plain.get_outputs()
         if len(inputs) != 1:
             raise BoundaryLensError(
@@ -43,54 +53,101 @@ class OnnxClassifier(Classifier):
                 "wrap it in a function of one batch"
             )
         self._input = inputs[0]
-        self._result = next(
-            (o for o in outputs if o.type.startswith("tensor(float")), outputs[0]
-        ).name
+        self._names, self._pick = (
+            [each.name for each in outputs],
+            ScorePicker(self.name, options.scores, ordered=True),
+        )
+        self._pick.expect(self.class_count)
+        self._label: str | None = None
+        self._classes: list[Any] = []
         element = self._input.type.removeprefix("tensor(").removesuffix(")")
         self._dtype = np.dtype(_TYPES.get(element, element))
         self.half_precision = self._dtype == np.float16
         self.takes_tokens = self._dtype in (np.int32, np.int64)
         first = self._input.shape[0] if self._input.shape else None
         self._fixed_batch = first if isinstance(first, int) else None
-        self.batch_size = self._fixed_batch or self.batch_size
+        self.batch_size = self._fixed_batch or (
+            self.batch_size if len(self._input.shape) > 2 else 1024
+        )
 
     def _start(self, model: str | bytes) -> Any:
         settings = self._runtime.SessionOptions()
         settings.log_severity_level = 4
         # Idle threads that spin would take the cores from a torch model queried in turn.
         settings.add_session_config_entry("session.force_spinning_stop", "1")
-        providers = ["CPUExecutionProvider"]
-        if self._wants_gpu and "CUDAExecutionProvider" in self._runtime.get_available_providers():
-            providers.insert(0, "CUDAExecutionProvider")
-            self.device = "cuda"
+        providers: list[Any] = ["CPUExecutionProvider"]
+        if self._wanted_device != "cpu" and _CUDA in self._runtime.get_available_providers():
+            # CUDA's libraries usually come with torch's wheels, which are not on the search path.
+            getattr(self._runtime, "preload_dlls", bool)()
+            index = int(self._wanted_device.partition(":")[2] or 0)
+            providers.insert(0, (_CUDA, {"device_id": index, "use_tf32": 0}))
         return self._runtime.InferenceSession(model, settings, providers=providers)
 
     def _run(self, graph: Any, names: list[str], batch: Array) -> list[Array]:
         inputs, shape = to_numpy(self._preprocessing(batch)), self._input.shape
         if inputs.ndim == 4 and self._dtype == np.uint8:
             inputs = np.clip(np.round(255 * inputs), 0, 255)
-        if inputs.ndim == len(shape) == 4 and shape[3] == inputs.shape[1] != shape[1]:
-            inputs = inputs.transpose(0, 2, 3, 1)
-        elif inputs.ndim == 4 and len(shape) == 2:
-            inputs = inputs.reshape(len(inputs), -1)
-        elif inputs.ndim == 4 and len(shape) == 3 and inputs.shape[1] == 1:
-            inputs = inputs[:, 0]
+        inputs = laid_out(inputs, shape)
         if self._fixed_batch:
             inputs = inputs[np.minimum(np.arange(self._fixed_batch), len(inputs) - 1)]
         return graph.run(names, {self._input.name: np.ascontiguousarray(inputs, self._dtype)})
 
+    def _note_data(self, samples: Samples) -> None:
+        super()._note_data(samples)
+        self._pick.note(samples)
+
+    def _answers(self, batch: Array) -> dict[str, Array]:
+        """Each output as an array. A ZipMap gives a dict of the classes' scores for each input."""
+
+        def array(output: Any) -> Array:
+            if isinstance(output, list):
+                output = np.array([[row[c] for c in self._classes or row] for row in output], "f4")
+            return output[: len(batch)] if output.ndim else output
+
+        return dict(zip(self._names, map(array, self._run(self._plain, self._names, batch))))
+
     def _forward(self, batch: Array) -> Array:
-        return self._run(self._plain, [self._result], batch)[0][: len(batch)]
+        answers = self._answers(batch)
+        if self._label is None:
+            return self._pick(answers)
+        own = np.array(
+            [self._classes.index(label) for label in answers[self._label].ravel().tolist()]
+        )
+        return own if self.output == "labels" else led_by(self._pick(answers), own)
+
+    def _label_indices(self, labels: Array) -> Array:
+        return labels if self._label else super()._label_indices(labels)
+
+    def _read_classes(self, graph: Any, batch: Array) -> None:
+        """A converted scikit-learn model lists its classes, and its labels are the truth."""
+        lists = (
+            a for node in graph.node for a in node.attribute if a.name.startswith("classlabels")
+        )
+        self._classes = next(([*a.ints, *map(bytes.decode, a.strings)] for a in lists), [])
+        if self._classes:
+            self.class_aliases = tuple(map(str, self._classes))
+            self.class_names, self.class_count = (
+                self.class_names or self.class_aliases,
+                len(self._classes),
+            )
+            self._label = next((name for name in self._names if "label" in name.lower()), None)
+        if self._label and self.output is None:
+            with self._users_code(batch.shape[1:]):
+                answers = self._answers(batch)
+            if not self._names[1:] or self._pick(answers).shape[1:] != (len(self._classes),):
+                self.output = "labels"  # its scores are of pairs of classes
 
     def _probe(self, batch: Array) -> None:
-        scores = self._as_scores(self._outputs(batch))
         model = self._onnx.load(self._path)
+        self._read_classes(model.graph, batch[: self.batch_size])
+        scores = self._as_scores(self._outputs(batch))
+        self._result = self._pick.key or self._names[0]
         weight_count = sum(int(np.prod(each.dims)) for each in model.graph.initializer)
         # Vision networks use a weight once for every few hundred pixels.
         self.multiplications = weight_count * max(1.0, float(np.prod(batch.shape[2:])) / 300)
         layers = (*_FLOAT_LAYERS, *_STATIC_LAYERS, *_DYNAMIC_LAYERS)
         last = next((node for node in reversed(model.graph.node) if node.op_type in layers), None)
-        if last is None or scores.ndim == 1 or model.ByteSize() >= 2**31:
+        if last is None or self._label or scores.ndim == 1 or model.ByteSize() >= 2**31:
             return
         self._tap, weights = _operands(last, model.graph)
         known = {each.name for each in model.graph.output}
@@ -128,6 +185,14 @@ class OnnxClassifier(Classifier):
         features = _dequantised(tap)[: len(batch)]
         features = features.mean(axis=(2, 3)) if features.ndim == 4 else features
         return features.reshape(len(features), -1), output[: len(batch)]
+
+
+def led_by(scores: Array, classes: Array) -> Array:
+    """The scores, with each row's given class just ahead where a tie or a vote left it behind."""
+    behind, scores = np.flatnonzero(scores.argmax(axis=1) != classes), scores.copy()
+    top = scores[behind].max(axis=1)
+    scores[behind, classes[behind]] = top + 1e-5 * np.maximum(np.abs(top), 1)
+    return scores
 
 
 def _operands(node: Any, graph: Any) -> tuple[list[str], list[str]]:

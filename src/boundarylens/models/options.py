@@ -13,7 +13,7 @@ PICKLE_RISK = (
     "pass --allow-pickle (allow_pickle=True)"
 )
 _PARSERS: dict[str, Callable[[str], Any]] = {
-    **dict.fromkeys(("weights", "head", "output", "device", "dtype", "name"), str),
+    **dict.fromkeys(("weights", "head", "output", "scores", "device", "dtype", "name"), str),
     **dict.fromkeys(("mean", "std"), lambda text: [float(part) for part in text.split("/")]),
     "width": float,
 }
@@ -34,6 +34,7 @@ class ModelOptions:
     class_names: Sequence[str] | None = None
     allow_pickle: bool = False
     accelerate: bool = True
+    scores: str | int | None = None
 
     def preprocessing(self, resize: Callable[[Any], Any] | None = None) -> Preprocessing:
         mean, std = per_channel("mean", self.mean), per_channel("std", self.std)

@@ -77,6 +77,7 @@ def from_module(
         device=options.device,
         class_names=options.names,
         accelerate=options.accelerate,
+        scores=options.scores,
         **adapter,
     )
     classifier.origin = origin
@@ -94,6 +95,7 @@ def _with_run_defaults(
     is_last = checkpoint == run.checkpoint()
     return options.with_defaults(
         **{key: run.manifest[key] for key in ("mean", "std", "head", "output")},
+        scores=run.manifest.get("scores"),
         class_names=run.class_names,
         name=run.name if is_last else f"{run.name}@{checkpoint.epoch:g}",
     )
@@ -157,19 +159,16 @@ def from_hub(source: str, options: ModelOptions) -> TorchClassifier:
         if hub == "hf":
             found = hubs.from_hugging_face(name, options)
         else:
-            found = hubs.from_timm(name, options, _timm_classes(options))
+            found = hubs.from_timm(
+                name, options, None if options.weights is None else _state(options)
+            )
     named = found.options.with_defaults(name=name)
-    classifier = from_module(found.module, named, owned=True, resize=found.resize)
+    # The user's own preprocessing is meant to differ from the library's.
+    own = any(each is not None for each in (options.mean, options.std, options.transform))
+    native = None if own else found.native
+    classifier = from_module(found.module, named, owned=True, resize=found.resize, native=native)
     classifier.class_aliases = found.aliases
     return classifier
-
-
-def _timm_classes(options: ModelOptions) -> int | None:
-    if options.weights is None:
-        return None
-    heads = ("fc.weight", "head.weight", "classifier.weight")
-    sizes = [len(value) for key, value in _state(options).items() if key.endswith(heads)]
-    return sizes[-1] if sizes else 1000
 
 
 def from_file(path: Path, options: ModelOptions) -> TorchClassifier:

@@ -84,8 +84,10 @@ class watching(TorchDispatchMode):
 @contextmanager
 def own_random_state(device: torch.device) -> Iterator[None]:
     """Restore torch's generators afterwards."""
-    on_gpu = device.type == "cuda"
-    with torch.random.fork_rng(devices=[device] if on_gpu else [], device_type="cuda"):
+    on_gpu = device.type in ("cuda", "mps")
+    with torch.random.fork_rng(
+        [device] if on_gpu else [], device_type=device.type if on_gpu else "cuda"
+    ):
         yield
 
 
@@ -94,6 +96,14 @@ def seed_torch(seed: int, device: torch.device) -> None:
     torch.default_generator.manual_seed(seed)
     if device.type == "cuda":
         torch.cuda.default_generators[device.index].manual_seed(seed)
+    elif device.type == "mps":
+        torch.mps.manual_seed(seed)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """MPS has no exception class of its own for it."""
+    cause = error.__cause__ or error
+    return isinstance(cause, torch.OutOfMemoryError) or "backend out of memory" in str(cause)
 
 
 @contextmanager
@@ -105,12 +115,16 @@ def evaluating(module: nn.Module, device: torch.device) -> Iterator[None]:
     with held(*module.modules()), ExitStack() as stack:
         # Not inference_mode: a tensor that the model caches there would break its training.
         stack.enter_context(torch.no_grad())
-        stack.enter_context(torch.autocast(device.type, enabled=False))
+        if torch.amp.is_autocast_available(device.type):
+            stack.enter_context(torch.autocast(device.type, enabled=False))
+        if "_original_forward" in vars(module):  # accelerate's mixed precision wraps forward itself
+            stack.callback(setattr, module, "forward", module.forward)
+            module.forward = vars(module)["_original_forward"]
         stack.enter_context(own_random_state(device))
-        if device.type == "cuda":
-            convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
-            stack.callback(setattr, convolutions, "fp32_precision", convolutions.fp32_precision)
-            convolutions.fp32_precision = "ieee"
+        if device.type == "cuda":  # TF32 keeps 10 bits of each factor
+            for layers in (torch.backends.cudnn.conv, torch.backends.cuda.matmul):  # type: ignore[attr-defined]
+                stack.callback(setattr, layers, "fp32_precision", layers.fp32_precision)
+                layers.fp32_precision = "ieee"
         # The flags are set directly because train() may be overridden, or forbidden by an export.
         for part in (each for each in module.modules() if getattr(each, "training", False)):
             stack.callback(setattr, part, "training", True)

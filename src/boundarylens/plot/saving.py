@@ -7,7 +7,7 @@ from typing import Any
 
 import matplotlib
 
-from boundarylens.files import PathLike, check_suffix, replacing
+from boundarylens.files import PathLike, check_suffix, write_bytes
 from boundarylens.plot import canvas, regions
 from boundarylens.results.maps import BoundaryMap
 
@@ -18,8 +18,12 @@ def save(drawn: Any, path: PathLike, *, dpi: int = 200) -> None:
     """Write a figure, or the figure of an axes, as .png, .pdf or .svg."""
     suffix = check_suffix(path, FORMATS)
     # Journals refuse matplotlib's default Type 3 fonts.
-    with replacing(path) as partial, matplotlib.rc_context({"pdf.fonttype": 42}):
-        drawn.figure.savefig(partial, format=suffix[1:], dpi=dpi, bbox_inches="tight")
+    with matplotlib.rc_context({"pdf.fonttype": 42}):
+        # In memory, because the PDF writer hides a full disk behind an error of its own.
+        drawn.figure.savefig(
+            content := io.BytesIO(), format=suffix[1:], dpi=dpi, bbox_inches="tight"
+        )
+    write_bytes(path, content.getvalue())
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from boundarylens.data.load import load_data
 from boundarylens.embedding.embedding import embed
 from boundarylens.errors import BoundaryLensError
 from boundarylens.files import PathLike
@@ -15,7 +16,7 @@ from boundarylens.recording.checkpoint_names import checkpoint_files
 from boundarylens.recording.recorder import Recorder
 from boundarylens.runs.run import Run
 
-_MODEL_OPTIONS = "mean std transform head output device dtype width class_names allow_pickle"
+_MODEL_OPTIONS = "mean std transform head output device dtype width class_names allow_pickle scores"
 _CHECKED_SAMPLES = 32
 
 
@@ -36,10 +37,12 @@ def import_checkpoints(
                 loaded = load_model(model, weights=file, **loading)
                 assert isinstance(loaded, TorchClassifier)  # no other kind takes weights
                 if recorder is None:
+                    loaded.meet((data := load_data(data)).train)  # which settles its preprocessing
                     steps = loaded.preprocessing
                     own: dict[str, Any] = {"mean": steps.mean, "std": steps.std, "resume": True}
                     own |= {"transform": steps.before_scaling, "class_names": loaded.class_names}
                     own |= {"head": loaded.head_name, "output": loaded.output}
+                    own["scores"] = loading.get("scores")
                     recorder = Recorder(out, data, **own | options)
                 is_last = file == files[-1][1]
                 if recorder.record(loaded.module.to(loaded.device), epoch, last=is_last) is None:

@@ -52,7 +52,7 @@ class Recorder:
     `class_names` names the model's outputs, where their order is not the data's.
     The checkpoint with the best test accuracy is kept too. For `suspect_labels`, every sample is
     traced at "every" record, at none ("off"), or with "auto" at fewer as a large run goes on.
-    `accelerate` is as in `load_model`.
+    `accelerate` and `scores` are as in `load_model`.
     """
 
     def __init__(
@@ -77,6 +77,7 @@ class Recorder:
         resume: bool = False,
         accelerate: bool = True,
         trace: str = "auto",
+        scores: str | int | None = None,
     ) -> None:
         self.path = Path(path).expanduser().absolute()
         self._preprocessing = Preprocessing(
@@ -96,7 +97,7 @@ class Recorder:
         self._samples = StoredSamples(dataset, counts, check_seed(seed))
         self._tracer = Tracer(self.path, dataset, self._samples, trace)
         self._writer: RunWriter | None = None
-        self.check_accuracy, self._accelerate = True, accelerate
+        self.check_accuracy, self._accelerate, self._scores = True, accelerate, scores
         if _is_rank_zero():
             # Refuse now rather than after an epoch. The ranks may not be known yet, so the
             # lock is only held from the first record on.
@@ -129,8 +130,7 @@ class Recorder:
         return self._writer
 
     def _check_same_setting(self, manifest: dict[str, Any]) -> None:
-        if manifest["fingerprint"] != self._samples.description()["fingerprint"]:
-            raise BoundaryLensError(f"{self.path} already follows other samples; use a new folder")
+        self._samples.check_same(self.run)
         for key in ("mean", "std"):
             if per_channel(key, manifest[key]) != getattr(self._preprocessing, key):
                 raise BoundaryLensError(
@@ -170,10 +170,8 @@ class Recorder:
         reported = None if accuracy is None else as_fraction("accuracy", accuracy)
         classifier = self._classifier(model)
         embeddings = {name: embed(classifier, part) for name, part in self._samples.splits.items()}
-        if earlier and not np.array_equal(embeddings["train"].labels, self.run.labels()):
-            raise BoundaryLensError(
-                f"{self.path} has other labels for these samples; use a new folder"
-            )
+        if earlier:
+            self._check_same_outputs(embeddings["train"])
         own = embeddings["train"].accuracy
         checkpoint = Checkpoint(
             # Numbers follow the epochs from 1, so that thinning leaves round epochs.
@@ -196,11 +194,28 @@ class Recorder:
             send(self._log, checkpoint, embeddings)
         return checkpoint
 
+    def _check_same_outputs(self, now: Embedding) -> None:
+        before = self.run.embedding()
+        if not np.array_equal(now.labels, before.labels):
+            raise BoundaryLensError(
+                f"{self.path} has other labels for these samples; use a new folder"
+            )
+        widths = (before.features, now.features)
+        if (
+            now.class_names != before.class_names
+            or len({f.shape[1] for f in widths if f is not None}) > 1
+        ):
+            raise BoundaryLensError(
+                f"{self.path} holds a model with other outputs: it gave {before}, and this one "
+                f"gives {now}; use a new folder"
+            )
+
     def _classifier(self, model: torch.nn.Module) -> TorchClassifier:
         if not isinstance(model, torch.nn.Module):
             raise BoundaryLensError(f"cannot record a {type(model).__name__}; pass a torch module")
         options: dict[str, Any] = {"head": self._head, "output": self._output, "device": None}
         options |= {"class_names": self._class_names, "accelerate": self._accelerate}
+        options["scores"] = self._scores
         return TorchClassifier(model, type(model).__name__, self._preprocessing, **options)
 
     def _store(
@@ -258,6 +273,7 @@ class Recorder:
             "needs_transform": self._preprocessing.transform is not None,
             "head": classifier.head_name,
             "output": classifier.output,
+            "scores": self._scores,
             "retention": asdict(self._retention),
             "notes": self._notes,
         }

@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 
 from boundarylens.data.arrays import Array
+from boundarylens.data.digest import content_digest
 from boundarylens.data.samples import Dataset, Samples, stratified_order
+from boundarylens.errors import BoundaryLensError
+from boundarylens.runs.run import Run
 
 _INPUT_KINDS = {"image": "images", "numbers": "numbers", "text": "texts", "records": "texts"}
 
@@ -15,6 +18,7 @@ class StoredSamples:
     """A stratified draw from each split. Every prefix of it is stratified too."""
 
     def __init__(self, data: Dataset, counts: tuple[int, int], seed: int) -> None:
+        self._content = content_digest(data)
         self.indices: dict[str, Array] = {}
         self.splits: dict[str, Samples] = {}
         for name, split, count in zip(("train", "test"), (data.train, data.test), counts):
@@ -31,7 +35,17 @@ class StoredSamples:
             "inputs": _INPUT_KINDS[train.kind],
             "columns": train.columns,
             "fingerprint": "-".join(split.fingerprint() for split in self.splits.values()),
+            "content": self._content,
         }
+
+    def check_same(self, run: Run) -> None:
+        """An older run has only the fingerprint, which is of a few of its samples."""
+        own = self.description()
+        if any(run.manifest.get(key, own[key]) != own[key] for key in ("fingerprint", "content")):
+            raise BoundaryLensError(
+                f"{run.path} already follows other samples or other labels, or its data has "
+                "changed since; use a new folder"
+            )
 
     def contents(
         self, matched: dict[str, Samples], room: float

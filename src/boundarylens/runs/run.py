@@ -24,6 +24,20 @@ from boundarylens.runs.traces import reading
 
 Selector = Checkpoint | float | str | None
 _FIELDS = {field.name for field in fields(Checkpoint)}
+_RECORD_TYPES = {"number": int, "epoch": int | float, "train_accuracy": int | float}
+_RECORD_TYPES |= {"test_accuracy": int | float | None, "reported_accuracy": int | float | None}
+_MANIFEST_TYPES = {
+    **{"class_names": list, "notes": dict, "needs_transform": bool, "architecture": dict | None},
+    **dict.fromkeys(("inputs", "fingerprint"), str),
+    **dict.fromkeys(("mean", "std", "columns"), list | None),
+    **dict.fromkeys(("head", "output"), str | None),
+}
+
+
+def _check_types(record: dict[str, Any], types: dict[str, Any]) -> None:
+    for key, kind in types.items():
+        if key not in record or not isinstance(record[key], kind):
+            raise ValueError(f"its {key} is missing or of the wrong type")
 
 
 def names_run(source: object) -> bool:
@@ -54,6 +68,8 @@ class Run:
             )
         self.manifest: dict[str, Any] = read_json(self.path / layout.MANIFEST)
         check_format(self.manifest, self.path, "run", layout.FORMAT_VERSION)
+        with reading(self.path / layout.MANIFEST):
+            _check_types(self.manifest, _MANIFEST_TYPES)
         self.class_names: tuple[str, ...] = tuple(self.manifest["class_names"])
         self.notes: dict[str, Any] = self.manifest["notes"]
 
@@ -74,6 +90,7 @@ class Run:
         for file in sorted((self.path / layout.CHECKPOINTS).glob("[0-9]*.json")):
             with reading(file), suppress(FileNotFoundError):  # thinned out just now
                 record = json.loads(file.read_bytes())
+                _check_types(record, _RECORD_TYPES)
                 found.append(Checkpoint(**{k: v for k, v in record.items() if k in _FIELDS}))
         return sorted(found, key=lambda checkpoint: checkpoint.epoch)
 

@@ -8,6 +8,7 @@ import os
 import queue
 import shutil
 import subprocess
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor, as_completed
@@ -44,9 +45,18 @@ def on_executor(executor: Executor, works: Sequence[Work], call: Any = Work.__ca
             future.cancel()
 
 
-def _see_only(gpu: str | None) -> None:
+def _set_up_worker(gpu: str | None) -> None:
+    """It sees one GPU, and ends with the study, however that is killed."""
+
+    def follow_parent(parent: Any) -> None:
+        parent.join()
+        os._exit(1)  # a run resumes from its last checkpoint
+
     if gpu is not None:
         os.environ["CUDA_VISIBLE_DEVICES"] = gpu
+    threading.Thread(
+        target=follow_parent, args=[multiprocessing.parent_process()], daemon=True
+    ).start()
 
 
 def worker_slots(workers: int | None) -> list[str | None]:
@@ -63,7 +73,9 @@ def locally(works: Sequence[Work], workers: int | None) -> Outcomes:
     """Each worker is a pool of its own, so that one that is killed takes only its job with it."""
 
     def start(gpu: str | None) -> tuple[str | None, Executor]:
-        return gpu, ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _see_only, (gpu,))
+        return gpu, ProcessPoolExecutor(
+            1, multiprocessing.get_context("spawn"), _set_up_worker, (gpu,)
+        )
 
     def on_a_free_worker(work: Work) -> str | None:
         gpu, pool = free.get()

@@ -10,6 +10,7 @@ from boundarylens.errors import BoundaryLensError
 from boundarylens.files import PathLike, write_bytes, write_csv
 from boundarylens.limits import check_count
 from boundarylens.models.torch_state import choose_device
+from boundarylens.runs.run import Run, is_run
 from boundarylens.studies.claims import judge
 from boundarylens.studies.execution import execute
 from boundarylens.studies.figures import draw_figure
@@ -21,6 +22,7 @@ from boundarylens.studies.record import is_study, read_record, write_record
 from boundarylens.studies.results import Results
 from boundarylens.studies.spec import load_study, study_file
 from boundarylens.studies.work import Work, one_thread
+from boundarylens.training.loop import check_unchanged
 
 
 def run_study(
@@ -52,7 +54,7 @@ def run_study(
     grid = expand(study, study_file(source).parent, changes, smoke)
     if dry_run:
         return _plan(grid, store, scale)
-    _check_ready(grid, folder)
+    _check_ready(grid, folder, store)
     record = {"title": study.title, "description": study.description, "scale": scale}
     started: dict[str, Any] = record | {"smoke": smoke, "seeds": grid.study.seeds}
     if not is_study(folder):
@@ -63,14 +65,18 @@ def run_study(
     return _write_up(Results(grid, store), started | {"runs": _runs(grid, store, failures)}, folder)
 
 
-def _check_ready(grid: Grid, folder: Path) -> None:
+def _check_ready(grid: Grid, folder: Path, store: Path) -> None:
     """What would fail every run is one error now. It also downloads each data set just once."""
     if is_study(folder) and (title := read_record(folder)["title"]) != grid.study.title:
         raise BoundaryLensError(
             f"{folder} holds the study {title!r}; use another folder, and --runs to share its runs"
         )
     for source in {job.recipe.data for job in grid.jobs.values()}:
-        names = load_data(source).train.class_names
+        data = load_data(source)
+        names = data.train.class_names
+        for key, job in grid.jobs.items():
+            if job.recipe.data == source and is_run(store / key):
+                check_unchanged(Run(store / key), job.recipe, data)
         for name in grid.study.protocol.pair or () if names else ():
             class_index(name, names or ())
 

@@ -74,7 +74,8 @@ class Batches:
                 f"the training data is past the limit of {MAX_ARRAY_BYTES >> 30} GB; set subset"
             )
         self._recipe, self._device = recipe, device
-        self._inputs = torch.tensor(samples.inputs[np.arange(len(samples))], device=device)
+        inputs = torch.tensor(samples.inputs[np.arange(len(samples))])
+        self._inputs = (inputs.float() if inputs.dtype == torch.float64 else inputs).to(device)
         self._labels = torch.tensor(samples.labels, device=device)
         self._scale = 255 if samples.kind == "image" and self._inputs.dtype == torch.uint8 else 1
         # Batch norm cannot train on a last batch of one sample.

@@ -18,7 +18,7 @@ from boundarylens.errors import BoundaryLensError, NotFinite, explained
 from boundarylens.files import write_bytes
 from boundarylens.models.factories import call_factory
 from boundarylens.models.load import load_model
-from boundarylens.models.outputs import class_scores
+from boundarylens.models.outputs import ScorePicker
 from boundarylens.models.preprocessing import Preprocessing
 from boundarylens.models.torch_module import TorchClassifier
 from boundarylens.models.torch_state import choose_device, own_random_state, seed_torch
@@ -55,15 +55,22 @@ class Learner:
         self.preprocessing = Preprocessing(recipe.mean, recipe.std)
         classes = len(samples.class_names or ())
         self.network = build_network(recipe, samples.shape, classes).to(self.device)
+        if self.device.type == "mps":  # its batch norm has wrong gradients in channels-last
+            self.network.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+        self._pick = ScorePicker(recipe.model)
+        self._pick.expect(classes)
         self.optimizer = make_optimizer(self.network, recipe)
         self.batches = Batches(samples, recipe, self.device)
         self._example = samples.take(range(min(8, len(samples))))
         probe = self.classifier()
+        probe.meet(samples)
         if probe.scores(self._example).shape[1:] != (classes,) or probe.single_output:
             raise BoundaryLensError(
                 f"{recipe.model} must give one logit for each of the {classes} classes"
             )
-        self._channels_last = samples.kind == "image" and ":" not in recipe.model
+        self._channels_last = (
+            samples.kind == "image" and ":" not in recipe.model and self.device.type != "mps"
+        )
         self._twin = self.network
         if self._channels_last and self.device.type == "cpu":
             batch = torch.tensor(samples.take(range(min(recipe.batch_size, len(samples), 32))))
@@ -134,7 +141,7 @@ class Learner:
         def backward() -> tuple[Tensor, Tensor]:
             self.optimizer.zero_grad()
             with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16):
-                logits = class_scores(self._twin(inputs)).float()
+                logits = self._pick(self._twin(inputs)).float()
             loss = loss_of(logits)
             loss.backward()
             return loss.detach(), logits.detach()

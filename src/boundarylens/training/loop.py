@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from boundarylens.data.load import load_data
-from boundarylens.data.samples import Samples, stratified_order
+from boundarylens.data.samples import Dataset, Samples, stratified_order
 from boundarylens.embedding.embedding import embed
 from boundarylens.errors import BoundaryLensError, NotFinite, listing
 from boundarylens.files import PathLike, read_json, write_json
 from boundarylens.progress import progress_bar
 from boundarylens.recording.recorder import Recorder
+from boundarylens.recording.stored_samples import StoredSamples
 from boundarylens.runs.checkpoint import LR_SEARCH, RESUME
 from boundarylens.runs.run import Run, is_run
 from boundarylens.training.batches import channel_statistics, training_data
@@ -82,6 +83,12 @@ def train(
                 f"kept in {folder}; try a lower lr in a new folder"
             ) from None
     return Run(folder)
+
+
+def check_unchanged(run: Run, recipe: Recipe, data: Dataset) -> None:
+    """Refuse a run that was trained on other data than its recipe gives now."""
+    counts = recipe.record_train, recipe.record_test
+    StoredSamples(training_data(data, recipe), counts, 0).check_same(run)
 
 
 def stored_recipe(run: Run) -> Recipe:
