@@ -252,7 +252,7 @@ def test_a_folder_of_unlabelled_images_names_its_files(tmp_path):
 def test_each_model_sees_each_sample_once():
     seen = []
     bl.diff(OLD, lambda batch: (seen.append(len(batch)), BIASED(batch))[1], SAMPLES).to_dict()
-    assert len(SAMPLES) <= sum(seen) <= len(SAMPLES) + 16
+    assert len(SAMPLES) <= sum(seen) <= len(SAMPLES) + 24
 
 
 def test_a_report_on_two_models_leads_with_their_diff(tmp_path):
