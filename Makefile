@@ -30,9 +30,10 @@ lint: .venv/installed node_modules
 
 bench: .venv/installed .venv-full/installed
 	.venv/bin/pip install --quiet --no-deps dbviz adv-lib
-	.venv-full/bin/pip install --quiet cleanlab
+	.venv-full/bin/pip install --quiet cleanlab==2.9.0
 	.venv/bin/python -m benchmarks speed growth boundaries
-	.venv-full/bin/python -m benchmarks levers families training report diff labels maps
+	.venv-full/bin/python -m benchmarks levers families training report diff maps
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv-full/bin/python -m benchmarks labels
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

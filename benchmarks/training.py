@@ -53,7 +53,7 @@ def loader_loop(recipe: bl.Recipe, dataset: PerImage, workers: int) -> Callable[
 
 def long_run_bytes(data: bl.Dataset, scratch: Path) -> float:
     """The recorder's own rule, played over 200 epochs with one real checkpoint's file sizes."""
-    first = bl.Recorder(scratch / "resnet18", data).record(bl.build_network("resnet18"), 0)
+    first = bl.Recorder(scratch / "resnet18", data, trace="off").record(bl.build_network("resnet18"), 0)
     assert first is not None
     sizes = {
         part: first.file(scratch / "resnet18", part).stat().st_size
@@ -95,14 +95,15 @@ def main() -> None:
                 rounds=7,
             )
     with tempfile.TemporaryDirectory() as scratch:
-        recorder, net = bl.Recorder(Path(scratch) / "resnet20", data), bl.build_network("resnet20")
-        epochs = itertools.count()
-        recording = timed(lambda: recorder.record(net, next(epochs)), 2)[0]
+        net, epochs = bl.build_network("resnet20"), itertools.count(1)
         whole = ours["resnet20"] * 50_000 / (128 * STEPS)
-        print(
-            f"recording ResNet-20: {recording:.2f} s, "
-            f"{recording / whole:.1%} of our trainer's epoch of {whole:.0f} s"
-        )
+        for trace in ("off", "every"):
+            record = bl.Recorder(Path(scratch) / trace, data, trace=trace).record
+            recording = timed(lambda record=record: record(net, next(epochs)), 2)[0]
+            print(
+                f"recording ResNet-20 with trace={trace!r}: {recording:.2f} s, "
+                f"{recording / whole:.1%} of our trainer's epoch of {whole:.0f} s"
+            )
         print(
             f"200 epochs of ResNet-18 peak at {long_run_bytes(data, Path(scratch)) / 1e9:.2f} GB",
             flush=True,
