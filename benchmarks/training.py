@@ -53,7 +53,9 @@ def loader_loop(recipe: bl.Recipe, dataset: PerImage, workers: int) -> Callable[
 
 def long_run_bytes(data: bl.Dataset, scratch: Path) -> float:
     """The recorder's own rule, played over 200 epochs with one real checkpoint's file sizes."""
-    first = bl.Recorder(scratch / "resnet18", data, trace="off").record(bl.build_network("resnet18"), 0)
+    first = bl.Recorder(scratch / "resnet18", data, trace="off").record(
+        bl.build_network("resnet18"), 0
+    )
     assert first is not None
     sizes = {
         part: first.file(scratch / "resnet18", part).stat().st_size

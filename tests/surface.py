@@ -59,6 +59,7 @@ def results():
     planes, hard = bl.sample_planes(samples, 2), bl.hard_samples(run)
     score, pair = bl.fragmentation(model, planes), bl.pair_map(embedding, 0, 1, resolution=8)
     four = bl.Embedding(*[embedding.logits[:, [0, 1, 2, 2]]] * 2, [0, 1, 2, 3, 0, 1] * 7)
+    change = bl.diff(model, model, samples)
     return [
         *(run, run.checkpoint(), run.data, samples, model, embedding, embedding.head),
         *(planes, planes[0], score, score.protocol, score.audit, pair, hard, hard[0]),
@@ -67,6 +68,8 @@ def results():
         bl.forecast(four, four),
         bl.Comparison.load(STORED / "comparison-v1.json"),
         bl.analyze(embedding, effort="quick"),
+        *(change, change.gate(0.01), bl.nearest_boundary(model, samples.subset(slice(2)))),
+        *(bl.explain(run, run.data, 0), bl.suspect_labels(run)),
     ]
 
 

@@ -12,7 +12,7 @@ from boundarylens.classifier import Classifier
 from boundarylens.data.samples import Dataset
 from boundarylens.errors import BoundaryLensError
 from boundarylens.measures import MEASURES
-from boundarylens.measures.definition import NUMBERS, Sampling
+from boundarylens.measures.definition import Sampling
 from boundarylens.planes.columns import for_blending, held_note
 from boundarylens.planes.comparison import compare
 from boundarylens.planes.plane_map import disagreement
@@ -66,10 +66,7 @@ def _scores(
     missing: dict[str, list[str]] = defaultdict(list)
     for key, measure in MEASURES.items():
         try:
-            unmet = measure.unmet(model, data.held_out)
-            if data.held_out.kind == "records":  # its numeric columns can be blended
-                unmet = [need for need in unmet if need != NUMBERS]
-            if unmet:
+            if unmet := measure.unmet(model, data.held_out):
                 raise BoundaryLensError(f"that takes {' and '.join(unmet)}")
             scores[key] = measure.score(model, data, Sampling(effort.count(measure), seed))
         except BoundaryLensError as error:

@@ -9,8 +9,9 @@ from boundarylens.data.samples import Dataset, Samples
 from boundarylens.results.scores import Score
 
 NEEDS: dict[str, Callable[[Classifier, Samples], bool]] = {
-    "numeric inputs rather than text": lambda model, samples: (
-        samples.kind not in ("text", "records") and not model.takes_tokens
+    "numeric inputs rather than text or token ids": lambda model, samples: (
+        (samples.kind in ("image", "numbers") or samples.quantities is not None)
+        and not model.takes_tokens
     ),
     "class scores rather than labels": lambda model, _: model.output != "labels",
 }
