@@ -251,7 +251,7 @@ def test_a_recipe_under_a_title_and_the_usual_mistakes(tmp_path):
         bl.Recipe(learning_rate=0.1)
     with refused("shares of the run"):
         bl.Recipe(schedule="multistep", drops=[30, 60])
-    with refused("pass Recipe"):
+    with refused("takes a Recipe or a path"):
         bl.train({"epochs": 1}, tmp_path)
     with refused("mynet.py:factory"):
         bl.train(BASE.replace(model="mynet.py"), tmp_path, data=DATA)

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -11,7 +12,16 @@ _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
 class BoundaryLensError(ValueError):
-    """A problem with what the user passed. The message names the cause and the way out."""
+    """Something is wrong with what was passed. The message names the cause and the way out.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> try:
+        ...     bl.load_model(42)
+        ... except bl.BoundaryLensError as error:
+        ...     print(str(error).split(";")[0])
+        cannot use an int as a model
+    """
 
 
 class NotFinite(BoundaryLensError):
@@ -19,11 +29,26 @@ class NotFinite(BoundaryLensError):
 
 
 class BoundaryLensWarning(UserWarning):
-    """A result was produced, but it probably does not mean what the user expects."""
+    """A result was produced, but it probably does not mean what you expect.
+
+    A model that is no better than chance is one cause. You can make such a warning an error.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> import warnings
+        >>> with warnings.catch_warnings(action="error", category=bl.BoundaryLensWarning):
+        ...     bl.embed(lambda x: x < 0, ([-2.0, 2.0] * 20, [0, 1] * 20))
+        Traceback (most recent call last):
+        boundarylens.errors.BoundaryLensWarning: <lambda> is right on 0.0% of the samples, ...
+    """
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, BoundaryLensWarning, stacklevel=3)
+    """Warn at the user's own line, however deep in the library the doubt arose."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("boundarylens."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, BoundaryLensWarning, stacklevel=level)
 
 
 def listing(values: Iterable[object]) -> str:

@@ -1,7 +1,7 @@
 """`diff`, and the Diff that it returns."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from boundarylens.api import distinct_names
+from boundarylens.arguments import checked
 from boundarylens.classifier import Classifier
 from boundarylens.data.load import load_data
 from boundarylens.data.samples import Samples
@@ -30,6 +31,7 @@ from boundarylens.files import (
 )
 from boundarylens.models.load import load_model
 from boundarylens.planes.comparison import compare
+from boundarylens.results.display import Displayed
 from boundarylens.results.intervals import Interval, proportion_interval
 from boundarylens.results.scores import Protocol, Score
 
@@ -38,10 +40,26 @@ _HEAVY = 5e8  # multiplications an input
 
 
 @dataclass(frozen=True)
-class Gate:
-    """Whether the samples rule out a drop past the limits, and if not, the `checks` that failed.
+class Gate(Displayed):
+    """Whether a new model may replace an old one, as `Diff.gate` returns it.
 
-    `verdict` is "passed", "drop" or "too few samples", and `reasons` says it in sentences.
+    It is true if it passed, and `print` gives its reasons.
+
+    Attributes:
+        verdict: One of "passed", "drop" and "too few samples".
+        reasons: The verdict and its evidence, as sentences.
+        checks: The limits that were not met, real drops first.
+        max_drop: The limit on the drop in accuracy.
+        max_class_drop: The limit on the drop in any class's recall.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> import numpy as np
+        >>> x = np.linspace(-1, 1, 200)[:, None]
+        >>> found = bl.diff(lambda x: x > 0, lambda x: x > 0.2, (x, x[:, 0] > 0))
+        >>> gate = found.gate(max_drop=0.01)
+        >>> bool(gate), gate.to_frame()["change"].tolist()
+        (False, [-0.1])
     """
 
     verdict: str
@@ -52,6 +70,7 @@ class Gate:
 
     @property
     def passed(self) -> bool:
+        """Whether every limit was met."""
         return not self.checks
 
     def __bool__(self) -> bool:
@@ -60,13 +79,36 @@ class Gate:
     def __repr__(self) -> str:
         return "\n".join(self.reasons)
 
+    def to_frame(self) -> pd.DataFrame:
+        """Return a row for each limit that was not met. The row for accuracy has no class index."""
+        return pd.DataFrame(map(asdict, self.checks), columns=[each.name for each in fields(Check)])
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Diff(Changes):
-    """What changed from an old model to a new one. In a notebook it shows as its page.
+    """What changed from an old model to a new one, as `diff` returns it.
 
-    `regressed`, `fixed`, `still_wrong` and `changed` are positions in `samples`. `baseline` says
-    what retraining alone does, if other seeds were given.
+    `print` gives its findings, and a notebook shows its whole page. Samples are identified by their
+    position in `samples`.
+
+    Attributes:
+        old: The old model's name and predictions.
+        new: The new model's name and predictions.
+        samples: The samples that both models were asked about.
+        baseline: What retraining alone changes, if other seeds were given.
+        models: The two loaded models.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> import numpy as np
+        >>> x = np.linspace(-1, 1, 200)[:, None]
+        >>> found = bl.diff(lambda x: x > 0, lambda x: x > 0.2, (x, x[:, 0] > 0))
+        >>> found.changed[:3].tolist(), found.to_frame()["regressed"].tolist()
+        ([100, 101, 102], [0, 20])
+        >>> found.sample_table()["change"].unique().tolist(), found.to_dict()["sample_count"]
+        (['regressed'], 200)
+        >>> len(found.move_table()), len(found.class_table()), found.looks_reordered()
+        (1, 2, False)
     """
 
     samples: Samples | None = None
@@ -118,16 +160,35 @@ class Diff(Changes):
 
     @property
     def findings(self) -> list[str]:
+        """The main changes, as sentences."""
         seeds = [say.against_retraining(self, self.baseline)] if self.baseline else []
         return [say.headline(self), *say.details(self, self.shifts), *seeds]
 
     def __repr__(self) -> str:
         return "\n".join(self.findings)
 
+    @checked
     def gate(self, max_drop: float | None = None, max_class_drop: float | None = None) -> Gate:
-        """Pass only if the 95 % intervals rule out a larger drop in accuracy and in any recall.
+        """Decide whether the new model may replace the old one.
 
-        The limits are shares: `gate(0.01, 0.04)` allows one point of accuracy and four of recall.
+        The gate passes only if the 95 % intervals rule out a drop larger than each limit. It can
+        therefore also fail because there are too few samples to tell.
+
+        Args:
+            max_drop: The largest acceptable drop in accuracy, as a share. 0.01 is one percentage
+                point.
+            max_class_drop: The largest acceptable drop in the recall of any one class, as a share.
+
+        Returns:
+            A `Gate`, which is true if it passed.
+
+        Examples:
+            >>> import boundarylens as bl
+            >>> import numpy as np
+            >>> x = np.linspace(-1, 1, 200)[:, None]
+            >>> found = bl.diff(lambda x: x > 0, lambda x: x > 0.2, (x, x[:, 0] > 0))
+            >>> found.gate(max_drop=0.01).verdict, found.gate(max_drop=0.2).verdict
+            ('drop', 'passed')
         """
         limits = {"accuracy": max_drop, "the recall of any class": max_class_drop}
         check_limit("max_drop", max_drop)
@@ -154,18 +215,25 @@ class Diff(Changes):
         )
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each class: its recall and precision, and their changes with intervals."""
+        """Return a row for each class, with its recall and precision and the change in each."""
         return self.class_table()
 
     def sample_table(self) -> pd.DataFrame:
-        """A row for each changed prediction, with the sample's row in its source and its file."""
+        """Return a row for each changed prediction, with the sample's source row and its file."""
         table, samples = super().sample_table(), self.samples
         rows = table["index"] if samples is None else samples.rows[self.changed]
         files = None if samples is None or samples.files is None else samples.files[self.changed]
         return table.assign(row=rows, file=files)
 
+    @checked
     def to_dict(self, gate: Gate | None = None) -> dict[str, Any]:
-        """The numbers, as the JSON file has them. Region agreement is there once it was read."""
+        """Return the numbers as the JSON file has them.
+
+        The region agreement is included only after `region_agreement` has been read.
+
+        Args:
+            gate: A verdict from the `gate` method, to include.
+        """
 
         def numbers(score: Score | None) -> Any:
             return score and {key: getattr(score, key) for key in ("value", "low", "high")}
@@ -193,8 +261,22 @@ class Diff(Changes):
             }
         )
 
+    @checked
     def save(self, path: PathLike, *, gate: Gate | None = None) -> None:
-        """Write .html for people, .md for a pull request, .csv of the changed samples, or .json."""
+        """Write the diff to a file.
+
+        Args:
+            path: The file to write. It ends in .html for a page, .md for a pull request, .csv for
+                the changed samples, or .json for the numbers.
+            gate: A verdict from the `gate` method, to include.
+
+        Examples:
+            >>> import boundarylens as bl
+            >>> import numpy as np
+            >>> x = np.linspace(-1, 1, 200)[:, None]
+            >>> found = bl.diff(lambda x: x > 0, lambda x: x > 0.2, (x, x[:, 0] > 0))
+            >>> found.save("diff.md", gate=found.gate(max_drop=0.01))
+        """
         suffix = check_suffix(path, FORMATS)
         if suffix == ".csv":
             table = self.sample_table()
@@ -217,18 +299,28 @@ class Diff(Changes):
         return framed(as_html(self, None))
 
 
+@checked
 def diff(old: Any, new: Any, samples: Any, *, baseline: Any = None) -> Diff:
-    """What changed from the `old` model to the `new` one on these samples, and why.
+    """Find what changed from an old model to a new one on the same samples.
 
-    The models are anything that `load_model` takes, and their classes are matched by name.
-    `samples` is anything that `load_data` takes, whose test split is used, or inputs without
-    labels. `baseline` is one or more other seeds of the old model, which show how much
-    retraining alone changes.
+    Args:
+        old: The model in use, as anything that `load_model` takes.
+        new: The model that may replace it. The two models' classes are matched by name.
+        samples: Anything that `load_data` takes, of which the test split is used. Inputs without
+            labels work too, but then only the changed predictions are listed.
+        baseline: One or more other seeds of the old model. They show how much retraining alone
+            changes.
 
-    >>> x = np.linspace(-1, 1, 200)[:, None]
-    >>> found = diff(lambda x: x > 0, lambda x: x > 0.2, (x, x[:, 0] > 0))
-    >>> len(found.regressed), found.accuracy_change.value, found.gate(max_drop=0.01).verdict
-    (20, -0.1, 'drop')
+    Returns:
+        A `Diff`. Its `gate` method says whether the new model may replace the old.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> import numpy as np
+        >>> x = np.linspace(-1, 1, 200)[:, None]
+        >>> found = bl.diff(lambda x: x > 0, lambda x: x > 0.2, (x, x[:, 0] > 0))
+        >>> len(found.regressed), found.accuracy_change.value
+        (20, -0.1)
     """
     bare = unlabelled(samples)
     return diff_of(old, new, bare or load_data(samples).held_out, bare is None, baseline)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from boundarylens.arguments import checked
 from boundarylens.boundaries import nearest
 from boundarylens.classifier import Classifier
 from boundarylens.data.classes import ClassRef
@@ -26,6 +27,7 @@ _PEERS, _STEPS, _RELOADED = 20, 60, 24
 _TITLES = {"train": "Training sample", "test": "Test sample", "all": "Sample"}
 
 
+@checked
 def nearest_boundary(
     model: Any,
     samples: Any,
@@ -36,20 +38,33 @@ def nearest_boundary(
     units: str = "data",
     bounds: tuple[Any, Any] | None = None,
 ) -> nearest.NearestBoundary:
-    """For each sample, the nearest input that the model puts in another class, or in `toward`.
+    """Find, for each sample, the nearest input that the model puts in another class.
 
-    Each point is checked on the model, so its L2 distance is an upper bound. Linear models and
-    single trees are solved exactly. Other models are searched with `steps` gradients a sample, by
-    default 100, or without gradients with a round of queries for every 8 steps.
+    Each point is checked on the model, so its L2 distance is an upper bound on the true one. Linear
+    models and single trees are solved exactly, and other models are searched. In a table,
+    categories and missing cells stay as they are.
 
-    In a table, categories and missing cells stay as they are, and `units="std"` measures each
-    column in its standard deviations. Pixels stay in their range, and a column that is never
-    negative stays so; `bounds=(low, high)` sets that range yourself.
+    Args:
+        model: The model, as anything that `load_model` takes.
+        samples: The labelled samples, as anything that `load_data` takes. Of two splits, the test
+            split is used.
+        toward: The class to reach, as a name or an index. By default any other class will do.
+        steps: The number of gradients to spend on each sample, by default 100. A model without
+            gradients gets a round of queries for every 8 steps.
+        seed: The seed of the random choices.
+        units: Either "data", or "std" to measure each column of a table in its standard deviations.
+        bounds: The lowest and the highest value that an input may take. By default pixels stay in
+            their range, and a column that is never negative stays so.
 
-    >>> x = np.array([[2.1, 1.05], [-0.6, -3.3]])
-    >>> found = nearest_boundary(lambda x: 3 * x[:, 0] + 4 * x[:, 1], (x, [1, 0]))
-    >>> found.distance.round(2).tolist(), found.describe(0)
-    ([2.1, 3.0], 'x0 2.1 to 0.8, x1 1.1 to -0.7')
+    Returns:
+        A `NearestBoundary`.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> data = [[2.1, 1.05], [-0.6, -3.3]], [1, 0]
+        >>> found = bl.nearest_boundary(lambda x: 3 * x[:, 0] + 4 * x[:, 1], data)
+        >>> found.distance.round(2).tolist(), found.describe(0)
+        ([2.1, 3.0], 'x0 2.1 to 0.8, x1 1.1 to -0.7')
     """
     held_out = load_data(samples).held_out
     return nearest.nearest_boundary(load_model(model), held_out, toward, steps, seed, units, bounds)
@@ -57,13 +72,31 @@ def nearest_boundary(
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """Why a model predicts what it does for one sample. In a notebook it shows as its figure."""
+    """Why a model predicts what it does for one sample, as `explain` returns it.
+
+    `print` gives its findings, and a notebook adds its figure.
+
+    Attributes:
+        evidence: The measurements behind the findings. `to_dict` gives them as plain values.
+        title: The sample's name, such as "Test sample 17".
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> from sklearn import datasets, linear_model
+        >>> x, y = datasets.load_iris(return_X_y=True)
+        >>> model = linear_model.LogisticRegression(max_iter=500).fit(x, y)
+        >>> why = bl.explain(model, (x, y), 0)
+        >>> why.title, why.to_dict()["prediction"]
+        ('Sample 0', '0')
+        >>> why.save("why.json")
+    """
 
     evidence: Evidence
     title: str
 
     @property
     def findings(self) -> list[str]:
+        """The explanation, as sentences."""
         return findings(self.evidence, self.title)
 
     @property
@@ -75,7 +108,7 @@ class Explanation:
         return "\n".join([*self.findings, *(f"Note: {note}" for note in self.notes)])
 
     def to_dict(self) -> dict[str, Any]:
-        """The numbers, as the JSON file has them."""
+        """Return the numbers as the JSON file has them."""
         found, names = self.evidence, self.evidence.class_names
         boundary, history, samples = found.boundary, found.history, found.samples
         crossing = None
@@ -110,7 +143,12 @@ class Explanation:
         )
 
     def save(self, path: PathLike) -> None:
-        """Write the figure and sentences as .png, .pdf, .svg or .html, or the numbers as .json."""
+        """Write the explanation to a file.
+
+        Args:
+            path: The file to write. It ends in .png, .pdf, .svg or .html for the figure with its
+                sentences, or in .json for the numbers.
+        """
         suffix = check_suffix(path, FORMATS)
         if suffix == ".json":
             write_json(path, self.to_dict())
@@ -143,6 +181,7 @@ class Explanation:
         return markup.joined([markup.tag("ul", markup.list_items(self.findings)), self._figure()])
 
 
+@checked
 def explain(
     model: Any,
     data: Any,
@@ -151,15 +190,30 @@ def explain(
     split: str = "test",
     embedding: Embedding | None = None,
 ) -> Explanation:
-    """Why the model predicts what it does for one sample, and how near it was to doing otherwise.
+    """Show why a model predicts what it does for one sample, and how close the decision was.
 
-    `index` is the sample's position in its `split`, or its file. With a run, `data` may be None,
-    and `index` is then the position in the data that the run was recorded on. `embedding` is
-    `embed(model, data.train)`, which saves time when you explain several samples.
+    The explanation has the class probabilities, the most similar training samples and the nearest
+    input of another class. For a run it also shows how the prediction changed over the epochs.
 
-    >>> x = np.random.default_rng(0).normal(size=(50, 2))
-    >>> explain(lambda x: 9 * x[:, 0], (x, x[:, 1] > 0), 0).to_dict()["prediction"]
-    'True'
+    Args:
+        model: The model, as anything that `load_model` takes.
+        data: The labelled data, as anything that `load_data` takes. With a run it may be None.
+        index: The sample's position in its split, or its file. If `data` is None, it is the
+            position in the data that the run was recorded on.
+        split: Whether the sample is in the "test" or the "train" split.
+        embedding: The result of `embed(model, data.train)`. It saves time when you explain several
+            samples.
+
+    Returns:
+        An `Explanation`.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> from sklearn import datasets, linear_model
+        >>> x, y = datasets.load_iris(return_X_y=True)
+        >>> model = linear_model.LogisticRegression(max_iter=500).fit(x, y)
+        >>> bl.explain(model, (x, y), 70).to_dict()["label"]
+        '1'
     """
     classifier = load_model(model)
     run = classifier.origin[0] if classifier.origin else None

@@ -19,6 +19,7 @@ from boundarylens.errors import BoundaryLensError
 from boundarylens.limits import MAX_ARRAY_BYTES, check_count, check_seed
 from boundarylens.planes.plane import blendable
 from boundarylens.progress import progress_bar
+from boundarylens.results.display import Displayed
 from boundarylens.results.intervals import median_interval
 from boundarylens.results.scores import Protocol, Score
 
@@ -32,12 +33,37 @@ USUAL_WORK = 5e7  # multiplications an input, above which fewer samples are look
 
 
 @dataclass(frozen=True, eq=False)
-class NearestBoundary:
-    """For each of `samples`, a point that the model was asked about and puts in `target`.
+class NearestBoundary(Displayed):
+    """The nearest change of class for each sample, as `nearest_boundary` returns it.
 
-    `distance` is therefore an upper bound: a nearer such point may exist. Where none was `found`,
-    the distance and the point are NaN and the target is -1. `source` is the sample's own predicted
-    class. `method` says how the points were found, and `queries` and `gradients` what that cost.
+    Attributes:
+        distance: The L2 distance from each sample to its point. It is an upper bound, since a
+            nearer point may exist, and it is NaN where none was found.
+        points: The inputs at which the class changes, in the layout of `samples.inputs`.
+        source: The class that the model predicts for each sample.
+        target: The class that it predicts at each point, or -1 where none was found.
+        found: Whether a point was found for each sample.
+        queries: The number of inputs that the model was asked about.
+        gradients: The number of gradients that were computed.
+        method: How the points were found.
+        units: Whether distances are in the units of the "data" or in standard deviations, "std".
+        class_names: The name of each class index.
+        samples: The samples that were measured.
+        indices: Their positions among all the samples that were given.
+        fingerprint: A digest of the samples that were given.
+        frame: The columns, scales and bounds within which the search moved.
+        model: The model's name.
+        engine: Whether the "original" model answered, or a faster, "fused" copy.
+        seed: The seed of the search.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> data = [[2.1, 1.05], [-0.6, -3.3]], [1, 0]
+        >>> found = bl.nearest_boundary(lambda x: 3 * x[:, 0] + 4 * x[:, 1], data)
+        >>> found.describe(0), [name for name, before, after in found.changes(0)]
+        ('x0 2.1 to 0.8, x1 1.1 to -0.7', ['x0', 'x1'])
+        >>> found.to_frame()["target"].tolist()
+        ['0', '1']
     """
 
     distance: Array
@@ -101,8 +127,15 @@ class NearestBoundary:
         }
 
     def changes(self, index: int) -> list[tuple[str, float, float]]:
-        """For a table's row: each column that moves, with its value before and after, the largest
-        move in standard deviations first."""
+        """List the columns that must change for a table's row to get another class.
+
+        Args:
+            index: The row's position in `samples`.
+
+        Returns:
+            Each column's name with its value before and after. The largest move, in standard
+            deviations, comes first.
+        """
         if self.samples.quantities is None:
             raise BoundaryLensError("only a table's rows have columns to name; see .points")
         columns, names = self.frame.columns, self.samples.column_names()
@@ -120,7 +153,11 @@ class NearestBoundary:
         return [(names[columns[n]], float(before[n]), float(after[n])) for n in order]
 
     def describe(self, index: int) -> str:
-        """What would flip a table's row, such as "income 41,200 to 44,900"."""
+        """Say what would give a table's row another class, such as "income 41,200 to 44,900".
+
+        Args:
+            index: The row's position in `samples`.
+        """
         changes = self.changes(index)
         words = [f"{name} {' to '.join(told_apart(*values))}" for name, *values in changes]
         if rest := len(words[_NAMED_CHANGES:]):
@@ -130,7 +167,7 @@ class NearestBoundary:
         return ", ".join(words) or ("no change" if self.found[index] else "no change was found")
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each sample."""
+        """Return a row for each sample, with its classes, its distance and any change in words."""
         names, samples = np.array([*self.class_names, None], dtype=object), self.samples
         columns = {
             "row": samples.rows,

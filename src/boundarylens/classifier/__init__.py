@@ -27,10 +27,28 @@ RANDOM_ANSWERS = (
 
 
 class Classifier(ABC):
-    """A model behind one small interface: a batch goes in, and class scores come out.
+    """A model from any framework, behind one interface: a batch goes in, and scores come out.
 
-    `load_model` makes one from anything it accepts. An adapter implements `_forward`, and may add
-    three capabilities: `_features`, `_blends` and `_gradients`. Threads take turns with it.
+    `load_model` makes one. Keep it if you use the model more than once, since it remembers what it
+    has learnt about the model and any faster copy of it. Threads take turns with it.
+
+    To support another framework, subclass it and implement `_forward`. A subclass may add
+    `_features`, `_blends` and `_gradients`.
+
+    Args:
+        name: The model's name in results and figures.
+        output: Whether the model gives "logits", "probabilities" or "labels". By default that is
+            read from a first batch.
+        class_names: The name of each of the model's outputs.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> from sklearn import datasets, linear_model
+        >>> x, y = datasets.load_iris(return_X_y=True)
+        >>> model = linear_model.LogisticRegression(max_iter=500).fit(x, y)
+        >>> classifier = bl.load_model(model)
+        >>> classifier.scores(x[[0, 50, 100]]).argmax(axis=1).tolist()
+        [0, 1, 2]
     """
 
     batch_size = 256
@@ -59,12 +77,20 @@ class Classifier(ABC):
         return f"<Classifier {self.name!r} on {self.device}>"
 
     def scores(self, batch: Array) -> Array:
-        """Logits, shaped (N, classes), or class indices, (N,), if the model gives only labels."""
+        """Return the logits, shaped (N, classes), or N class indices if it gives only labels.
+
+        Args:
+            batch: A batch of inputs, as `Samples.take` gives them.
+        """
         with self.active(batch, len(batch)):
             return self._as_scores(self._outputs(batch), len(batch))
 
     def features(self, batch: Array) -> tuple[Array | None, Array]:
-        """The embedding, or None if the model has none, and the scores."""
+        """Return the features, or None if the model has no embedding, and the scores.
+
+        Args:
+            batch: A batch of inputs, as `Samples.take` gives them.
+        """
         with self.active(batch, len(batch)):
             if self.no_embedding:
                 return None, self.scores(batch)
@@ -72,10 +98,13 @@ class Classifier(ABC):
             return features, self._as_scores(outputs, len(batch))
 
     def blend_scores(self, anchors: Array, groups: Array, weights: Array) -> Array:
-        """Scores of the points `weights[i] @ anchors[groups[i]]`, built a batch at a time.
+        """Return the scores of the points `weights[i] @ anchors[groups[i]]`, a batch at a time.
 
-        `anchors` is (groups, anchors in a group, *input shape), `groups` ascends, and each row
-        of `weights` sums to one, so that affine preprocessing can be applied to anchors alone.
+        Args:
+            anchors: The inputs to blend, shaped (groups, anchors in a group, *input shape).
+            groups: The group of each point, in ascending order.
+            weights: Each point's weights for its group's anchors. A row sums to one, so that affine
+                preprocessing can be applied to the anchors alone.
         """
         if self.takes_tokens:
             raise BoundaryLensError(
@@ -90,15 +119,26 @@ class Classifier(ABC):
             return self._as_scores(np.concatenate([self._outputs(r) for r in rows]), len(groups))
 
     def gradients(self, batch: Array, pairs: Array) -> tuple[Array, Array] | None:
-        """The scores, and for each input the gradient of `scores[b] - scores[a]`, where (a, b) is
-        its row of `pairs`. A model that has no gradients gives None."""
+        """Return the scores and each input's gradient, or None if the model has no gradients.
+
+        Args:
+            batch: A batch of inputs, as `Samples.take` gives them.
+            pairs: Two class indices (a, b) for each input. The gradient is that of
+                `scores[b] - scores[a]`.
+        """
         with self.active(batch):
             found = self._gradients(batch, pairs)
             return found and (self._as_scores(found[0], len(batch)), found[1])
 
     @contextmanager
     def active(self, example: Array, queries: int = 0) -> Iterator[None]:
-        """Hold the model ready for about `queries` inputs like `example`, then restore it."""
+        """Hold the model ready inside a `with` block, and restore its state afterwards.
+
+        Args:
+            example: A batch like those that will follow.
+            queries: About how many inputs will follow, which decides whether a faster copy is worth
+                making.
+        """
         with held(self):
             if self._is_active:
                 yield
@@ -112,7 +152,11 @@ class Classifier(ABC):
                 self._is_active = False
 
     def meet(self, samples: Samples) -> None:
-        """Try the model on a few of the samples, after which its outputs and head are known."""
+        """Try the model on a few samples, after which its kind of output and its head are known.
+
+        Args:
+            samples: The `Samples` to try it on.
+        """
         samples = self.complete(samples)
         with held(self), self._blaming_gaps(samples) as gap:
             self._note_data(samples)
@@ -121,26 +165,45 @@ class Classifier(ABC):
                     self.scores(samples.take([gap]))
 
     def complete(self, samples: Samples) -> Samples:
-        """The samples with each column that was set aside, such as `id`, if the model names it."""
+        """Return the samples with any set-aside column, such as `id`, that the model names.
+
+        Args:
+            samples: The `Samples` of a table.
+        """
         return samples.with_columns(self.fitted_columns or ())
 
     def column_use(self, count: int) -> tuple[Array, Array]:
-        """Which of the `count` columns of the table that it last met the model reads, and which
-        it is known to read as categories."""
+        """Say which columns the model reads, and which it is known to read as categories.
+
+        Args:
+            count: The number of columns in the table that the model last met.
+
+        Returns:
+            Two boolean arrays with an entry for each column.
+        """
         return np.ones(count, bool), np.zeros(count, bool)
 
     def match(self, samples: Samples) -> Samples:
-        """The samples with labels that are this model's output indices, and all its names."""
+        """Return the samples with this model's output indices as labels, and all its class names.
+
+        Args:
+            samples: The `Samples` to renumber.
+        """
         samples = self.complete(samples)
         self.meet(samples)
         names, open_ended = self.class_names, self.output == "labels"
         return match_classes(samples, self.class_count or 0, names, self.class_aliases, open_ended)
 
     def with_weights(self, file: Path) -> "Classifier":
-        """The same architecture and preprocessing with other weights."""
+        """Return a Classifier with the same architecture and preprocessing, and other weights.
+
+        Args:
+            file: The file of weights. Only a torch module takes one.
+        """
         raise BoundaryLensError(f"{self.name} is not a torch module, so it takes no weights")
 
     def names(self) -> Names:
+        """Return the name of each output, which is its number if the model has no names."""
         return self.class_names or numbered(self.class_count or 0)
 
     @abstractmethod

@@ -26,5 +26,8 @@ class LinearHead:
             weight, bias = np.vstack([np.zeros_like(weight), weight]), np.append(0.0, bias)
         return cls(weight, bias)
 
+    def __repr__(self) -> str:
+        return f"<LinearHead from {self.weight.shape[1]} features to {len(self.weight)} classes>"
+
     def __call__(self, features: Array) -> Array:
         return features @ self.weight.T + self.bias

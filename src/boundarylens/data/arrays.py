@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from boundarylens.arguments import described, is_ours
 from boundarylens.errors import BoundaryLensError, unknown
 from boundarylens.limits import MAX_IMAGE_SIDE
 
@@ -47,6 +48,10 @@ def batches(count: int, size: int) -> list[slice]:
 
 def to_numpy(values: Any) -> Array:
     """An array from a NumPy, torch, JAX or pandas value, or nested lists."""
+    if is_ours(type(values)):
+        raise BoundaryLensError(
+            f"cannot use {described(values)} as an array; pass a NumPy array, a tensor or a list"
+        )
     if hasattr(values, "detach"):
         values = values.detach().cpu()
         return (values.float() if "bfloat16" in str(values.dtype) else values).numpy()

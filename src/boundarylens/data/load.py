@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from boundarylens.arguments import checked, described
 from boundarylens.data import arrow, downloads, folders, images, tables
 from boundarylens.data.arrays import Array
 from boundarylens.data.benchmarks import read_benchmark
@@ -32,6 +33,7 @@ class _Options:
     image_size: int | None
 
 
+@checked
 def load_data(
     source: Any,
     *,
@@ -40,14 +42,29 @@ def load_data(
     layout: str | None = None,
     image_size: int | None = None,
 ) -> Dataset:
-    """Labelled data from a name, a path, arrays, a data frame or a torch or Hugging Face data set.
+    """Load labelled data from a name, a path, arrays, a data frame or another library's data set.
 
-    `(x, y)` is one split; `(train, test)` and `{"train": ..., "test": ...}` are two. `label`
-    names a table's label column, and `image_size` the side to which image files are brought.
+    Args:
+        source: The data. It may be `(inputs, labels)`, a data frame, or a torch or Hugging Face
+            data set. It may be the path of an .npz, .csv, .tsv or .parquet file, or of a folder
+            with a subfolder of images for each class. The names "cifar10", "cifar100", "mnist" and
+            "fashion-mnist" are downloaded once, and "fashion-mnist-sample" is bundled.
+            `(train, test)` and `{"train": ..., "test": ...}` give two splits.
+        label: The name of a table's label column. By default it is the one named label, class,
+            target or the like.
+        class_names: The name of each class index.
+        layout: Either "NCHW" or "NHWC" for images whose channel axis is ambiguous, or "raw" for
+            arrays that are not images.
+        image_size: The side, in pixels, of the square to which image files are scaled and cropped.
 
-    >>> data = load_data("fashion-mnist-sample")
-    >>> len(data.train), len(data.test), data.train.shape
-    (4000, 2000, (1, 28, 28))
+    Returns:
+        A `Dataset`. With only one split, its `test` is None.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> data = bl.load_data("fashion-mnist-sample")
+        >>> len(data.train), len(data.test), data.train.shape
+        (4000, 2000, (1, 28, 28))
     """
     class_names = _list(class_names)
     data = _load(source, _Options(label, class_names, layout, image_size))
@@ -89,7 +106,7 @@ def _load(source: Any, options: _Options) -> Dataset:
             return _as_one_table(source, options) or _joined([_load(p, options) for p in source])
         return Dataset(Samples(source[0], source[1], options.class_names, layout=options.layout))
     raise BoundaryLensError(
-        f"cannot use a {type(source).__name__} as labelled data; pass (inputs, labels), "
+        f"cannot use {described(source)} as labelled data; pass (inputs, labels), "
         f"Samples, a torch or Hugging Face data set, a data frame, or {_SUPPORTED}"
     )
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from boundarylens.arguments import checked
 from boundarylens.data.arrays import (
     Array,
     LazyInputs,
@@ -32,16 +33,27 @@ _CELLS_AT_ONCE = 1 << 22
 class Samples:
     """Inputs with one class label each.
 
-    `inputs` may be an array or tensor, a sparse matrix, a list of texts or a data frame. In a
-    table, NaN is a missing value. uint8 images mean pixels / 255, and (N, H, W) is grey. `layout`
-    is "NCHW", "NHWC", or "raw" for arrays that are not images. `clean_labels` are the true classes
-    where `labels` holds noise.
+    Args:
+        inputs: An array, a tensor, a sparse matrix, a list of texts or a data frame. Images of type
+            uint8 mean pixels / 255, and (N, H, W) is grey. In a table, NaN is a missing value.
+        labels: One label for each input, as text, whole numbers or one-hot rows.
+        class_names: The name of each class index. Text labels name their own classes.
+        layout: Either "NCHW" or "NHWC" for images whose channel axis is ambiguous, or "raw" for
+            arrays that are not images.
+        clean_labels: The true classes, if `labels` is known to hold wrong ones.
+        columns: The names of a table's columns. A data frame brings its own.
 
-    >>> samples = Samples(np.zeros((3, 8, 8), np.uint8), ["dog", "cat", "dog"])
-    >>> samples.class_names, samples.labels.tolist(), samples.shape
-    (('cat', 'dog'), [1, 0, 1], (1, 8, 8))
+    Examples:
+        >>> import boundarylens as bl
+        >>> import numpy as np
+        >>> samples = bl.Samples(np.zeros((3, 8, 8), np.uint8), ["dog", "cat", "dog"])
+        >>> samples.class_names, samples.labels.tolist(), samples.shape
+        (('cat', 'dog'), [1, 0, 1], (1, 8, 8))
+        >>> len(samples.subset(samples.labels == 1)), samples.take([0]).dtype.name
+        (2, 'float32')
     """
 
+    @checked
     def __init__(
         self,
         inputs: Any,
@@ -92,7 +104,11 @@ class Samples:
         return self.labels != (self.labels if self.clean_labels is None else self.clean_labels)
 
     def take(self, indices: Any) -> Array:
-        """The inputs at `indices` as a model receives them, before its own preprocessing."""
+        """Return some inputs as a model receives them, before its own preprocessing.
+
+        Args:
+            indices: The positions of the samples.
+        """
         positions = np.asarray(indices, dtype=np.int64)
         batch = self.inputs[positions]
         if isinstance(self.inputs, LazyInputs):
@@ -100,18 +116,26 @@ class Samples:
         return in_data_space(batch, self.kind == "image")
 
     def column(self, position: int) -> Array:
-        """One column of a table."""
+        """Return one column of a table.
+
+        Args:
+            position: The column's position.
+        """
         if not isinstance(self.inputs, LazyInputs):
             return self.inputs[:, position]
         parts = batches(len(self), max(1, _CELLS_AT_ONCE // self.shape[0]))
         return np.concatenate([self.take(range(len(self))[part])[:, position] for part in parts])
 
     def column_names(self) -> list[str]:
-        """A table's own names for its columns, or x0, x1 and so on."""
+        """Return a table's own names for its columns, or x0, x1 and so on."""
         return list(self.columns or (f"x{number}" for number in range(self.shape[0])))
 
     def with_columns(self, names: Iterable[str]) -> "Samples":
-        """These samples with those of the named columns that were set aside, after the others."""
+        """Return these samples with columns that were set aside, such as `id`, after the others.
+
+        Args:
+            names: The columns to bring back. Other names are ignored.
+        """
         wanted, own = {canonical(name) for name in names}, self.columns or ()
         added = [name for name in self.set_aside if canonical(name) in wanted and name not in own]
         if not (added and own):
@@ -129,7 +153,11 @@ class Samples:
         return wide
 
     def arranged_like(self, train: "Samples") -> "Samples":
-        """A copy with its columns in the order of those of `train`, which it must all have."""
+        """Return a copy with its columns in the order of another table's.
+
+        Args:
+            train: The samples whose order to follow. Both must have the same columns.
+        """
         own = copy.copy(self)
         if self.shape != train.shape:
             raise BoundaryLensError(
@@ -153,7 +181,11 @@ class Samples:
         return own
 
     def subset(self, indices: Any) -> "Samples":
-        """The samples that an index array, mask or slice selects."""
+        """Return some of the samples, which remember their rows and files.
+
+        Args:
+            indices: An array of positions, a boolean mask or a slice.
+        """
         positions = np.arange(len(self))[indices]
         part = copy.copy(self)
         source = self.inputs
@@ -166,7 +198,12 @@ class Samples:
         return part
 
     def relabeled(self, targets: Array, class_names: Names) -> "Samples":
-        """These samples with each class of `label_set` replaced by its entry in `targets`."""
+        """Return these samples with their classes renumbered.
+
+        Args:
+            targets: The new index of each class in `label_set`.
+            class_names: The name of each new index.
+        """
         other = copy.copy(self)
         other.labels = targets[np.searchsorted(self.label_set, self.labels)]
         if self.clean_labels is not None:
@@ -175,12 +212,12 @@ class Samples:
         return other
 
     def used_names(self) -> list[str]:
-        """The name of each class in `label_set`."""
+        """Return the name of each class in `label_set`, which holds the classes that occur."""
         names = self.class_names
         return [names[label] if names else str(label) for label in self.label_set]
 
     def fingerprint(self) -> str:
-        """A short digest of the size and of 64 evenly spread inputs."""
+        """Return a short digest of the size and of 64 evenly spread inputs."""
         spread = self.take(np.linspace(0, len(self) - 1, min(64, len(self))).astype(int))
         content = repr(spread.tolist()).encode() if spread.dtype == object else spread.tobytes()
         return hashlib.sha256(repr((len(self), self.shape)).encode() + content).hexdigest()[:16]
@@ -219,17 +256,28 @@ def _prepare(inputs: Any, layout: str | None) -> tuple[Array | LazyInputs, Kind,
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Dataset:
-    """Training and test samples that number their classes alike. `test` may be None."""
+    """A training split and a test split that number their classes alike.
+
+    Args:
+        train: The training samples, as `Samples(inputs, labels)`.
+        test: The test samples, as `Samples(inputs, labels)`. It is None if there is only one split.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> data = bl.Dataset(bl.Samples([0.1, 0.9], ["cat", "dog"]), bl.Samples([0.8], ["dog"]))
+        >>> data.test.class_names, data.test.labels.tolist()
+        (('cat', 'dog'), [1])
+    """
 
     train: Samples
     test: Samples | None = None
 
-    def __post_init__(self) -> None:
-        if self.test is None:
-            return
-        train, test = _same_numbering(self.train, self.test)
+    @checked
+    def __init__(self, train: Samples, test: Samples | None = None) -> None:
+        if test is not None:
+            train, test = _same_numbering(train, test)
         object.__setattr__(self, "train", train)
         object.__setattr__(self, "test", test)
 

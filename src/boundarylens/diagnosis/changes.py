@@ -92,6 +92,7 @@ class Changes:
         return Tally(*map(np.array, (len(self.fixed), len(self.regressed), len(self))))
 
     def class_table(self) -> pd.DataFrame:
+        """Return a row for each class, with its recall and precision and the change in each."""
         old, new = self.old.predictions, self.new.predictions
         before, after = self._by_class(old), self._by_class(new)
         columns = {"class": self.class_names, "predicted_old": before, "predicted_new": after}
@@ -134,7 +135,7 @@ class Changes:
         return pd.DataFrame(columns)
 
     def move_table(self) -> pd.DataFrame:
-        """A row for each old and new prediction between which samples moved, the most first."""
+        """Return a row for each two classes between which samples moved, the most first."""
         samples = self.sample_table().assign(samples=1)
         kinds = ["regressed", "fixed"] if self.has_labels else []
         samples = samples.assign(**{kind: samples["change"] == kind for kind in kinds})
@@ -142,7 +143,7 @@ class Changes:
         return moves.sort_values("samples", ascending=False, kind="stable", ignore_index=True)
 
     def looks_reordered(self) -> bool:
-        """Whether renumbering the new model's classes would undo most of the changes."""
+        """Say whether renumbering the new model's classes would undo most of the changes."""
         size = len(self.class_names)
         if size > _MOST_REORDERED or len(self.changed) < 10:
             return False

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import cKDTree
 
+from boundarylens.arguments import checked
 from boundarylens.data.arrays import Array
 from boundarylens.embedding.pair_map import SUPPORT_NEIGHBOR, cells
 from boundarylens.errors import BoundaryLensError
+from boundarylens.results.display import Displayed
 from boundarylens.results.maps import BoundaryMap
 
 _ANGLES = 36
@@ -15,8 +17,28 @@ _OFFSETS = 1024
 
 
 @dataclass(frozen=True)
-class Complexity:
-    """docs/methods.md defines each. They describe one map, and so carry no interval."""
+class Complexity(Displayed):
+    """How tangled two classes are in a pair map, as `complexity` returns it.
+
+    The numbers describe one map, so they have no interval. Only cells near samples count.
+
+    Attributes:
+        overlap: The share of samples with most of their 10 nearest neighbours in the other class.
+        ambiguity: The share of cells whose probability is between 0.1 and 0.9.
+        nonlinearity: The share of cells that the best straight line puts on the wrong side.
+        cluster_size: The root mean square distance of each class's samples from its centre.
+        separation: The distance between the two centres, in pooled standard deviations.
+        fidelity: The share of samples for which the map and the model prefer the same class.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> from sklearn import datasets, linear_model
+        >>> x, y = datasets.load_iris(return_X_y=True)
+        >>> model = linear_model.LogisticRegression(max_iter=500).fit(x, y)
+        >>> embedding = bl.embed(model, (x, y))
+        >>> print(bl.complexity(bl.pair_map(embedding, 0, 1, resolution=20)))
+        overlap 0.0%, ambiguity ...
+    """
 
     overlap: float
     ambiguity: float
@@ -25,9 +47,34 @@ class Complexity:
     separation: float
     fidelity: float
 
+    def __str__(self) -> str:
+        return (
+            f"overlap {self.overlap:.1%}, ambiguity {self.ambiguity:.1%}, "
+            f"nonlinearity {self.nonlinearity:.1%}, "
+            f"cluster sizes {self.cluster_size[0]:.3g} and {self.cluster_size[1]:.3g}, "
+            f"separation {self.separation:.3g}, fidelity {self.fidelity:.1%}"
+        )
 
+
+@checked
 def complexity(pair: BoundaryMap) -> Complexity:
-    """Measure a pair map, over its samples and the cells that they support."""
+    """Measure how tangled the two classes of a pair map are.
+
+    Args:
+        pair: A map from `pair_map` or `exact_view`.
+
+    Returns:
+        A `Complexity`, whose docstring defines its six numbers.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> from sklearn import datasets, linear_model
+        >>> x, y = datasets.load_iris(return_X_y=True)
+        >>> model = linear_model.LogisticRegression(max_iter=500).fit(x, y)
+        >>> embedding = bl.embed(model, (x, y))
+        >>> bl.complexity(bl.pair_map(embedding, 0, 1, resolution=20)).overlap
+        0.0
+    """
     if pair.classes is None or pair.confidence is None or pair.fidelity is None:
         raise BoundaryLensError(f"complexity takes a pair map, not a {pair.kind} map; use pair_map")
     second = np.asarray(pair.point_labels) == pair.classes[1]

@@ -5,8 +5,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import linalg
 
+from boundarylens.arguments import checked
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.heads import Head, LinearHead
 from boundarylens.classifier.outputs import COARSE_ROUNDING, same_gaps
@@ -18,24 +20,43 @@ from boundarylens.embedding.balance import balanced_accuracy, is_imbalanced
 from boundarylens.embedding.moments import ClassMoments
 from boundarylens.errors import BoundaryLensError, explained, warn
 from boundarylens.progress import progress_bar
+from boundarylens.results.display import Displayed
 from boundarylens.results.intervals import proportion_interval
 
 _CHUNK_VALUES = 1 << 23
 _CHUNK_SAMPLES = 2048
 
 
-class Embedding:
-    """Features (N, width), logits (N, classes) and labels, from any framework.
+class Embedding(Displayed):
+    """The features, logits and labels of some samples.
 
-    `head` is the final layer: (weight, bias), a torch Linear, or a function of the features.
-    Only a head that is not linear has to be given. `features` may be None, which leaves the
-    views that need logits alone. `indices` numbers the samples in tables and reports.
+    `embed` makes one from a model. You can also make one from the arrays of any framework.
 
-    >>> logits = np.array([[2.0, 0.0], [0.0, 1.0], [1.0, 0.0]])
-    >>> round(Embedding(logits, logits, ["a", "b", "b"]).accuracy, 2)
-    0.67
+    Args:
+        features: What the model's final layer receives, shaped (N, width). With None, only the
+            views that need logits alone work.
+        logits: The model's logits, shaped (N, classes). A single column stands for two classes.
+        labels: One label for each sample, as a name or a model output index.
+        class_names: The name of each of the model's outputs.
+        head: The final layer, as (weight, bias), a torch Linear or a function of the features. Only
+            a head that is not linear has to be given.
+        indices: The numbers by which tables and reports identify the samples.
+        half_precision: Whether the features were computed in 16 bits, in which case no rank is
+            given.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> logits = [[2.0, 0.0], [0.0, 1.0], [1.0, 0.0]]
+        >>> embedding = bl.Embedding(logits, logits, ["cat", "dog", "dog"])
+        >>> round(embedding.accuracy, 2), embedding.require_features().shape
+        (0.67, (3, 2))
+        >>> embedding.rows(embedding.resolve("dog")).tolist()
+        [1, 2]
+        >>> embedding.to_frame()["prediction"].tolist()
+        ['cat', 'dog', 'cat']
     """
 
+    @checked
     def __init__(
         self,
         features: Any,
@@ -74,6 +95,13 @@ class Embedding:
         width = "no" if self.features is None else self.features.shape[1]
         return f"Embedding({len(self)} samples, {width} features, {len(self.class_names)} classes)"
 
+    def to_frame(self) -> pd.DataFrame:
+        """Return a row for each sample, with its label, its prediction and any file."""
+        names = np.array(self.class_names, dtype=object)
+        columns = {"index": self.indices, "label": names[self.labels]}
+        columns["prediction"] = names[self.predictions]
+        return pd.DataFrame(columns if self.files is None else columns | {"file": self.files})
+
     def _checked(self, head: Head | None) -> Head | None:
         if head is None or self.features is None:
             return None
@@ -87,10 +115,12 @@ class Embedding:
 
     @cached_property
     def predictions(self) -> Array:
+        """The predicted class index of each sample."""
         return self.logits.argmax(axis=1)
 
     @property
     def accuracy(self) -> float:
+        """The share of the samples whose prediction is their label."""
         return float(np.mean(self.predictions == self.labels))
 
     @cached_property
@@ -103,11 +133,19 @@ class Embedding:
         return np.split(np.argsort(self.labels, kind="stable"), np.cumsum(self.counts)[:-1])
 
     def rows(self, classes: Sequence[int]) -> Array:
-        """The positions of these classes' samples, class by class."""
+        """Return the positions of some classes' samples, class by class.
+
+        Args:
+            classes: The class indices.
+        """
         return np.concatenate([self._members[index] for index in classes])
 
     def resolve(self, *references: ClassRef) -> tuple[int, ...]:
-        """Indices of different classes that each have samples."""
+        """Return the indices of some classes, which must differ and must each have samples.
+
+        Args:
+            *references: The classes, as names or indices.
+        """
         classes = tuple(class_index(reference, self.class_names) for reference in references)
         for index in classes:
             name = self.class_names[index]
@@ -118,6 +156,7 @@ class Embedding:
         return classes
 
     def require_features(self) -> Array:
+        """Return the features, or raise an error that says why there are none."""
         if self.features is None:
             raise BoundaryLensError(
                 f"this view needs the model's embedding, but {self.no_features}; "

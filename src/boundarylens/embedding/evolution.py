@@ -1,9 +1,10 @@
 """One pair followed through the checkpoints of a run, on axes that do not flip."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from boundarylens.data.classes import ClassRef
 from boundarylens.embedding.complexity import Complexity, complexity
@@ -11,6 +12,7 @@ from boundarylens.embedding.embedding import Embedding
 from boundarylens.embedding.exact_view import exact_view
 from boundarylens.embedding.pair_map import pair_map
 from boundarylens.embedding.spectrum import Spectrum, spectrum
+from boundarylens.results.display import Displayed
 from boundarylens.results.maps import BoundaryMap
 
 VIEWS = {"neighbors": pair_map, "exact": exact_view}
@@ -28,8 +30,29 @@ class PairSnapshot:
 
 
 @dataclass(frozen=True, eq=False)
-class Evolution:
-    """One entry a checkpoint in each list. `milestones` are the positions of the predecessors."""
+class Evolution(Displayed):
+    """Two classes over the checkpoints of a run, as `evolution` returns it.
+
+    Attributes:
+        epochs: The epoch of each checkpoint.
+        train_accuracy: The training accuracy at each checkpoint.
+        milestones: The positions of the last checkpoint and of those that first passed one of the
+            recorder's accuracy milestones.
+        maps: The pair's `BoundaryMap` at each checkpoint.
+        spectra: The `Spectrum` of the pair's training samples at each checkpoint.
+        complexity: The `Complexity` of the pair's training samples at each checkpoint.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> from sklearn.datasets import load_iris
+        >>> data = load_iris(return_X_y=True)
+        >>> net = bl.build_network("fc", (4,), classes=3, width=64)
+        >>> recorder = bl.Recorder("runs/iris", data, train_samples=30)
+        >>> for epoch in (1, 2):  # a real loop would train the network here
+        ...     checkpoint = recorder.record(net, epoch)
+        >>> bl.evolution("runs/iris", 1, 2, resolution=20).to_frame()["epoch"].tolist()
+        [1, 2]
+    """
 
     epochs: Sequence[float]
     train_accuracy: Sequence[float]
@@ -38,8 +61,19 @@ class Evolution:
     spectra: Sequence[Spectrum]
     complexity: Sequence[Complexity]
 
+    _plotter = "evolution"
+
     def __repr__(self) -> str:
         return f"<Evolution of {self.spectra[0].title!r} over {len(self.epochs)} checkpoints>"
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a row for each checkpoint. Its cluster size is the mean of the two classes'."""
+        table = pd.DataFrame({"epoch": self.epochs, "train_accuracy": self.train_accuracy})
+        table = table.join(pd.DataFrame(map(asdict, self.complexity)))
+        table["cluster_size"] = [np.mean(each.cluster_size) for each in self.complexity]
+        for name in ("rank", "effective_rank", "first_component_accuracy"):
+            table[name] = [getattr(each, name) for each in self.spectra]
+        return table
 
 
 def snapshot(

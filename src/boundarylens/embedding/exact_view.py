@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.spatial import cKDTree
 
+from boundarylens.arguments import checked
 from boundarylens.data.classes import ClassRef
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.embedding.pair_map import (
@@ -19,6 +20,7 @@ from boundarylens.limits import check_resolution
 from boundarylens.results.maps import BoundaryMap
 
 
+@checked
 def exact_view(
     embedding: Embedding,
     a: ClassRef,
@@ -27,9 +29,32 @@ def exact_view(
     resolution: int = 200,
     axes: Embedding | None = None,
 ) -> BoundaryMap:
-    """Across: the signed distance (z_b - z_a) / |w_b - w_a|. Up: the leading remaining component.
+    """Show two classes' boundary edge on, so that each sample lies on the side that is predicted.
 
-    Every sample lies on the side that the model predicts. `axes` is as for `pair_map`.
+    With a linear final layer, the boundary between two classes is a hyperplane among the features.
+    The horizontal axis is the signed distance to it, positive toward `b`. The vertical axis is the
+    first principal component of what remains. Only these two classes' logits are compared, so a
+    sample may still be predicted as a third class.
+
+    Args:
+        embedding: An embedding from `embed(model, samples)` or `Run.embedding`.
+        a: The first class, as a name or as a model output index.
+        b: The second class.
+        resolution: The number of grid points along each side.
+        axes: The embedding whose principal components to use, from `embed`. Pass the training
+            embedding to see test samples on the training axes.
+
+    Returns:
+        A `BoundaryMap`, for `plot.map`.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> from sklearn import datasets, linear_model
+        >>> x, y = datasets.load_iris(return_X_y=True)
+        >>> model = linear_model.LogisticRegression(max_iter=500).fit(x, y)
+        >>> embedding = bl.embed(model, (x, y))
+        >>> bl.exact_view(embedding, 1, 2, resolution=20).fidelity
+        1.0
     """
     check_resolution(resolution)
     classes = embedding.resolve(a, b)

@@ -5,24 +5,33 @@ from dataclasses import astuple, dataclass, fields
 from typing import overload
 
 import numpy as np
+import pandas as pd
 
 from boundarylens.data.arrays import Array
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.errors import BoundaryLensError
 from boundarylens.files import PathLike, write_csv
 from boundarylens.limits import check_count
+from boundarylens.results.display import Displayed
 
 _ROWS_AT_ONCE = 8192
 
 
 @dataclass(frozen=True)
 class HardSample:
-    """`distance` is to the hyperplane between `label` and `rival`, and negative across it.
+    """One row of `HardSamples`. `print` says it in a sentence.
 
-    The rival is the strongest class other than the label, so for a misclassified sample it is the
-    prediction itself, unless the table is of one pair. `print` says it in a sentence. `distance` is
-    None without a linear head; `logit_gap` is always there. `correct_from` is the epoch from which
-    the sample stayed correct in a run.
+    Attributes:
+        index: The sample's position in the data.
+        label: The name of its given class.
+        prediction: The name of its predicted class.
+        rival: The highest-scoring class other than the label or, in the table of one pair, the
+            pair's other class.
+        distance: The distance among the features to the boundary between the label and the rival.
+            It is negative on the rival's side, and None without a linear final layer.
+        logit_gap: The label's logit minus the rival's.
+        correct_from: In a run, the epoch from which the sample stayed correct.
+        file: The sample's file, if it has one.
     """
 
     index: int
@@ -49,8 +58,26 @@ class HardSample:
         return f"Sample {self.index}, labelled {self.label}, {verdict}."
 
 
-class HardSamples(Sequence[HardSample]):
-    """A table of samples, the farthest across the boundary first."""
+class HardSamples(Displayed, Sequence[HardSample]):
+    """The samples farthest across their boundary and nearest to it, from `hard_samples`.
+
+    It is a sequence of `HardSample` rows, the hardest first. `print` gives the first ten in words.
+
+    Args:
+        samples: The rows of the table.
+        rows: Each sample's position in the embedding.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> from sklearn import datasets, linear_model
+        >>> x, y = datasets.load_iris(return_X_y=True)
+        >>> model = linear_model.LogisticRegression(max_iter=500).fit(x, y)
+        >>> embedding = bl.embed(model, (x, y))
+        >>> hardest = bl.hard_samples(embedding, count=3)
+        >>> (hardest.to_frame()["logit_gap"] < 0).tolist()
+        [True, True, True]
+        >>> hardest.save("hard.csv")
+    """
 
     def __init__(self, samples: list[HardSample], rows: Array) -> None:
         self._samples, self.rows = samples, rows
@@ -71,8 +98,19 @@ class HardSamples(Sequence[HardSample]):
     def __repr__(self) -> str:
         return "\n".join([*map(str, self[:10]), f"{len(self)} samples"])
 
+    def _caption(self) -> str:
+        return f"The {len(self):,} hardest samples, the farthest across the boundary first."
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a row for each sample, with the fields of `HardSample` as columns."""
+        return pd.DataFrame(map(astuple, self), columns=[each.name for each in fields(HardSample)])
+
     def save(self, path: PathLike) -> None:
-        """Write the table as CSV."""
+        """Write the table as CSV, with a sentence about each sample.
+
+        Args:
+            path: The file to write.
+        """
         header = [*(field.name for field in fields(HardSample)), "in words"]
         write_csv(path, header, ((*astuple(each), str(each)) for each in self))
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 from scipy.spatial import cKDTree
 
+from boundarylens.arguments import checked
 from boundarylens.classifier.heads import LinearHead
 from boundarylens.data.arrays import Array
 from boundarylens.data.classes import ClassRef
@@ -21,6 +22,7 @@ _NEIGHBORS_AT_ONCE = 1 << 21
 Ticks = tuple[Array, Array]
 
 
+@checked
 def pair_map(
     embedding: Embedding,
     a: ClassRef,
@@ -30,15 +32,33 @@ def pair_map(
     resolution: int = 200,
     axes: Embedding | None = None,
 ) -> BoundaryMap:
-    """At each cell: head(mean feature of the nearest samples), softmaxed over the two classes.
+    """Map two classes' boundary on the first two principal components of their features.
 
-    `axes` is the embedding whose principal components to use: pass the training embedding to
-    see test samples on the training axes.
+    Each cell shows which of the two classes the model's final layer prefers for the mean features
+    of the nearest samples. The map is a projection: where it bends, two components could not
+    separate the samples. Its `fidelity` is the share of samples for which it agrees with the model.
 
-    >>> features = np.random.default_rng(0).normal(size=(200, 2)) + np.repeat([[-9], [9]], 100, 0)
-    >>> emb = Embedding(features, features @ [[-1, 1], [-1, 1]], np.repeat([0, 1], 100))
-    >>> pair_map(emb, 0, 1).labels[100, [0, -1]].tolist()
-    [0, 1]
+    Args:
+        embedding: An embedding from `embed(model, samples)` or `Run.embedding`.
+        a: The first class, as a name or as a model output index.
+        b: The second class.
+        neighbors: The number of nearest samples to average at each cell.
+        resolution: The number of grid points along each side.
+        axes: The embedding whose principal components to use, from `embed`. Pass the training
+            embedding to see test samples on the training axes.
+
+    Returns:
+        A `BoundaryMap`, for `plot.map` or `complexity`. The class `a` is on the left.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> from sklearn import datasets, linear_model
+        >>> x, y = datasets.load_iris(return_X_y=True)
+        >>> model = linear_model.LogisticRegression(max_iter=500).fit(x, y)
+        >>> embedding = bl.embed(model, (x, y))
+        >>> found = bl.pair_map(embedding, 0, 1, resolution=20)
+        >>> found.labels[10, [0, -1]].tolist(), found.fidelity
+        ([0, 1], 1.0)
     """
     check_resolution(resolution)
     classes = embedding.resolve(a, b)

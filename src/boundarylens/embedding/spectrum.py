@@ -4,23 +4,45 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
+from boundarylens.arguments import checked
 from boundarylens.data.arrays import Array
 from boundarylens.data.classes import ClassRef
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.errors import BoundaryLensError
+from boundarylens.results.display import Displayed
 
 TOLERANCE = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
-class Spectrum:
-    """`eigenvalues` are those of F'F, uncentred; `explained_variance` those of the covariance.
+class Spectrum(Displayed):
+    """How many directions two classes' features use, as `spectrum` returns it.
 
-    `rank` counts singular values above `tolerance` times the largest. It is None for
-    half-precision features, whose rounding would pass for rank. `accuracy` is the model's on
-    all the embedded samples.
+    Attributes:
+        eigenvalues: The eigenvalues of F'F in descending order, where F holds the pair's uncentred
+            features with one row for each sample.
+        explained_variance: The variance along each principal component of the centred features.
+        first_component_accuracy: The accuracy of the best threshold on the first principal
+            component.
+        rank: The number of singular values above `tolerance` times the largest. It cannot exceed
+            the number of samples. It is None for half-precision features, whose rounding would pass
+            for rank.
+        tolerance: The tolerance that the rank was counted with.
+        title: The names of the two classes.
+        accuracy: The model's accuracy on all the embedded samples.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> from sklearn import datasets, linear_model
+        >>> x, y = datasets.load_iris(return_X_y=True)
+        >>> model = linear_model.LogisticRegression(max_iter=500).fit(x, y)
+        >>> embedding = bl.embed(model, (x, y))
+        >>> found = bl.spectrum(embedding, 0, 1)
+        >>> found.first_component_accuracy, found.to_frame().shape
+        (1.0, (4, 3))
     """
 
     eigenvalues: Array
@@ -31,9 +53,11 @@ class Spectrum:
     title: str
     accuracy: float
 
+    _plotter = "spectra"
+
     @property
     def effective_rank(self) -> float:
-        """exp of the entropy of the eigenvalues' shares. It needs no tolerance."""
+        """The exponential of the entropy of the eigenvalues' shares. It needs no tolerance."""
         total = self.eigenvalues.sum()
         return float(np.exp(special.entr(self.eigenvalues / total).sum())) if total else 0.0
 
@@ -50,7 +74,15 @@ class Spectrum:
             f"eigenvalues {first}, ..., condition number {self.condition_number:.3g}>"
         )
 
+    def to_frame(self) -> pd.DataFrame:
+        """Return a row for each component, with its eigenvalue and its explained variance."""
+        columns = {"eigenvalue": self.eigenvalues, "explained_variance": self.explained_variance}
+        table = pd.DataFrame({name: pd.Series(values) for name, values in columns.items()})
+        table.insert(0, "component", table.index + 1)
+        return table
 
+
+@checked
 def spectrum(
     embedding: Embedding,
     a: ClassRef,
@@ -58,15 +90,26 @@ def spectrum(
     *,
     tolerance: float | Literal["paper"] = TOLERANCE,
 ) -> Spectrum:
-    """The pair's spectrum, from per-class Gram matrices.
+    """Measure how many directions the features of two classes use, and how much the first tells.
 
-    `tolerance="paper"` is NumPy's default for float64, about 2e-12. A Gram matrix cannot
-    resolve that, so tolerances below 1e-6 take a slower SVD of the features.
+    Args:
+        embedding: An embedding from `embed(model, samples)` or `Run.embedding`.
+        a: The first class, as a name or as a model output index.
+        b: The second class.
+        tolerance: The share of the largest singular value above which one counts toward the rank.
+            "paper" is NumPy's default for float64, about 2e-12, which counts float32 rounding as
+            rank. A tolerance below 1e-6 needs a slower decomposition.
 
-    >>> rng = np.random.default_rng(0)
-    >>> features = rng.normal(size=(100, 3)) @ rng.normal(size=(3, 8))
-    >>> spectrum(Embedding(features, features[:, :2], np.arange(100) % 2), 0, 1).rank
-    3
+    Returns:
+        A `Spectrum`, for `plot.spectra`.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> import numpy as np
+        >>> rng = np.random.default_rng(0)
+        >>> features = rng.normal(size=(100, 3)) @ rng.normal(size=(3, 8))
+        >>> bl.spectrum(bl.Embedding(features, features[:, :2], np.arange(100) % 2), 0, 1).rank
+        3
     """
     classes = embedding.resolve(a, b)
     rows, features = embedding.rows(classes), embedding.require_features()

@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 
+from boundarylens.arguments import checked, is_ours
+from boundarylens.data.load import load_data
 from boundarylens.extras import require
 from boundarylens.files import PathLike
 from boundarylens.models.hubs import text_encoder
@@ -14,11 +16,27 @@ from boundarylens.recording.recorder import Recorder
 _ACCURACY_KEYS = ("train_acc_epoch", "train_accuracy_epoch", "train_acc", "train_accuracy")
 
 
+@checked
 def lightning_callback(path: PathLike, data: Any, **options: Any) -> Any:
-    """A Lightning callback that records after each epoch. It takes `Recorder`'s arguments.
+    """Make a Lightning callback that records a run after each epoch.
 
-    Epochs are counted as finished, from 1. An accuracy logged as train_acc is kept too.
+    Epochs are counted as finished, from 1. An accuracy that you log as `train_acc` is stored too.
+    It needs the `lightning` extra.
+
+    Args:
+        path: The folder of the run.
+        data: The data before augmentation, as anything that `load_data` takes.
+        **options: Any of `Recorder`'s options, such as `mean` and `std`.
+
+    Returns:
+        A callback for the Trainer's `callbacks`.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> callback = bl.lightning_callback("runs/mine", data, mean=0.3)  # doctest: +SKIP
+        >>> lightning.Trainer(callbacks=[callback]).fit(module, loader)  # doctest: +SKIP
     """
+    _check_data(data)
     older = not importlib.util.find_spec("lightning") and importlib.util.find_spec(
         "pytorch_lightning"
     )
@@ -52,6 +70,12 @@ def lightning_callback(path: PathLike, data: Any, **options: Any) -> Any:
     return RecordingCallback()
 
 
+def _check_data(data: Any) -> None:
+    """Files are read when training starts, but the library's own objects cost nothing to try."""
+    if is_ours(type(data)):
+        load_data(data)
+
+
 def _forwarding(module: Any) -> Any:
     """A LightningModule without forward() stands for the one network that it holds."""
     owner = next(base for base in type(module).__mro__ if "forward" in vars(base))
@@ -59,10 +83,27 @@ def _forwarding(module: Any) -> Any:
     return networks[0] if owner.__name__ == "LightningModule" and len(networks) == 1 else module
 
 
+@checked
 def trainer_callback(path: PathLike, data: Any, **options: Any) -> Any:
-    """A `transformers.Trainer` callback that records at the start, and after each epoch and
-    evaluation. It takes `Recorder`'s arguments; texts go through the Trainer's own tokenizer.
+    """Make a callback that records a run from a Hugging Face `Trainer`.
+
+    It records at the start, and after each epoch and each evaluation. Texts go through the
+    Trainer's own tokenizer. It needs the `hf` extra.
+
+    Args:
+        path: The folder of the run.
+        data: The data before augmentation or tokenisation, as anything that `load_data` takes.
+        **options: Any of `Recorder`'s options, such as `budget`.
+
+    Returns:
+        A callback for the Trainer's `callbacks`.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> trainer.add_callback(bl.trainer_callback("runs/mine", data))  # doctest: +SKIP
+        >>> trainer.train()  # doctest: +SKIP
     """
+    _check_data(data)
     base = require("transformers", extra="hf", purpose="the Trainer callback").TrainerCallback
 
     class RecordingCallback(base):  # type: ignore[valid-type, misc]

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from boundarylens import zoo
+from boundarylens.arguments import checked, described
 from boundarylens.classifier import Classifier
 from boundarylens.errors import BoundaryLensError, explained
 from boundarylens.extras import require
@@ -23,6 +24,7 @@ from boundarylens.runs.run import names_run
 _PICKLES = (".joblib", ".pkl", ".pickle", ".sav")
 
 
+@checked
 def load_model(
     source: Any,
     *,
@@ -41,15 +43,42 @@ def load_model(
     accelerate: bool = True,
     scores: str | int | None = None,
 ) -> Classifier:
-    """A Classifier from a torch module, an estimator, a function, a run or a MODEL string.
+    """Load a model of any supported kind, with its preprocessing.
 
-    Each batch goes through `transform`, then (x - `mean`) / `std`. `weights` is a file, a state
-    dict or a run; the module that was passed is never changed. `head` names the final layer
-    where it cannot be found. `output` is "logits", "probabilities" or "labels", and is otherwise
-    read from a first batch. `dtype` runs a copy in "bfloat16", "float16" or "float32".
-    `allow_pickle` permits files whose loading can run code. `accelerate=False` always runs a torch
-    module itself, never a faster copy of it. `scores` is the key or position of the class scores
-    among several outputs.
+    Every function that takes a model calls this, so you need it only to give options, or to load a
+    model once for several uses. Each batch goes through `transform` and then `(x - mean) / std`. A
+    module that you pass is never changed.
+
+    Args:
+        source: The model. It may be a torch module, a Keras model, a fitted scikit-learn estimator,
+            a function of a NumPy batch, or a `Run`. A string names an ONNX, TorchScript or .pt2
+            file, a run ("RUN", "RUN@40", "RUN@99.5%" or "RUN@best"), "file.py:factory",
+            "timm:name", "hf:org/name", or an architecture of `build_network`.
+        weights: The weights for a torch module, as a file, a state dict or a run.
+        mean: The mean to subtract, as one number or one for each channel. Images are on a scale
+            from 0 to 1.
+        std: The standard deviation to divide by, as one number or one for each channel.
+        transform: A function that is applied to each batch before `mean` and `std`.
+        head: The final layer or its name, if it is not found by itself. Its input is the embedding.
+        output: Whether the model gives "logits", "probabilities" or "labels". By default that is
+            read from a first batch.
+        device: Where a torch module runs. "auto" takes CUDA or MPS if there is one.
+        dtype: The precision of a copy to run instead: "bfloat16", "float16" or "float32".
+        width: The width of an architecture of `build_network`.
+        name: The model's name in results and figures.
+        class_names: The name of each of the model's outputs, if their order is not the data's.
+        allow_pickle: Whether to accept a pickled model, whose loading can run any code.
+        accelerate: Whether a faster, checked copy of a torch module may answer in its place.
+        scores: The key or position of the class scores, if the model returns several things.
+
+    Returns:
+        A `Classifier`.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> net = bl.build_network("cnn", (1, 28, 28), width=4)
+        >>> bl.load_model(net, mean=0.29, std=0.35, name="mine", device="cpu")
+        <Classifier 'mine' on cpu>
     """
     given: dict[str, Any] = locals() | {"device": str(device)}
     options = ModelOptions(**{each.name: given[each.name] for each in fields(ModelOptions)})
@@ -99,7 +128,7 @@ def _from_object(source: Any, options: ModelOptions) -> Classifier:
         )
     if callable(source) and not isinstance(source, type):
         return FunctionClassifier(source, options)
-    what = "a class" if isinstance(source, type) else f"a {type(source).__name__}"
+    what = "a class" if isinstance(source, type) else described(source)
     raise BoundaryLensError(
         f"cannot use {what} as a model; "
         "pass a torch module, a fitted estimator, a function of a batch, or a path"

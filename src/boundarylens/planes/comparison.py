@@ -6,6 +6,7 @@ from itertools import combinations, combinations_with_replacement, product
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.outputs import predictions
@@ -19,6 +20,7 @@ from boundarylens.planes.alignment import SharedClasses
 from boundarylens.planes.plane import Planes, blend_weights
 from boundarylens.planes.sampling import TripletStream
 from boundarylens.progress import progress_bar
+from boundarylens.results.display import Displayed
 from boundarylens.results.intervals import Interval, share_interval, shared_sample_effect
 from boundarylens.results.scores import Protocol, Score
 
@@ -37,12 +39,31 @@ def _interval(values: Array, triplets: Any) -> Interval:
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
-    """Agreement between each two of `names`, with 95 % intervals.
+class Comparison(Displayed):
+    """How far each two of several models agree between the samples, as `compare` returns it.
 
-    They cover the choice of samples too, so few samples keep them wide. For a group of runs it is
-    the mean over pairs of different runs. `queries` has one count for each model,
-    and `values` each cell's agreement on every triplet.
+    For groups of runs, the agreement is the mean over pairs of different runs. The 95 % intervals
+    also cover the choice of samples, so few samples keep them wide.
+
+    Attributes:
+        names: The names of the models or groups, in the order of the matrix.
+        values: For each (row, column) of the matrix, the agreement on every plane.
+        queries: The number of inputs that each model was asked about.
+        protocol: How the agreement was measured.
+        engines: For each model, whether the "original" answered or a faster, "fused" copy.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> from sklearn import datasets, linear_model
+        >>> x, y = datasets.load_iris(return_X_y=True)
+        >>> model = linear_model.LogisticRegression(max_iter=500).fit(x, y)
+        >>> rival = linear_model.RidgeClassifier().fit(x, y)
+        >>> found = bl.compare({"ours": model, "rival": rival}, (x, y), precision=0.05)
+        >>> list(found.to_frame()), found.to_dict()["names"]
+        (['a', 'b', 'agreement', 'low', 'high'], ('ours', 'rival'))
+        >>> found.save("comparison.json")
+        >>> bl.Comparison.load("comparison.json").score(0, 1).models
+        ('ours', 'rival')
     """
 
     names: tuple[str, ...]
@@ -50,6 +71,8 @@ class Comparison:
     queries: tuple[int, ...]
     protocol: Protocol
     engines: tuple[str, ...] = ()
+
+    _plotter = "comparison"
 
     def _table(self, number: Callable[[Array], float]) -> Array:
         table = np.ones((len(self.names),) * 2)  # a lone model agrees with itself
@@ -59,18 +82,26 @@ class Comparison:
 
     @property
     def matrix(self) -> Array:
+        """The share of points on which each two models agree."""
         return self._table(np.mean)
 
     @property
     def low(self) -> Array:
+        """The lower ends of the 95 % intervals of `matrix`."""
         return self._table(lambda values: _interval(values, self.protocol.triplets)[0])
 
     @property
     def high(self) -> Array:
+        """The upper ends of the 95 % intervals of `matrix`."""
         return self._table(lambda values: _interval(values, self.protocol.triplets)[1])
 
     def score(self, a: ClassRef, b: ClassRef) -> Score:
-        """One cell, by position or by name. Two cells' scores subtract as a paired difference."""
+        """Return one cell of the matrix as a `Score`. Two of them subtract as a paired difference.
+
+        Args:
+            a: One model or group, by name or by position.
+            b: The other.
+        """
         row, column = sorted(map(self._position, (a, b)))
         if (row, column) not in self.values:
             raise BoundaryLensError(f"{self.names[row]} is one model; name two different ones")
@@ -100,7 +131,14 @@ class Comparison:
             footer += ", which only more samples would narrow"
         return "\n".join([*lines, footer])
 
+    def to_frame(self) -> pd.DataFrame:
+        """Return a row for each two models or groups, with their agreement and its interval."""
+        scores = (self.score(*cell) for cell in self.values)
+        rows = [(*score.models, score.value, score.low, score.high) for score in scores]
+        return pd.DataFrame(rows, columns=["a", "b", "agreement", "low", "high"])
+
     def to_dict(self) -> dict[str, Any]:
+        """Return the numbers as the JSON file has them."""
         return {
             "format": "boundarylens-comparison",
             "version": _FORMAT_VERSION,
@@ -113,11 +151,20 @@ class Comparison:
         }
 
     def save(self, path: PathLike) -> None:
-        """Write the matrix, its values and its protocol as JSON."""
+        """Write the matrix, its values and its protocol as JSON.
+
+        Args:
+            path: The file to write.
+        """
         write_json(path, self.to_dict())
 
     @classmethod
     def load(cls, path: PathLike) -> "Comparison":
+        """Read a comparison from a file.
+
+        Args:
+            path: A file that `save` wrote.
+        """
         record = read_json(path)
         check_format(record, path, "comparison", _FORMAT_VERSION)
         with explained(f"{path} is damaged", "run the comparison again"):

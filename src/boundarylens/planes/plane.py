@@ -5,14 +5,17 @@ from collections.abc import Iterator, Sequence
 from typing import Any, overload
 
 import numpy as np
+import pandas as pd
 
+from boundarylens.arguments import checked
 from boundarylens.classifier.blends import blended_rows, has_held_cells, moving_values
 from boundarylens.data.arrays import Array, check_finite, in_data_space, to_numpy
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError
 from boundarylens.limits import MAX_TRIPLETS, check_count
 from boundarylens.planes.columns import hold_fixed
-from boundarylens.results.scores import Protocol
+from boundarylens.results.display import Displayed
+from boundarylens.results.scores import ANCHORS, Protocol
 
 CONTROLS = ("shuffled", "noise")
 _FLAT = 1e-5  # a triangle lower than this share of its size is float32 rounding, not a plane
@@ -97,14 +100,27 @@ def _checked_padding(padding: float) -> float:
 
 
 class Plane:
-    """The plane through three inputs: u points along x2 - x1, and v toward x3 at a right angle.
+    """The plane through three inputs, which are called its anchors.
 
-    The grid covers the anchors' bounding box, padded on each side by `padding` of its length.
+    The axis u points from `x1` to `x2`, and v points at a right angle to it toward `x3`. A map of
+    the plane covers the anchors' bounding box and some padding.
 
-    >>> Plane([0, 0], [2, 0], [1, 3]).coordinates.tolist()
-    [[0.0, 0.0], [2.0, 0.0], [1.0, 3.0]]
+    Args:
+        x1: The first input, without a batch axis. An image of type uint8 means pixels / 255.
+        x2: The second input.
+        x3: The third input. The three must not lie on one line.
+        padding: How far a map reaches beyond the anchors on each side, as a share of their span.
+        layout: Either "NCHW" or "NHWC" for images whose channel axis is ambiguous, or "raw" for
+            arrays that are not images.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> plane = bl.Plane([0, 0], [2, 0], [1, 3])
+        >>> plane.coordinates.tolist(), plane.point(1, 0).tolist()
+        ([[0.0, 0.0], [2.0, 0.0], [1.0, 3.0]], [1.0, 0.0])
     """
 
+    @checked
     def __init__(
         self, x1: Any, x2: Any, x3: Any, *, padding: float = 0.1, layout: str | None = None
     ) -> None:
@@ -126,6 +142,10 @@ class Plane:
                 "choose another triplet"
             )
 
+    def __repr__(self) -> str:
+        anchors = "three inputs" if self.indices is None else f"the samples {self.indices.tolist()}"
+        return f"<Plane through {anchors}>"
+
     @property
     def coordinates(self) -> Array:
         """The anchors' (u, v)."""
@@ -133,14 +153,23 @@ class Plane:
         return np.array([[0, 0], [a, 0], [b, c]])
 
     def axes(self, resolution: int) -> tuple[Array, Array]:
-        """The grid's u and v, both ascending, end points included."""
+        """Return the grid's u and v, both ascending, with their end points.
+
+        Args:
+            resolution: The number of grid points along each side.
+        """
         low, high = self.coordinates.min(axis=0), self.coordinates.max(axis=0)
         margin = self.padding * (high - low)
         u, v = np.linspace(low - margin, high + margin, resolution).T
         return u, v
 
     def point(self, u: float, v: float) -> Array:
-        """The input at (u, v), not clipped to valid pixels."""
+        """Return the input at a place on the plane. It is not clipped to valid pixels.
+
+        Args:
+            u: The distance from the first anchor toward the second.
+            v: The distance from that line toward the third anchor.
+        """
         second, third = np.linalg.solve(self.coordinates[1:].T, [u, v])
         weights = np.array([1 - second - third, second, third])
         if has_held_cells(self.anchors[None]):
@@ -148,9 +177,25 @@ class Plane:
         return np.tensordot(weights, self.anchors, 1).astype(self.anchors.dtype)
 
 
-class Planes(Sequence[Plane]):
-    """The planes through `triplets`, an (n, 3) array of indices into `samples`."""
+class Planes(Displayed, Sequence[Plane]):
+    """A sequence of planes, each through three of the samples.
 
+    `sample_planes` draws the triplets at random. Use this class to choose them yourself.
+
+    Args:
+        samples: The samples, as `Samples(inputs, labels)` or a split such as `data.test`.
+        triplets: An (n, 3) array of positions in `samples`.
+        padding: How far a map reaches beyond the anchors on each side, as a share of their span.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> samples = bl.Samples([[0, 0], [1, 0], [0, 1], [2, 2]], [0, 1, 0, 1])
+        >>> planes = bl.Planes(samples, [[0, 1, 2], [1, 2, 3]])
+        >>> planes[1], planes.to_frame()["third"].tolist()
+        (<Plane through the samples [1, 2, 3]>, [2, 3])
+    """
+
+    @checked
     def __init__(self, samples: Samples, triplets: Any, *, padding: float = 0.1) -> None:
         require_numbers(samples)
         self.samples, self.padding = samples, _checked_padding(padding)
@@ -176,20 +221,41 @@ class Planes(Sequence[Plane]):
     def drawn(
         cls, samples: Samples, triplets: Array, shapes: Array, padding: float, kind: str, seed: Any
     ) -> "Planes":
-        """Planes whose triangles are already known to be sound."""
+        """Make planes from triangles that were already checked, as `sample_planes` does.
+
+        Args:
+            samples: The `Samples` that the planes pass through.
+            triplets: An (n, 3) array of positions in `samples`.
+            shapes: For each triplet the (a, b, c) that put its anchors at (0, 0), (a, 0) and (b,
+                c).
+            padding: How far a map reaches beyond the anchors on each side, as a share of their
+                span.
+            kind: The kind of triplet, for the protocol.
+            seed: The seed that the triplets were drawn with, for the protocol.
+        """
         planes = cls.__new__(cls)
         planes.samples, planes.triplets, planes.shapes = samples, triplets, shapes
         planes.padding, planes.kind, planes.seed = _checked_padding(padding), kind, seed
         return planes
 
     def chunks(self, most: int = MAX_TRIPLETS) -> Iterator[tuple[slice, Array]]:
-        """The anchors, shaped (planes, 3, *input), for as many planes at a time as fit."""
+        """Yield slices that fit in memory, each with its anchors shaped (planes, 3, *input).
+
+        Args:
+            most: The largest number of planes in one chunk.
+        """
         step = min(most, chunk_size(self.samples))
         for start in range(0, len(self), step):
             rows = slice(start, start + step)
             yield rows, anchors_at(self.samples, self.triplets[rows])
 
     def protocol(self, measure: str, **settings: Any) -> Protocol:
+        """Return the protocol of a score that is measured on these planes.
+
+        Args:
+            measure: The score's name.
+            **settings: The protocol's further fields, such as `resolution`.
+        """
         fingerprint = self.samples.fingerprint()
         return Protocol(
             measure, fingerprint, self.seed, self.kind, self.triplets, self.padding, **settings
@@ -200,6 +266,10 @@ class Planes(Sequence[Plane]):
 
     def __repr__(self) -> str:
         return f"<Planes: {len(self)} triplets, {self.kind}>"
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a row for each plane, with the positions of its three samples."""
+        return pd.DataFrame(self.triplets, columns=list(ANCHORS))
 
     @overload
     def __getitem__(self, index: int) -> Plane: ...

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from boundarylens.arguments import checked
 from boundarylens.classifier import Classifier
 from boundarylens.data.arrays import Array, LazyInputs
 from boundarylens.data.load import load_data
@@ -160,14 +161,35 @@ def planes_for(models: Sequence[Classifier], planes: Planes) -> Planes:
     return narrowed
 
 
+@checked
 def sample_planes(
-    samples: Samples, count: int, *, kind: str = "any", seed: int = 0, padding: float = 0.1
+    samples: Any, count: int, *, kind: str = "any", seed: int = 0, padding: float = 0.1
 ) -> Planes:
-    """Planes through random triplets. A larger count extends a smaller one's sequence.
+    """Draw planes through random triplets of samples.
 
-    `kind` is "any"; "distinct" (three classes); "same" (one class); "correct" (no label noise);
-    "mislabeled" (three of one true class, the third mislabeled); or one of the off-manifold
-    controls, "shuffled" pixels and uniform "noise".
+    With the same seed, a larger count gives the same planes and then more.
+
+    Args:
+        samples: The labelled samples, as anything that `load_data` takes. Of two splits, the test
+            split is used.
+        count: The number of planes.
+        kind: Which triplets to draw. "any" takes any three samples, "distinct" three classes, and
+            "same" one class. With known label noise, "correct" takes three right labels, and
+            "mislabeled" three samples of one true class of which the third is mislabeled.
+            "shuffled" and "noise" are controls far from the data, with shuffled pixels or uniform
+            noise.
+        seed: The seed of the random choices.
+        padding: How far a map reaches beyond the anchors on each side, as a share of their span.
+
+    Returns:
+        A `Planes` sequence, for `fragmentation` or `reproducibility`. Each item is for `plane_map`.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> from sklearn.datasets import load_iris
+        >>> planes = bl.sample_planes(load_iris(return_X_y=True), 5, kind="distinct")
+        >>> len(planes), sorted(planes[0].samples.labels.tolist())
+        (5, [0, 1, 2])
     """
     check_count("count", count, 1, MAX_TRIPLETS)
     return TripletStream(load_data(samples).held_out, kind, seed, padding).draw(count)

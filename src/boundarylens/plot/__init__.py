@@ -1,7 +1,15 @@
-"""Figures of results. Nothing here queries a model or measures anything.
+"""Draw the results with matplotlib. Nothing here queries a model or measures anything.
 
-A function of one panel draws on `ax=` or a new figure and returns the axes. One of several
-panels returns the figure.
+A function of one panel draws on `ax=` or a new figure, and returns the axes. A function of several
+panels takes `axes=`, and returns the figure. A class has the same colour in every figure.
+
+Examples:
+    >>> import boundarylens as bl
+    >>> from matplotlib.figure import Figure
+    >>> left, right = Figure(figsize=(8, 3), layout="constrained").subplots(1, 2)
+    >>> plane = bl.Plane([-1, -1], [1, -1], [0, 1])
+    >>> ax = bl.plot.map(bl.plane_map(lambda x: x[:, 0] > 0, plane, resolution=20), ax=left)
+    >>> ax = bl.plot.map(bl.plane_map(lambda x: x[:, 1] > 0, plane, resolution=20), ax=right)
 """
 
 from boundarylens.plot.animation import animate

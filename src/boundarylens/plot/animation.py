@@ -8,6 +8,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
+from boundarylens.arguments import checked
 from boundarylens.embedding.evolution import Evolution
 from boundarylens.errors import BoundaryLensError
 from boundarylens.extras import require
@@ -21,8 +22,21 @@ FORMATS = (".gif", ".mp4")
 _LAST_FRAME_SECONDS = 2
 
 
+@checked
 def animate(frames: Evolution | Sequence[BoundaryMap], path: PathLike, *, fps: float = 4) -> None:
-    """Write an evolution, or any list of maps, as .gif or .mp4, on steady axes."""
+    """Write maps as the frames of an animation, on steady axes.
+
+    Args:
+        frames: The result of `evolution`, or a list of maps such as `plane_evolution` returns.
+        path: The file to write. It ends in .gif, or in .mp4 with the `mp4` extra.
+        fps: The number of frames a second.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> plane = bl.Plane([-1, 0], [1, 0], [0, 1])
+        >>> found = bl.plane_map(lambda x: x[:, 0] > 0, plane, resolution=9)
+        >>> bl.plot.animate([found], "plane.gif")
+    """
     suffix = check_suffix(path, FORMATS)
     results = list(frames.maps if isinstance(frames, Evolution) else frames)
     if not results or not 0 < fps <= 60:

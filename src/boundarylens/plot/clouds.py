@@ -5,13 +5,34 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from boundarylens.arguments import checked
 from boundarylens.embedding.clouds import Cloud
+from boundarylens.errors import BoundaryLensError
 from boundarylens.plot import canvas
 from boundarylens.plot.regions import sample_handles, scatter_classes, thinning_note
 
 
+@checked
 def decision_space(cloud: Cloud, *, ax: Axes | None = None, legend: bool = True) -> Axes:
-    """The pair's samples by their two probabilities. The diagonal is the boundary."""
+    """Draw the samples of two classes by their two probabilities. The diagonal is the boundary.
+
+    Args:
+        cloud: The result of `decision_space(embedding, a, b)`.
+        ax: The matplotlib axes to draw on. By default a new figure is made.
+        legend: Whether to add a legend of the classes.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> from sklearn import datasets, linear_model
+        >>> x, y = datasets.load_iris(return_X_y=True)
+        >>> model = linear_model.LogisticRegression(max_iter=500).fit(x, y)
+        >>> embedding = bl.embed(model, (x, y))
+        >>> ax = bl.plot.decision_space(bl.decision_space(embedding, 1, 2))
+    """
+    _require_kind(cloud, "decision", "decision_space")
     ax = canvas.axes_or_new(ax)
     ax.plot([0, 0.5], [0, 0.5], color="0.4", linewidth=0.8, linestyle="--")
     scatter_classes(ax, cloud.points, cloud.labels, cloud.classes)
@@ -24,9 +45,38 @@ def decision_space(cloud: Cloud, *, ax: Axes | None = None, legend: bool = True)
     return ax
 
 
-def triple(cloud: Cloud, *, ax: Any = None, legend: bool = True) -> Axes:
-    """Three classes in three dimensions. `ax` must have projection="3d"."""
-    ax = canvas.axes_or_new(ax, 6, 4.6, projection="3d")
+@checked
+def triple(cloud: Cloud, *, ax: Axes | None = None, legend: bool = True) -> Axes:
+    """Draw the samples of three classes in three dimensions.
+
+    Args:
+        cloud: The result of `class_triple(embedding, a, b, c)`.
+        ax: The axes to draw on, made with `projection="3d"`. By default a new figure is made.
+        legend: Whether to add a legend of the classes.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> from sklearn import datasets, linear_model
+        >>> x, y = datasets.load_iris(return_X_y=True)
+        >>> model = linear_model.LogisticRegression(max_iter=500).fit(x, y)
+        >>> embedding = bl.embed(model, (x, y))
+        >>> ax = bl.plot.triple(bl.class_triple(embedding, 0, 1, 2))
+    """
+    _require_kind(cloud, "triple", "class_triple")
+    if ax is not None and ax.name != "3d":
+        raise BoundaryLensError('a triple needs 3-D axes; pass figure.add_subplot(projection="3d")')
+    return _triple(cloud, canvas.axes_or_new(ax, 6, 4.6, projection="3d"), legend)
+
+
+def _require_kind(cloud: Cloud, kind: str, maker: str) -> None:
+    if cloud.kind != kind:
+        raise BoundaryLensError(f"this plot is not for a {cloud.kind} cloud; pass {maker}'s result")
+
+
+def _triple(cloud: Cloud, ax: Any, legend: bool) -> Axes:
     scatter_classes(ax, cloud.points, cloud.labels, cloud.classes)
     title = "\n".join([canvas.plain(cloud.title, 50), *thinning_note(cloud.points)])
     canvas.label_axes(ax, "first component", "second", title)

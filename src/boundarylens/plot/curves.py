@@ -8,10 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from boundarylens.arguments import checked
 from boundarylens.data.arrays import Array
 from boundarylens.embedding.evolution import Evolution
 from boundarylens.embedding.forecast import Forecast
 from boundarylens.embedding.spectrum import Spectrum
+from boundarylens.errors import BoundaryLensError
 from boundarylens.plot import canvas
 from boundarylens.plot.colors import class_color
 from boundarylens.results.scores import Score
@@ -48,13 +50,31 @@ def eigenvalue_curves(ax: Axes | None, curves: Mapping[str, Array], title: str) 
     return ax
 
 
+@checked
 def spectra(
     results: Spectrum | Sequence[Spectrum] | Mapping[str, Spectrum],
     *,
     accuracies: Sequence[float] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Overlaid spectra, labelled by rank and accuracy: the embedding's own, or `accuracies`."""
+    """Draw the eigenvalues of one or more spectra, each labelled with its accuracy and its rank.
+
+    Args:
+        results: The result of `spectrum(embedding, a, b)`, or a list or a dict of them.
+        accuracies: The accuracy to show for each spectrum. The default is that of its embedding.
+        ax: The matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> from sklearn import datasets, linear_model
+        >>> x, y = datasets.load_iris(return_X_y=True)
+        >>> model = linear_model.LogisticRegression(max_iter=500).fit(x, y)
+        >>> embedding = bl.embed(model, (x, y))
+        >>> ax = bl.plot.spectra({"iris": bl.spectrum(embedding, 1, 2)})
+    """
     named: dict[str, Spectrum] = _named(results, Spectrum, "model")
     accuracies = accuracies or [result.accuracy for result in named.values()]
     curves = {
@@ -68,15 +88,46 @@ def spectra(
 def panel_grid(count: int, axes: Any) -> list[Any]:
     """The given axes, or those of a new figure with up to three in a row."""
     if axes is not None:
-        return list(np.ravel(axes))
+        given = list(np.ravel(axes))
+        if len(given) < count:
+            raise BoundaryLensError(
+                f"there are {count} panels but {len(given)} axes; pass one for each"
+            )
+        return given[:count]
     columns = min(count, 3)
     rows = -(-count // columns)
     figure = canvas.new_figure(3.5 * columns, 2.9 * rows)
     return [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
 
 
-def components(results: Evolution | Mapping[str, Evolution], *, axes: Any = None) -> Figure:
-    """The three largest explained variances, and the first component's accuracy (Yao, Fig. 7)."""
+@checked
+def components(
+    results: Evolution | Sequence[Evolution] | Mapping[str, Evolution],
+    *,
+    axes: Sequence[Axes] | Axes | None = None,
+) -> Figure:
+    """Draw how a pair's first principal component comes to dominate over training.
+
+    One panel has the three largest explained variances. The other has the accuracy of a threshold
+    on the first component alone.
+
+    Args:
+        results: The result of `evolution(run, a, b)`, or a list or a dict of them.
+        axes: Two axes to draw on. By default a new figure is made.
+
+    Returns:
+        The figure.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> from sklearn.datasets import load_iris
+        >>> data = load_iris(return_X_y=True)
+        >>> net = bl.build_network("fc", (4,), classes=3, width=64)
+        >>> recorder = bl.Recorder("runs/iris", data, train_samples=30)
+        >>> for epoch in (1, 2):  # a real loop would train the network here
+        ...     checkpoint = recorder.record(net, epoch)
+        >>> figure = bl.plot.components(bl.evolution("runs/iris", 1, 2, resolution=20))
+    """
     named: dict[str, Evolution] = _named(results, Evolution, "")
     variance, accuracy = panel_grid(2, axes)
     handles = []
@@ -99,8 +150,31 @@ def components(results: Evolution | Mapping[str, Evolution], *, axes: Any = None
     return variance.figure
 
 
-def complexity(results: Evolution | Mapping[str, Evolution], *, axes: Any = None) -> Figure:
-    """The six complexity numbers over training; cluster size is the two classes' mean."""
+@checked
+def complexity(
+    results: Evolution | Sequence[Evolution] | Mapping[str, Evolution],
+    *,
+    axes: Sequence[Axes] | Axes | None = None,
+) -> Figure:
+    """Draw a pair's six complexity numbers over training. Cluster size is the two classes' mean.
+
+    Args:
+        results: The result of `evolution(run, a, b)`, or a list or a dict of them.
+        axes: Six axes to draw on. By default a new figure is made.
+
+    Returns:
+        The figure.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> from sklearn.datasets import load_iris
+        >>> data = load_iris(return_X_y=True)
+        >>> net = bl.build_network("fc", (4,), classes=3, width=64)
+        >>> recorder = bl.Recorder("runs/iris", data, train_samples=30)
+        >>> for epoch in (1, 2):  # a real loop would train the network here
+        ...     checkpoint = recorder.record(net, epoch)
+        >>> figure = bl.plot.complexity(bl.evolution("runs/iris", 1, 2, resolution=20))
+    """
     named: dict[str, Evolution] = _named(results, Evolution, "")
     names = ("overlap", "ambiguity", "nonlinearity", "cluster_size", "separation", "fidelity")
     panels = panel_grid(len(names), axes)
@@ -117,8 +191,25 @@ def complexity(results: Evolution | Mapping[str, Evolution], *, axes: Any = None
     return panels[0].figure
 
 
+@checked
 def forecast(result: Forecast, *, ax: Axes | None = None) -> Axes:
-    """A point for each pair; the three most confused are named in the legend."""
+    """Draw each pair's test confusion against its training measure, and name the three worst.
+
+    Args:
+        result: The result of `forecast(train, test)`.
+        ax: The matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> from sklearn import datasets, linear_model
+        >>> x, y = datasets.make_blobs(400, centers=5, cluster_std=2, random_state=0)
+        >>> model = linear_model.LogisticRegression(max_iter=500).fit(x[:200], y[:200])
+        >>> train, test = bl.embed(model, (x[:200], y[:200])), bl.embed(model, (x[200:], y[200:]))
+        >>> ax = bl.plot.forecast(bl.forecast(train, test))
+    """
     ax = canvas.axes_or_new(ax)
     order = np.argsort(-result.confusion)
     ax.scatter(result.training[order[3:]], result.confusion[order[3:]], s=16, color="0.55")
@@ -133,10 +224,29 @@ def forecast(result: Forecast, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@checked
 def scores(
     results: Score | Sequence[Score] | Mapping[str, Score], *, ax: Axes | None = None
 ) -> Axes:
-    """Each score's values as a histogram, with its interval. A score's parts are shown apart."""
+    """Draw each score's values as a histogram, with its 95 % interval as a band.
+
+    A score that has parts is drawn as those parts.
+
+    Args:
+        results: A result of `fragmentation`, `reproducibility` or `margin`, or a list or a dict of
+            them.
+        ax: The matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> from sklearn import datasets, linear_model
+        >>> x, y = datasets.load_iris(return_X_y=True)
+        >>> model = linear_model.LogisticRegression(max_iter=500).fit(x, y)
+        >>> ax = bl.plot.scores(bl.fragmentation(model, bl.sample_planes((x, y), 10)))
+    """
     if not isinstance(results, Mapping):
         listed = [results] if isinstance(results, Score) else results
         results = {" / ".join(score.models): score for score in listed}

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
+from boundarylens.arguments import checked
 from boundarylens.data.arrays import Array
 from boundarylens.embedding.interference import Interference
 from boundarylens.planes.comparison import Comparison
@@ -42,8 +43,27 @@ def heatmap(
     return ax
 
 
+@checked
 def interference(result: Interference, *, ax: Axes | None = None) -> Axes:
-    """Row-normalised confusion in percent. Past 40 classes, those of the worst pairs."""
+    """Draw the confusion matrix, in percent of each true class.
+
+    With more than 40 classes, it shows those of the most confused pairs.
+
+    Args:
+        result: The result of `interference(embedding)`.
+        ax: The matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> from sklearn import datasets, linear_model
+        >>> x, y = datasets.load_iris(return_X_y=True)
+        >>> model = linear_model.LogisticRegression(max_iter=500).fit(x, y)
+        >>> embedding = bl.embed(model, (x, y))
+        >>> ax = bl.plot.interference(bl.interference(embedding))
+    """
     classes = np.flatnonzero(result.totals)
     title = "Class interference"
     if len(classes) > _MOST_CLASSES:
@@ -78,8 +98,25 @@ def agreement_matrix(
     return ax
 
 
+@checked
 def comparison(result: Comparison, *, ax: Axes | None = None) -> Axes:
-    """The reproducibility matrix, with each interval's half-width."""
+    """Draw the matrix of agreement between models, with the half-width of each interval.
+
+    Args:
+        result: The result of `compare(models, samples)`.
+        ax: The matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> from sklearn import datasets, linear_model
+        >>> x, y = datasets.load_iris(return_X_y=True)
+        >>> model = linear_model.LogisticRegression(max_iter=500).fit(x, y)
+        >>> rival = linear_model.RidgeClassifier().fit(x, y)
+        >>> ax = bl.plot.comparison(bl.compare([model, rival], (x, y), precision=0.05))
+    """
     value = result.matrix
     for lone in (n for n in range(len(value)) if (n, n) not in result.values):
         value[lone, lone] = np.nan

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from boundarylens.arguments import checked
 from boundarylens.embedding.evolution import Evolution
-from boundarylens.errors import BoundaryLensError
 from boundarylens.limits import check_count
 from boundarylens.plot import canvas, regions
+from boundarylens.plot.curves import panel_grid
 from boundarylens.results.maps import BoundaryMap
 
 _PANEL = 2.35
@@ -30,15 +31,35 @@ def common_limits(results: Sequence[BoundaryMap]) -> dict[str, tuple[float, floa
     return {"xlim": (low[0], high[1]), "ylim": (low[2], high[3])}
 
 
+@checked
 def maps(
     results: Sequence[BoundaryMap],
     *,
     columns: int | None = None,
     same_axes: bool = False,
     title: str = "",
-    axes: Any = None,
+    axes: Sequence[Axes] | Axes | None = None,
 ) -> Figure:
-    """A panel for each map, row by row, on a new figure or on the given `axes`."""
+    """Draw several maps side by side, with one legend.
+
+    Args:
+        results: A list of maps, such as `plane_maps`, `class_maps` or `feature_grid` returns.
+        columns: The number of panels in a row of a new figure.
+        same_axes: Whether all the panels show the same range of coordinates.
+        title: A title for the whole figure.
+        axes: An axes for each map to draw on. By default a new figure is made.
+
+    Returns:
+        The figure.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> from sklearn import datasets, linear_model
+        >>> x, y = datasets.load_iris(return_X_y=True)
+        >>> model = linear_model.LogisticRegression(max_iter=500).fit(x, y)
+        >>> embedding = bl.embed(model, (x, y))
+        >>> figure = bl.plot.maps(bl.class_maps(embedding, 1, resolution=20))
+    """
     count = check_count("the number of maps", len(results), 1, _MOST_PANELS)
     if axes is None:
         columns = min(
@@ -47,13 +68,12 @@ def maps(
         rows = math.ceil(count / check_count("columns", columns, 1, _MOST_PANELS))
         figure = canvas.new_figure(_PANEL * columns + 0.2, (_PANEL + 0.1) * rows + 0.4)
         axes = [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
-    elif len(axes := list(np.ravel(axes))) < count:
-        raise BoundaryLensError(f"there are {count} maps but {len(axes)} axes; pass one for each")
-    figure = axes[0].figure
+    panels = panel_grid(count, axes)
+    figure = panels[0].figure
     # The pairs of one model's features are told apart by their axes, so its name stands once.
     is_grid = count > 1 and all(r.features and r.title == results[0].title for r in results)
     title = title or (results[0].title if is_grid else "")
-    for result, ax in zip(results, axes):
+    for result, ax in zip(results, panels):
         regions.draw(result, ax, far_cells=0 if same_axes else 0.3, small=True)
         heading = "" if is_grid else canvas.wrapped(result.title, 30)
         ax.set_title((heading + regions.remark(result)).strip(), **canvas.font())
@@ -96,9 +116,34 @@ def predecessors(result: Evolution, count: int) -> list[int]:
     return sorted(np.array(sorted(chosen))[spread].tolist())
 
 
+@checked
 def evolution(
-    result: Evolution, *, count: int = 8, same_axes: bool = True, axes: Any = None
+    result: Evolution,
+    *,
+    count: int = 8,
+    same_axes: bool = True,
+    axes: Sequence[Axes] | Axes | None = None,
 ) -> Figure:
-    """The pair at `count` predecessors (Yao, Fig. 1)."""
+    """Draw the boundary between two classes at several checkpoints of a run.
+
+    Args:
+        result: The result of `evolution(run, a, b)`.
+        count: The largest number of checkpoints to draw. The run's milestones are chosen first.
+        same_axes: Whether all the panels show the same range of coordinates.
+        axes: An axes for each checkpoint to draw on. By default a new figure is made.
+
+    Returns:
+        The figure.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> from sklearn.datasets import load_iris
+        >>> data = load_iris(return_X_y=True)
+        >>> net = bl.build_network("fc", (4,), classes=3, width=64)
+        >>> recorder = bl.Recorder("runs/iris", data, train_samples=30)
+        >>> for epoch in (1, 2):  # a real loop would train the network here
+        ...     checkpoint = recorder.record(net, epoch)
+        >>> figure = bl.plot.evolution(bl.evolution("runs/iris", 1, 2, resolution=20))
+    """
     shown = [result.maps[n] for n in predecessors(result, check_count("count", count, 1, 200))]
     return maps(shown, same_axes=same_axes, title=result.spectra[0].title, axes=axes)

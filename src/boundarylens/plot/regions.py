@@ -9,8 +9,8 @@ from matplotlib.offsetbox import AnnotationBbox, OffsetImage
 from matplotlib.patches import Patch
 from scipy import ndimage
 
+from boundarylens.arguments import checked
 from boundarylens.data.arrays import Array
-from boundarylens.errors import BoundaryLensError
 from boundarylens.plot import canvas, whole_maps
 from boundarylens.plot.canvas import extent
 from boundarylens.plot.colors import class_color
@@ -22,9 +22,30 @@ _MARKERS = "o^s"
 _THUMBNAIL_POINTS = 26
 
 
+@checked
 def map(result: BoundaryMap, *, ax: Axes | None = None, legend: bool = True) -> Axes:
-    """Draw a feature map, a data map, a pair map, an exact view, a plane or a disagreement map."""
-    is_strip = isinstance(result, BoundaryMap) and len(result.y) == 1
+    """Draw a map of decision regions and its samples. Colours are paler where the model is unsure.
+
+    Args:
+        result: A map from `pair_map`, `exact_view`, `plane_map`, `feature_map`, `data_map` or
+            `disagreement`. `plot.maps` draws a list of them.
+        ax: The matplotlib axes to draw on. By default a new figure is made.
+        legend: Whether to add a legend of the classes.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> from sklearn import datasets, linear_model
+        >>> x, y = datasets.load_iris(return_X_y=True)
+        >>> model = linear_model.LogisticRegression(max_iter=500).fit(x, y)
+        >>> embedding = bl.embed(model, (x, y))
+        >>> ax = bl.plot.map(bl.pair_map(embedding, 1, 2, resolution=20))
+        >>> ax.get_title()
+        '1 / 2'
+    """
+    is_strip = len(result.y) == 1
     ax = canvas.axes_or_new(ax, height=3 if is_strip else 4.2)
     draw(result, ax)
     title = canvas.plain(result.title, 44)
@@ -65,8 +86,6 @@ def remark(result: BoundaryMap) -> str:
 
 def draw(result: BoundaryMap, ax: Axes, *, far_cells: float = 0.3, small: bool = False) -> None:
     """`far_cells` is how much colour is left in cells that no sample supports."""
-    if not isinstance(result, BoundaryMap):
-        raise BoundaryLensError(f"this draws a BoundaryMap, not a {type(result).__name__}")
     if result.kind in whole_maps.KINDS:
         whole_maps.draw(result, ax, small=small)
         return

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from boundarylens.arguments import checked
 from boundarylens.data.load import load_data
 from boundarylens.embedding.embedding import embed
 from boundarylens.errors import BoundaryLensError
@@ -20,13 +21,34 @@ _MODEL_OPTIONS = "mean std transform head output device dtype width class_names 
 _CHECKED_SAMPLES = 32
 
 
+@checked
 def import_checkpoints(
     folder: PathLike, out: PathLike, model: Any, data: Any, **options: Any
 ) -> Run:
-    """Record each checkpoint in `folder`, in order of epoch, into the run `out`.
+    """Turn a folder of checkpoints that you already have into a run.
 
-    `model` is the architecture, as `load_model` takes it. `options` are `load_model`'s and
-    `Recorder`'s. Run again, it adds the epochs that are new, and refuses changed ones.
+    If you call it again, it adds the new epochs, and refuses a checkpoint that has changed.
+
+    Args:
+        folder: The folder of weight files. The number in each file's name is its epoch.
+        out: The folder of the run to write.
+        model: The architecture, as a torch module or a string that `load_model` takes.
+        data: The data before augmentation, as anything that `load_data` takes.
+        **options: Any of the options of `load_model` and `Recorder`, such as `mean` and `std`.
+
+    Returns:
+        The `Run`.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> import os, torch
+        >>> from sklearn.datasets import load_iris
+        >>> net = torch.nn.Linear(4, 3)
+        >>> os.mkdir("saved")
+        >>> torch.save(net.state_dict(), "saved/epoch-5.pt")
+        >>> run = bl.import_checkpoints("saved", "runs/old", net, load_iris(return_X_y=True))
+        >>> run.checkpoint().epoch
+        5
     """
     files = checkpoint_files(Path(folder).expanduser())
     loading = {key: options.pop(key) for key in _MODEL_OPTIONS.split() if key in options}

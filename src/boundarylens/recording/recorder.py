@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 
+from boundarylens.arguments import checked, described
 from boundarylens.classifier.heads import LinearHead
 from boundarylens.data.arrays import Array
 from boundarylens.data.load import load_data
@@ -42,19 +43,53 @@ def _is_rank_zero() -> bool:
 
 
 class Recorder:
-    """Keeps checkpoints of a torch model as a run, and leaves its training as it is.
+    """Record checkpoints from your own torch training loop as a run, without changing the training.
 
-    It stores the features and logits of `train_samples` and `test_samples` fixed samples for
-    the first checkpoint past each of `milestones`, for a thinning `timeline` of others and for
-    the last, and their weights while the `budget` lasts. `log` is a TensorBoard writer or a
-    function that takes a dict. With `resume=True`, epochs that the run already has are skipped.
-    Those three left out are what the run already has, or else as in docs/training.md.
-    `class_names` names the model's outputs, where their order is not the data's.
-    The checkpoint with the best test accuracy is kept too. For `suspect_labels`, every sample is
-    traced at "every" record, at none ("off"), or with "auto" at fewer as a large run goes on.
-    `accelerate` and `scores` are as in `load_model`.
+    A checkpoint has the features and logits of a fixed set of samples, and the weights while the
+    budget lasts. The recorder keeps the last checkpoint, the one with the best test accuracy, the
+    first past each milestone, and a timeline of others. A run that is reopened keeps its budget,
+    milestones and timeline unless you pass others.
+
+    Args:
+        path: The folder of the run.
+        data: The data before augmentation, as anything that `load_data` takes.
+        mean: The mean to subtract, as one number or one for each channel. Images are on a scale
+            from 0 to 1.
+        std: The standard deviation to divide by, as one number or one for each channel.
+        transform: A function that is applied to each batch before `mean` and `std`.
+        head: The final layer or its name, if it is not found by itself. Its input is the embedding.
+        output: Whether the model gives "logits", "probabilities" or "labels". By default that is
+            read from a first batch.
+        class_names: The name of each of the model's outputs, if their order is not the data's.
+        budget: The most disk that the run may use, in bytes or as text. The default is "1.5 GB".
+        train_samples: The number of training samples whose features are stored.
+        test_samples: The number of test samples whose features are stored.
+        milestones: The training accuracies past which the first checkpoint is kept. The default is
+            50, 70, 80, 85, 90, 95, 98, 99, 99.5, 99.9 and 100 %.
+        timeline: The number of other checkpoints to keep, thinned evenly. The default is 50.
+        seed: The seed that chooses the stored samples.
+        log: Where to send each checkpoint's numbers: a TensorBoard writer, a Lightning logger, or a
+            function of one dict.
+        notes: Any JSON values to store with the run.
+        resume: Whether to skip the epochs that the run already has, rather than refuse them.
+        accelerate: Whether a faster, checked copy of a torch module may answer in its place.
+        trace: When to ask the model about every sample, for `suspect_labels`. It is at "every"
+            record, never ("off"), or with "auto" less often as a large run goes on.
+        scores: The key or position of the class scores, if the model returns several things.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> from sklearn.datasets import load_iris
+        >>> data = load_iris(return_X_y=True)
+        >>> net = bl.build_network("fc", (4,), classes=3, width=64)
+        >>> recorder = bl.Recorder("runs/iris", data, train_samples=30)
+        >>> for epoch in (1, 2):  # a real loop would train the network here
+        ...     checkpoint = recorder.record(net, epoch)
+        >>> recorder.run.checkpoint().epoch
+        2
     """
 
+    @checked
     def __init__(
         self,
         path: PathLike,
@@ -120,6 +155,7 @@ class Recorder:
 
     @property
     def run(self) -> Run:
+        """The run as it is on disk now."""
         return Run(self.path)
 
     def _open(self) -> RunWriter:
@@ -146,10 +182,29 @@ class Recorder:
         accuracy: float | None = None,
         last: bool = False,
     ) -> Checkpoint | None:
-        """Measure the model and keep it. `accuracy` is the loop's own training accuracy.
+        """Measure the model as it is now, and keep it as a checkpoint.
 
-        `last=True` says that the training ends here, so that every sample is traced once more.
-        Returns None where nothing was written: on ranks other than zero, and for a skipped epoch.
+        Args:
+            model: The torch module that is being trained.
+            epoch: The number of finished epochs, which must grow from call to call. 0 stands for
+                the untrained network.
+            accuracy: Your loop's own training accuracy. It is stored, and you are warned if it is
+                far from the recorder's.
+            last: Whether the training ends here, so that every sample is traced once more.
+
+        Returns:
+            The checkpoint. It is None for a skipped epoch, and on ranks other than zero.
+
+        Examples:
+            >>> import boundarylens as bl
+            >>> from sklearn.datasets import load_iris
+            >>> data = load_iris(return_X_y=True)
+            >>> net = bl.build_network("fc", (4,), classes=3, width=64)
+            >>> recorder = bl.Recorder("runs/iris", data, train_samples=30)
+            >>> for epoch in (1, 2):  # a real loop would train the network here
+            ...     checkpoint = recorder.record(net, epoch)
+            >>> checkpoint.epoch
+            2
         """
         if not _is_rank_zero():
             return None
@@ -212,7 +267,7 @@ class Recorder:
 
     def _classifier(self, model: torch.nn.Module) -> TorchClassifier:
         if not isinstance(model, torch.nn.Module):
-            raise BoundaryLensError(f"cannot record a {type(model).__name__}; pass a torch module")
+            raise BoundaryLensError(f"cannot record {described(model)}; pass a torch module")
         options: dict[str, Any] = {"head": self._head, "output": self._output, "device": None}
         options |= {"class_names": self._class_names, "accelerate": self._accelerate}
         options["scores"] = self._scores

@@ -12,16 +12,58 @@ from boundarylens.data.arrays import Array
 from boundarylens.errors import BoundaryLensError, explained
 from boundarylens.files import PathLike, check_format, check_suffix, replacing
 from boundarylens.results.audit import Audit
+from boundarylens.results.display import png
 
 _FORMAT_VERSION = 2
+_LISTED, _DRAWN = 10, 200
 
 
 @dataclass(frozen=True, eq=False)
 class BoundaryMap:
-    """The predicted class over a grid, `labels[row of y, column of x]`, and what lies on it.
+    """A picture of decision regions as numbers: the predicted class at each point of a grid.
 
-    `points` are the samples, or the three anchors of a plane. `fidelity` is the share of samples
-    whose prediction the map shows. A field that does not apply to the `kind` of map is None.
+    `plane_map`, `pair_map`, `exact_view`, `feature_map`, `data_map` and `disagreement` return one.
+    `plot.map` draws it, and so does a notebook. A field that does not apply to its kind is None.
+
+    Attributes:
+        x: The grid's horizontal coordinates, ascending.
+        y: The grid's vertical coordinates, ascending.
+        labels: The class index at each point, as `labels[row of y, column of x]`.
+        confidence: The probability of that class, or None if the model gives only labels.
+        queries: The number of inputs that the model was asked about.
+        class_names: The name of each class index.
+        kind: One of "plane", "disagreement", "pair", "exact", "feature" and "data".
+        title: The name of the model, the pair or the checkpoint.
+        points: The (x, y) of each sample, or of a plane's three anchors.
+        point_labels: The given class index of each of those.
+        images: A plane's anchors, if they are images.
+        mislabeled: Whether each anchor is known to have a wrong label.
+        disputed: Where on the grid two models disagree.
+        audit: The result of checking the points that were interpolated rather than queried.
+        classes: The indices of a pair's two classes.
+        point_rows: Each sample's position in the data.
+        supported: Whether each grid point is near a sample.
+        fidelity: The share of the samples whose prediction the map shows.
+        accuracy: The model's accuracy on the samples.
+        recall: The recall of each of a pair's classes.
+        engine: Whether the "original" model answered, or a faster, "fused" copy.
+        notes: What was held fixed or left out, as sentences.
+        point_predictions: The predicted class index of each sample.
+        point_nearness: How near each sample is to a feature map's slice, from 0 to 1.
+        features: The names of a feature map's axes.
+        x_categories: The category at x = 0, 1, 2 and so on, if that axis has categories.
+        y_categories: The same for y.
+        held: The value at which each other column is held. None stands for a missing value.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> plane = bl.Plane([-1, 0], [1, 0], [0, 1])
+        >>> found = bl.plane_map(lambda x: x[:, 0] > 0, plane, resolution=9)
+        >>> found.classes_at(found.points[:2]).tolist()
+        [0, 1]
+        >>> found.save("map.npz")
+        >>> bl.BoundaryMap.load("map.npz").labels.shape
+        (9, 9)
     """
 
     x: Array
@@ -61,12 +103,14 @@ class BoundaryMap:
         return f"<BoundaryMap {self.title!r}: {self.kind}, {len(self.x)} x {len(self.y)}>"
 
     def _repr_png_(self) -> bytes:
-        from boundarylens.plot.saving import map_png
-
-        return map_png(self)
+        return png("map", self)
 
     def classes_at(self, points: Array) -> Array:
-        """The class that the map shows at each (x, y), which is that of the nearest grid point."""
+        """Return the class index that the map shows at some places, from the nearest grid point.
+
+        Args:
+            points: An (n, 2) array of x and y.
+        """
         column, row = (
             np.searchsorted((ticks[1:] + ticks[:-1]) / 2, along)
             for ticks, along in zip((self.x, self.y), np.asarray(points).T)
@@ -74,7 +118,23 @@ class BoundaryMap:
         return self.labels[row, column]
 
     def place(self, samples: Any) -> Array:
-        """The (n, 2) coordinates of any samples on a data map or a feature map, with no refit."""
+        """Return the (n, 2) coordinates of any samples on a data map or a feature map.
+
+        The map does not change. A map that was loaded from a file cannot do this.
+
+        Args:
+            samples: Anything that `load_data` takes, or inputs without labels. Of two splits, the
+                test split is used.
+
+        Examples:
+            >>> import boundarylens as bl
+            >>> from sklearn import datasets, linear_model
+            >>> x, y = datasets.load_iris(return_X_y=True)
+            >>> model = linear_model.LogisticRegression(max_iter=500).fit(x, y)
+            >>> found = bl.feature_map(model, (x, y), [2, 3], resolution=20)
+            >>> found.place(x[:1]).round(1).tolist()
+            [[1.4, 0.2]]
+        """
         if self._placer is None:
             raise BoundaryLensError(
                 "only a data map or a feature map can place samples, and not after it was loaded "
@@ -83,7 +143,11 @@ class BoundaryMap:
         return self._placer(samples)
 
     def save(self, path: PathLike) -> None:
-        """Write the numbers as .npz. `plot.map` and `plot.save` make the picture."""
+        """Write the map's numbers to a file. For a picture, use `plot.map` and `plot.save`.
+
+        Args:
+            path: The file to write, which ends in .npz.
+        """
         check_suffix(path, [".npz"])
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         del values["_placer"]
@@ -95,6 +159,11 @@ class BoundaryMap:
 
     @classmethod
     def load(cls, path: PathLike) -> "BoundaryMap":
+        """Read a map from a file.
+
+        Args:
+            path: A file that `save` wrote.
+        """
         with explained(f"cannot read {path}", "pass a file that BoundaryMap.save wrote"):
             with np.load(Path(path).expanduser()) as file:
                 values: dict[str, Any] = dict(file)
@@ -104,3 +173,22 @@ class BoundaryMap:
             values |= {k: tuple(v) if isinstance(v, list) else v for k, v in rest.items()}
             values["audit"] = values["audit"] and Audit(**values["audit"])
             return cls(**values)
+
+
+class Maps(list[BoundaryMap]):
+    """A list of maps, which a notebook shows side by side.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> models = [lambda x: x[:, 0] > 0, lambda x: x[:, 1] > 0]
+        >>> maps = bl.plane_maps(models, bl.Plane([-1, -1], [1, -1], [0, 1]), resolution=9)
+        >>> isinstance(maps, list), len(maps)
+        (True, 2)
+    """
+
+    def __str__(self) -> str:
+        more = [f"and {len(self) - _LISTED} more"] * (len(self) > _LISTED)
+        return "\n".join([*map(repr, self[:_LISTED]), *more])
+
+    def _repr_png_(self) -> bytes | None:
+        return png("maps", self[:_DRAWN]) if self else None

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from boundarylens.data.arrays import Array
 from boundarylens.errors import BoundaryLensError, explained, listing
@@ -13,6 +14,7 @@ from boundarylens.files import PathLike, check_format, read_json, write_json
 from boundarylens.results.audit import Audit
 from boundarylens.results.intervals import mean_interval, median_difference
 
+ANCHORS = ("first", "second", "third")  # the columns of a table of triplets
 _FORMAT_VERSION = 1
 
 
@@ -79,11 +81,36 @@ class Protocol:
 
 @dataclass(frozen=True, eq=False)
 class Score:
-    """A value with its 95 % interval; `values` has one entry for each triplet or sample.
+    """A measured value with its 95 % interval, and the protocol that it was measured by.
 
-    `a - b` is the paired difference, with an interval of its own. `outputs` says what kind of
-    output each model gave, and `engines` whether the "original" or a "fused" copy ran. `parts`
-    has the score for groups of samples apart, and `capped` the share of rays that crossed nothing.
+    `a - b` is the paired difference of two scores, with an interval of its own. Only scores of the
+    same protocol can be subtracted or ordered.
+
+    Attributes:
+        value: The mean or the median of `values`.
+        low: The lower end of the interval.
+        high: The upper end of the interval.
+        values: The value for each plane or sample.
+        queries: The number of inputs that the models were asked about.
+        protocol: The measure, the data and the settings.
+        models: The names of the models.
+        outputs: For each model, whether it gave "logits", "probabilities" or "labels".
+        audit: The result of checking the points that were interpolated rather than queried.
+        capped: For a ray margin, the share of the rays that crossed nothing.
+        parts: The same score for groups of the samples, by the group's name.
+        engines: For each model, whether the "original" answered or a faster, "fused" copy.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> from sklearn import datasets, linear_model
+        >>> x, y = datasets.load_iris(return_X_y=True)
+        >>> model = linear_model.LogisticRegression(max_iter=500).fit(x, y)
+        >>> score = bl.fragmentation(model, bl.sample_planes((x, y), 10))
+        >>> list(score.facts())[:2], list(score.to_frame())
+        (['fragmentation', 'protocol'], ['first', 'second', 'third', 'value'])
+        >>> score.save("score.json")
+        >>> (bl.Score.load("score.json") - bl.Score.from_dict(score.to_dict())).value
+        0.0
     """
 
     value: float
@@ -148,6 +175,7 @@ class Score:
         return self.value >= self._other_value(other)
 
     def facts(self) -> dict[str, str]:
+        """Return what `print` says, as a dict from headings to texts."""
         facts = {
             self.protocol.measure: f"{self.value:.4g} (95 %: {self.low:.4g} to {self.high:.4g})",
             "protocol": f"{self.protocol}, {self.queries:,} queries",
@@ -174,7 +202,14 @@ class Score:
         cells = (map(html.escape, row) for row in facts.items())
         return f"<table>{''.join(f'<tr><th>{k}</th><td>{v}</td></tr>' for k, v in cells)}</table>"
 
+    def to_frame(self) -> pd.DataFrame:
+        """Return a row for each plane or sample, with the samples' positions and the value."""
+        triplets, samples = self.protocol.triplets, self.protocol.samples
+        columns = {"sample": samples} if triplets is None else dict(zip(ANCHORS, triplets.T))
+        return pd.DataFrame(columns | {"value": self.values})
+
     def to_dict(self) -> dict[str, Any]:
+        """Return the score as plain values that JSON can hold."""
         return {each.name: getattr(self, each.name) for each in fields(self)} | {
             "values": self.values.tolist(),
             "protocol": self.protocol.to_dict(),
@@ -184,6 +219,11 @@ class Score:
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> "Score":
+        """Make a score from plain values.
+
+        Args:
+            values: A dict that `to_dict` returned.
+        """
         rebuilt: dict[str, Any] = {
             "values": np.array(values["values"]),
             "protocol": Protocol.from_dict(values["protocol"]),
@@ -196,12 +236,21 @@ class Score:
         )
 
     def save(self, path: PathLike) -> None:
-        """Write the score, its values and its protocol as JSON."""
+        """Write the score, its values and its protocol as JSON.
+
+        Args:
+            path: The file to write.
+        """
         header = {"format": "boundarylens-score", "version": _FORMAT_VERSION}
         write_json(path, header | self.to_dict())
 
     @classmethod
     def load(cls, path: PathLike) -> "Score":
+        """Read a score from a file.
+
+        Args:
+            path: A file that `save` wrote.
+        """
         record = read_json(path)
         check_format(record, path, "score", _FORMAT_VERSION)
         with explained(f"{path} is damaged", "measure the score again"):

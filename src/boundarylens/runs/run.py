@@ -4,20 +4,23 @@ import json
 import os
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import asdict, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from safetensors.numpy import load
 
+from boundarylens.arguments import checked
 from boundarylens.classifier.heads import LinearHead
 from boundarylens.data.arrays import Array
 from boundarylens.data.samples import Dataset, Samples
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.errors import BoundaryLensError, listing, unknown
 from boundarylens.files import PathLike, check_format, read_json
+from boundarylens.results.display import Displayed
 from boundarylens.runs import checkpoint as layout
 from boundarylens.runs.checkpoint import Checkpoint, best_of
 from boundarylens.runs.traces import reading
@@ -56,9 +59,37 @@ def split_reference(text: str) -> tuple[str, str | None] | None:
     return (folder, selector) if at and is_run(folder) else None
 
 
-class Run:
-    """A recorded training run: checkpoints, with features and logits of fixed samples."""
+class Run(Displayed):
+    """A recorded training run: its checkpoints, with the features and logits of fixed samples.
 
+    `Recorder`, `train` and `import_checkpoints` write runs. A run can be read while it is written,
+    and can be passed wherever a model is wanted.
+
+    Args:
+        path: The folder of the run.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> from sklearn.datasets import load_iris
+        >>> data = load_iris(return_X_y=True)
+        >>> net = bl.build_network("fc", (4,), classes=3, width=64)
+        >>> recorder = bl.Recorder("runs/iris", data, train_samples=30)
+        >>> for epoch in (1, 2):  # a real loop would train the network here
+        ...     checkpoint = recorder.record(net, epoch)
+        >>> run = bl.Run("runs/iris")
+        >>> run.to_frame()["epoch"].tolist(), run.checkpoint(1).epoch, len(run.until(1))
+        ([1, 2], 1, 1)
+        >>> run.embedding(1).features.shape, len(run.labels()), len(run.indices())
+        ((30, 4), 30, 30)
+        >>> [epoch for epoch, embedding in run.timeline(None, "train")]
+        [1, 2]
+        >>> [list(splits) for checkpoint, splits in run.history(run.checkpoints)]
+        [['train'], ['train']]
+        >>> run.has_weights(), run.weights_file().suffix, run.disk_bytes() > 0
+        (True, '.safetensors', True)
+    """
+
+    @checked
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path).expanduser()
         if not is_run(self.path):
@@ -76,11 +107,18 @@ class Run:
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
 
+    def to_frame(self) -> pd.DataFrame:
+        """Return a row for each checkpoint, with its epoch and its accuracies."""
+        rows = [asdict(each) | {"has_weights": self.has_weights(each)} for each in self.checkpoints]
+        accuracies = [f"{which}_accuracy" for which in ("train", "test", "reported")]
+        return pd.DataFrame(rows, columns=["epoch", *accuracies, "milestone", "has_weights"])
+
     def __fspath__(self) -> str:
         return str(self.path)
 
     @property
     def name(self) -> str:
+        """The name of the run's folder."""
         return self.path.resolve().name
 
     @property
@@ -95,8 +133,12 @@ class Run:
         return sorted(found, key=lambda checkpoint: checkpoint.epoch)
 
     def checkpoint(self, at: Selector = None) -> Checkpoint:
-        """The last checkpoint, the one at an epoch, the first to reach "99.5%" on training, or
-        the "best" on the test samples."""
+        """Return one checkpoint, with its epoch and its accuracies.
+
+        Args:
+            at: The checkpoint: an epoch, "best" for the highest test accuracy, or a text such as
+                "99.5%" for the first to reach that training accuracy. The default is the last.
+        """
         if isinstance(at, Checkpoint):
             return at
         kept = self.checkpoints
@@ -136,9 +178,21 @@ class Run:
         raise BoundaryLensError(f"{self.path} kept no epoch {text}; the nearest are {epochs}")
 
     def has_weights(self, at: Selector = None) -> bool:
+        """Say whether a checkpoint's weights were kept.
+
+        Args:
+            at: The checkpoint: an epoch, "best" for the highest test accuracy, or a text such as
+                "99.5%" for the first to reach that training accuracy. The default is the last.
+        """
         return self.checkpoint(at).file(self.path, "weights").is_file()
 
     def weights_file(self, at: Selector = None) -> Path:
+        """Return the path of a checkpoint's weights, which are in the safetensors format.
+
+        Args:
+            at: The checkpoint: an epoch, "best" for the highest test accuracy, or a text such as
+                "99.5%" for the first to reach that training accuracy. The default is the last.
+        """
         checkpoint = self.checkpoint(at)
         if not self.has_weights(checkpoint):
             epochs = [f"{each.epoch:g}" for each in self.checkpoints if self.has_weights(each)]
@@ -150,17 +204,33 @@ class Run:
 
     @property
     def splits(self) -> list[str]:
+        """The recorded splits: "train", and "test" if there is one."""
         return [split for split in ("train", "test") if f"{split}.labels" in self._samples]
 
     def indices(self, split: str = "train") -> Array:
-        """Where each recorded sample stands in the data that the recorder was given."""
+        """Return each recorded sample's position in the data that the recorder was given.
+
+        Args:
+            split: Either "train" or "test".
+        """
         return self._samples[f"{split}.indices"]
 
     def labels(self, split: str = "train") -> Array:
+        """Return each recorded sample's class index.
+
+        Args:
+            split: Either "train" or "test".
+        """
         return self._samples[f"{split}.labels"]
 
     def embedding(self, at: Selector = None, split: str = "train") -> Embedding:
-        """The recorded samples' features and logits at one checkpoint."""
+        """Return the recorded samples' features and logits at one checkpoint, as an `Embedding`.
+
+        Args:
+            at: The checkpoint: an epoch, "best" for the highest test accuracy, or a text such as
+                "99.5%" for the first to reach that training accuracy. The default is the last.
+            split: Either "train" or "test".
+        """
         if split not in self.splits:
             raise unknown("split", split, self.splits)
         checkpoint = self.checkpoint(at)
@@ -179,18 +249,33 @@ class Run:
         return embedding
 
     def until(self, at: Selector = None) -> list[Checkpoint]:
-        """The checkpoints up to and including one."""
+        """Return the checkpoints up to and including one.
+
+        Args:
+            at: The checkpoint: an epoch, "best" for the highest test accuracy, or a text such as
+                "99.5%" for the first to reach that training accuracy. The default is the last.
+        """
         last = self.checkpoint(at)
         return [checkpoint for checkpoint in self.checkpoints if checkpoint.epoch <= last.epoch]
 
     def timeline(self, until: Selector, split: str) -> Iterator[tuple[float, Embedding]]:
-        """One split's embedding at each epoch."""
+        """Yield each epoch with one split's `Embedding`.
+
+        Args:
+            until: The last checkpoint, named as for `checkpoint`. None is the run's last.
+            split: Either "train" or "test".
+        """
         return ((c.epoch, found[split]) for c, found in self.history(self.until(until), [split]))
 
     def history(
         self, checkpoints: Iterable[Checkpoint], splits: Collection[str] | None = None
     ) -> Iterator[tuple[Checkpoint, dict[str, Embedding]]]:
-        """Each checkpoint with its embeddings by split, one checkpoint in memory at a time."""
+        """Yield each checkpoint with a dict of its embeddings, holding one in memory at a time.
+
+        Args:
+            checkpoints: The checkpoints to read, such as `run.checkpoints`.
+            splits: The names of the splits to read. By default all are read.
+        """
         for checkpoint in checkpoints:
             try:
                 found = {each: self.embedding(checkpoint, each) for each in splits or self.splits}
@@ -225,7 +310,7 @@ class Run:
         return Dataset(*splits)
 
     def disk_bytes(self) -> int:
-        """The size of the run's own files, without whatever else its folder holds."""
+        """Return the size of the run's own files, without whatever else its folder holds."""
         names = *layout.FIXED_FILES, layout.LR_SEARCH, layout.RESUME
         folders = (self.path / name for name in (layout.CHECKPOINTS, layout.TRACES))
         total = 0

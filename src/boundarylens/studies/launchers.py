@@ -102,10 +102,23 @@ def locally(works: Sequence[Work], workers: int | None) -> Outcomes:
 
 @dataclass(frozen=True)
 class Slurm:
-    """A job array on SLURM: `minutes` and `gpus` are for each run, and `parallel` caps the jobs.
+    """The settings with which `run_study` submits its runs to a SLURM cluster, as a job array.
 
-    `options` are further sbatch options, such as {"account": "lab"}. A job that is pre-empted or
-    runs out of time is requeued, and resumes from its last checkpoint.
+    A job that is pre-empted or runs out of time is requeued, and resumes from its last checkpoint.
+    Submitting needs the `slurm` extra.
+
+    Args:
+        partition: The partition to submit to. By default the cluster chooses.
+        gpus: The number of GPUs for each run.
+        minutes: The time limit for each run.
+        parallel: The largest number of jobs that run at once.
+        cpus: The number of CPU cores for each run.
+        options: Further sbatch options, such as {"account": "lab"}.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> cluster = bl.Slurm(partition="gpu", minutes=120, options={"account": "lab"})
+        >>> bl.run_study("double-descent", "out", executor=cluster)  # doctest: +SKIP
     """
 
     partition: str | None = None

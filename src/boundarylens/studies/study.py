@@ -4,6 +4,7 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
+from boundarylens.arguments import checked
 from boundarylens.data.classes import class_index
 from boundarylens.data.load import load_data
 from boundarylens.errors import BoundaryLensError
@@ -25,6 +26,7 @@ from boundarylens.studies.work import Work, one_thread
 from boundarylens.training.loop import check_unchanged
 
 
+@checked
 def run_study(
     source: PathLike,
     out: PathLike,
@@ -38,11 +40,33 @@ def run_study(
     dry_run: bool = False,
     smoke: bool = False,
 ) -> dict[str, Any]:
-    """Run a preset or a TOML file into the folder `out`, and return what study.json holds.
+    """Train a grid of runs, measure them, and write the study's figures, tables and page.
 
-    Finished runs in `runs` (by default out/runs) are reused, and a failed one does not stop the
-    rest. Without an `executor` it starts worker processes, so a script must call it under
-    `if __name__ == "__main__":`. `dry_run` returns the plan and writes nothing.
+    Finished runs are reused, and one that fails does not stop the rest. Without an `executor` it
+    starts worker processes, so a script must call it under `if __name__ == "__main__":`.
+
+    Args:
+        source: A study's TOML file, or the name of a preset such as "double-descent".
+        out: The folder to write into.
+        scale: The size at which to run the study, such as "laptop" or "paper".
+        data: A data set's name or path, to use in place of the study's own.
+        runs: The folder of the runs, which studies can share. The default is `runs` inside `out`.
+        device: The device to train on, in place of the study's own.
+        executor: A `Slurm(...)` or any `concurrent.futures.Executor`, to do the runs on.
+        workers: The number of local worker processes. The default is one for each GPU or, without
+            any, for each core.
+        dry_run: Whether to return only the plan, with its estimated time and disk, and write
+            nothing.
+        smoke: Whether to run a tiny version, which checks the set-up and whose numbers mean
+            nothing.
+
+    Returns:
+        A dict with the contents of `study.json`, or with the plan.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> plan = bl.run_study("double-descent", "out", dry_run=True)  # doctest: +SKIP
+        >>> hours = plan["seconds"] / 3600  # doctest: +SKIP
     """
     study, folder = load_study(source, scale), Path(out).expanduser().absolute()
     store = folder / "runs" if runs is None else Path(runs).expanduser().absolute()

@@ -1,11 +1,11 @@
 """Training a recipe into a run, from the start or from where it stopped."""
 
-import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from boundarylens.arguments import checked
 from boundarylens.data.load import load_data
 from boundarylens.data.samples import Dataset, Samples, stratified_order
 from boundarylens.embedding.embedding import embed
@@ -23,6 +23,7 @@ from boundarylens.training.recipe import Recipe
 _HELD_OUT = 0.1
 
 
+@checked
 def train(
     recipe: Recipe | PathLike,
     out: PathLike,
@@ -32,16 +33,29 @@ def train(
     accelerate: bool = True,
     trace: str = "auto",
 ) -> Run:
-    """Train into the folder `out`. Called again, it resumes, or returns the finished run.
+    """Train a network by a recipe, and record it as a run.
 
-    `data` and `teacher` stand in for the recipe's, for those that have no lasting path.
-    `accelerate=False` trains with torch's own layers; `run.notes["engine"]` says which ran.
-    `trace` is as in `Recorder`.
+    If you call it again with the same folder, it resumes a stopped run or returns a finished one.
+
+    Args:
+        recipe: A `Recipe(...)`, or the path of a TOML file with its keys.
+        out: The folder of the run.
+        data: The data to use in place of the recipe's, if it has no lasting path. It is anything
+            that `load_data` takes.
+        teacher: The model to use in place of the recipe's teacher, if it has no lasting path.
+        accelerate: Whether faster, fused layers may be used on a CPU. `run.notes["engine"]` says
+            which ran.
+        trace: When to ask the model about every sample, as in `Recorder`.
+
+    Returns:
+        The `Run`.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> recipe = bl.Recipe(model="cnn", data="fashion-mnist-sample", epochs=2)
+        >>> run = bl.train(recipe, "runs/first")  # doctest: +SKIP
+        >>> bl.analyze(run).save("report.html")  # doctest: +SKIP
     """
-    if not isinstance(recipe, Recipe | str | os.PathLike):
-        raise BoundaryLensError(
-            f"cannot train a {type(recipe).__name__}; pass Recipe(**keys), or a TOML file's path"
-        )
     recipe = recipe if isinstance(recipe, Recipe) else Recipe.load(recipe)
     folder = Path(out).expanduser()
     finished = is_run(folder) and is_finished(Run(folder), recipe)

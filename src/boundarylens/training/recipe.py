@@ -1,6 +1,7 @@
 """Everything that decides a training run."""
 
 import difflib
+import inspect
 import re
 import tomllib
 from pathlib import Path
@@ -68,10 +69,13 @@ def read_toml(path: PathLike) -> dict[str, Any]:
 
 
 class Recipe(Settings):
-    """What to train, on what, and how. docs/training.md describes each key.
+    """The settings of a training run: the network, the data and the optimizer. `train` runs it.
 
-    >>> Recipe(model="resnet20", data="cifar10", optimizer="Adam").optimizer
-    'adam'
+    Examples:
+        >>> import boundarylens as bl
+        >>> recipe = bl.Recipe(model="resnet20", data="cifar10", optimizer="Adam")
+        >>> recipe.optimizer, recipe.replace(seed=1).seed
+        ('adam', 1)
     """
 
     model: str = "cnn"
@@ -183,18 +187,31 @@ class Recipe(Settings):
         return getattr(self, key) != type(self).model_fields[key].default
 
     def replace(self, **changes: Any) -> "Recipe":
+        """Return a copy of the recipe with some keys changed.
+
+        Args:
+            **changes: The keys to change, with their new values.
+        """
         return Recipe(**(self.model_dump() | {tidy_key(k): v for k, v in changes.items()}))
 
     @classmethod
     def load(cls, path: PathLike) -> "Recipe":
-        """Read a TOML file. Paths in it are tried beside the file first."""
+        """Read a recipe from a file. Relative paths in it are tried beside the file first.
+
+        Args:
+            path: A TOML file of the recipe's keys.
+        """
         values = read_toml(path)
         if [type(value) for value in values.values()] == [dict]:  # under a title, as [train]
             (values,) = values.values()
         return cls(**values).beside(Path(path).parent)
 
     def beside(self, folder: Path) -> "Recipe":
-        """This recipe with the relative paths that exist in `folder` made absolute."""
+        """Return a copy in which the relative paths that exist in a folder are made absolute.
+
+        Args:
+            folder: The folder to look in.
+        """
         paths = {key: getattr(self, key) for key in ("model", "data", "teacher")}
         return self.replace(
             **{
@@ -204,3 +221,13 @@ class Recipe(Settings):
                 if (folder / re.split("[:@,]", text)[0]).exists()
             }
         )
+
+
+# help() does not show the docstrings of attributes, so the class's own repeats them.
+Recipe.__doc__ = "\n".join(
+    [
+        inspect.cleandoc(Recipe.__doc__ or ""),
+        "\nArgs:",
+        *(f"    {key}: {field.description}" for key, field in Recipe.model_fields.items()),
+    ]
+)

@@ -1,0 +1,9 @@
+"""A pytest plugin that runs each docstring's example in an empty folder, for the files it saves."""
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def _example_folder(request):
+    if isinstance(request.node, pytest.DoctestItem):
+        request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))
