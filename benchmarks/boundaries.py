@@ -12,8 +12,10 @@ from benchmarks.timing import cifar10, reference, timed
 
 
 def against_alma(name: str, samples: bl.Samples) -> None:
-    with mock.patch.dict(sys.modules, visdom=mock.Mock()):  # a plotting server that it never uses
-        from adv_lib.attacks import alma
+    # It imports a plotting server and a perceptual distance, neither of which ALMA in L2 uses.
+    for unused in ("visdom", "adv_lib.distances.lpips"):
+        sys.modules.setdefault(unused, mock.Mock())
+    from adv_lib.attacks import alma
 
     model = reference(name)
     ours, found = timed(partial(bl.nearest_boundary, model, samples))
