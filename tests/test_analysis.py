@@ -42,8 +42,10 @@ def test_the_json_holds_the_librarys_numbers(analysis, runs, tmp_path):
 def test_the_page_is_self_contained_and_shows_in_a_notebook(analysis, tmp_path):
     analysis.save(tmp_path / "a.html")
     page = (tmp_path / "a.html").read_text()
-    assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)"', page))
-    assert page.count("<li>") >= len(analysis.findings) and "default-src 'none'" in page
+    assert all(
+        link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="([^"]*)"', page)
+    )
+    assert page.count("See the evidence") == len(analysis.findings) and "default-src 'none'" in page
     assert analysis._repr_html_().startswith("<iframe")
 
 

@@ -67,7 +67,7 @@ def test_a_bias_is_a_shift_that_fails_and_noise_is_jitter_that_passes(kind):
     assert re.search("recall of =dog .* real drop.* shifted one way", str(gate))
     assert {(each.kind, each.classes[0]) for each in broken.shifts} == {("shift", 1)}
     assert sound.gate(0.01, 0.04) and sound.shifts[0].kind == "jitter"
-    assert "shifted" not in str(sound) and "No class loses" in str(sound)
+    assert "shifted" not in str(sound) and "No class is missed more" in str(sound)
     if kind is not as_labels:
         assert broken.shifts[0].size == pytest.approx(12, rel=1e-3)
 
@@ -262,7 +262,7 @@ def test_a_report_on_two_models_leads_with_their_diff(tmp_path):
     assert len(analysis.to_dict()["diffs"][0]["samples"]) == len(bl.diff(OLD, BIASED, few).changed)
     analysis.save(tmp_path / "a.html")
     page = (tmp_path / "a.html").read_text()
-    assert page.index('id="diffs"') < page.index('id="interference"')
+    assert page.index("model=1&amp;at=changes") < page.index('id="changes"')
     parts = [bl.embed(OLD, SAMPLES.subset(slice(n, None, 7))) for n in (0, 6)]
     assert "different samples" in " ".join(bl.analyze(parts, effort="quick").notes)
 

@@ -30,12 +30,12 @@ def added(monkeypatch):
     monkeypatch.setitem(MEASURES, "lead", names["MEASURE"])
 
 
-def test_a_new_measure_reaches_the_findings_the_json_and_the_listing(added, cli):
+def test_a_new_measure_reaches_the_observations_the_json_and_the_listing(added, cli):
     analysis = bl.analyze(linear_model(WEIGHT, BIAS), (INPUTS, LABELS), effort="quick")
     found = analysis.to_dict()["lead"]
     top = np.sort(INPUTS[found["protocol"]["samples"]] @ WEIGHT.T + BIAS)
     assert found["value"] == pytest.approx(np.median(top[:, -1] - top[:, -2]), rel=1e-5)
-    assert f"leads by a median of {found['value']:.3g}" in str(analysis)
+    assert f"leads by a median of {found['value']:.3g}" in str(analysis.to_dict()["observations"])
     assert json.loads(cli("measures", "--json")[1])[-1]["unit"] == "logits"
     blunt = bl.analyze(
         lambda b: linear_model(WEIGHT, BIAS)(b).argmax(1), (INPUTS, LABELS), effort="quick"

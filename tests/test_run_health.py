@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import boundarylens as bl
-from boundarylens.analysis.run_story import Story, _findings
+from boundarylens.analysis.run_story import Story, _finding
 from boundarylens.diagnosis.run_health import Curves, health, learning_curves
 from boundarylens.plot.learning import PairCurve
 
@@ -29,7 +29,7 @@ def story(train, test, memorised=0.0, overlaps=None):
     found = health(epochs, train, test, lambda: memorised)
     pair = overlaps and PairCurve("a / b", dict(zip(epochs, overlaps)))
     told = Story("net", tuple("abcd"), epochs, {}, pair, found, "net@best")
-    return found, " ".join(_findings(told))
+    return found, str(_finding(told, found, 0))
 
 
 FITTING = curves([0.6, 0.8, 0.9, 1, 1], [1, 0.5, 0.3, 0.1, 0.01])
@@ -51,7 +51,7 @@ FALLING = [1, 0.8, 0.7, 0.6, 0.5]
         ),
         (FITTING, [0.6, 0.7, 0.8, 0.85, 0.9], FALLING, "improving", "Keep the last"),
         (None, [0.4, 0.5, 0.6, 0.6, 0.6], FALLING, "underfits", "a larger model"),
-        (None, [0.3, 0.4, 0.5, 0.55, 0.62], FALLING, "underfits", "more epochs"),
+        (None, [0.3, 0.4, 0.5, 0.55, 0.62], FALLING, "underfits", "More epochs"),
         (None, [0.6, 0.9, 0.8, 0.5, 0.3], [1, 0.3, 0.6, 1, 2], "degrades", "worse after epoch 2"),
     ],
 )
@@ -84,7 +84,7 @@ def test_the_class_that_pays_is_named_and_vanishing_overlap_is_called_memorising
     assert (
         next(iter(found.paying)) == 2 and found.paying[2].low < -0.4 < found.paying[2].high + 0.02
     )
-    assert "in recall: c -" in text and "That is memorising" in text
+    assert "test samples found: c -" in text and "That is memorising" in text
     assert "memorising" not in story(FITTING, test, overlaps=[0.2] * 5)[1]
     rising = curves([0.6, 0.7, 0.8, 0.85, 0.9], FALLING)
     assert "memorising" not in story(FITTING, rising, overlaps=vanishing)[1]

@@ -1,9 +1,11 @@
-"""The environment variables that the library reads, and setting some for a while."""
+"""What the library knows of its process: environment variables, and the command line."""
 
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 
+COMMAND: ContextVar[str] = ContextVar("command", default="")  # while the command line runs one
 ACCELERATE_VARIABLE = "BOUNDARYLENS_ACCELERATE"
 # glibc otherwise returns activations to the system after each batch, and faults them in again.
 # Only processes of our own get these: the command line, and a study's workers.

@@ -1,58 +1,68 @@
 """`analyze`, and the Analysis that it returns."""
 
-import platform
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from boundarylens.analysis import diff_pages, error_view, labels, run_story
+from boundarylens.analysis import diff_pages, error_view, findings, labels, run_story
 from boundarylens.analysis.effort import effort_named
 from boundarylens.analysis.embedding_view import model_content
-from boundarylens.analysis.findings import findings
 from boundarylens.analysis.input_view import input_content
+from boundarylens.analysis.observations import observations
+from boundarylens.analysis.provenance import provenance
 from boundarylens.analysis.subjects import class_names_of, embed_subject, subjects_of
-from boundarylens.classifier import RANDOM_ANSWERS
 from boundarylens.data.classes import ClassRef, class_index
 from boundarylens.data.load import load_data
-from boundarylens.embedding.embedding import chance_warning
-from boundarylens.errors import BoundaryLensError, warn
+from boundarylens.errors import BoundaryLensError
 from boundarylens.files import PathLike, check_suffix, write_bytes, write_json
 from boundarylens.limits import check_count, check_seed
-from boundarylens.report.content import Content
+from boundarylens.report.content import Content, ModelContent
+from boundarylens.report.finding import Finding
 from boundarylens.report.markup import framed
 from boundarylens.report.page import report_html
 from boundarylens.report.summary import summary
-from boundarylens.version import __version__
 
 FORMATS = (".html", ".json")
 _SECTIONS: tuple[Any, ...] = (diff_pages.sections, run_story.sections, labels.sections)
-_LIBRARIES = ("numpy", "scipy", "torch", "onnxruntime", "sklearn", "timm", "transformers")
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """What `analyze` found. In a notebook it shows as the report."""
+    """What `analyze` found. It prints as its findings, and in a notebook it shows as the report.
+
+    >>> import numpy as np
+    >>> from boundarylens import Embedding
+    >>> labels = np.arange(200) % 2
+    >>> analysis = analyze(Embedding(None, np.eye(2)[labels], labels), effort="quick")
+    >>> analysis.to_dict()["accuracy"]["test"]
+    1.0
+    """
 
     _content: Content
 
     @property
     def findings(self) -> list[str]:
-        return list(self._content.findings)
+        """At most six, ordered by consequence. Each ends with a next step."""
+        return [str(each) for each in self._content.leading]
 
     @property
     def notes(self) -> list[str]:
-        """What is missing or left out, and why."""
+        """These sentences say what is missing from the report or left out, and why."""
         return list(self._content.notes)
 
     def to_dict(self) -> dict[str, Any]:
-        """The numbers, as the JSON file has them."""
+        """Return the findings and all the numbers, as the JSON file has them."""
         return summary(self._content)
 
     def save(self, path: PathLike, *, points_per_class: int | None = None) -> None:
-        """Write one self-contained .html file, or .json.
+        """Write the report as one self-contained .html file, or its numbers as .json.
 
-        `points_per_class` overrides the size budget for the samples drawn of the worst pairs.
+        Parameters
+        ----------
+        path
+            The file to write, whose suffix decides the format.
+        points_per_class
+            How many samples of each class the worst pairs draw, in place of the size budget.
         """
         if check_suffix(path, FORMATS) == ".json":
             write_json(path, self.to_dict())
@@ -76,11 +86,33 @@ def analyze(
     seed: int = 0,
     pairs: Sequence[tuple[ClassRef, ClassRef]] = (),
 ) -> Analysis:
-    """Which classes interfere, how their boundary formed, and how stable the regions are.
+    """Say whether a run is healthy, what a model confuses, and which labels to check.
 
-    `source` is a model, a run or an Embedding, or a list or dict of several to set side by side.
-    {"train": Embedding, "test": Embedding} is one model's two splits. A run needs no `data`.
-    `effort` is "quick", "standard" or "paper". `pairs` are followed beside the worst ones.
+    Given several models, it also says what changed from the first one to each of the others.
+
+    Parameters
+    ----------
+    source
+        A model, a run or an Embedding, or a list or dict of up to twelve of them.
+        `{"train": Embedding, "test": Embedding}` is one model's two splits.
+    data
+        Labelled samples, in any form that `load_data` takes. A run or an Embedding needs none.
+    effort
+        "quick", "standard" or "paper" sets how many planes and samples the scores are taken on.
+    seed
+        It decides which planes and samples those are.
+    pairs
+        Pairs of classes to follow over a run, beside the most confused ones.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from boundarylens import Embedding
+    >>> labels = np.arange(300) % 3
+    >>> predictions = np.where(np.arange(300) < 9, 1, labels)
+    >>> outputs = Embedding(None, np.eye(3)[predictions], labels, ["cat", "dog", "fox"])
+    >>> analyze({"net": outputs}, effort="quick").findings[0].partition(":")[0]
+    'net is right on 98.0 % of 300 samples'
     """
     spent, seed = effort_named(effort), check_seed(seed)
     if any(isinstance(pair, str | int) or len(pair) != 2 for pair in pairs):
@@ -92,15 +124,13 @@ def analyze(
             names = class_names_of(subject.classifier, dataset)
             for reference in (each for pair in pairs for each in pair):
                 class_index(reference, names)
-    alarms, models = [], []
-    for subject in subjects:
+    found: list[Finding] = []
+    models: list[ModelContent] = []
+    for number, subject in enumerate(subjects):
         embed_subject(subject, dataset)
-        if message := chance_warning(subject.held_out, subject.name):
-            warn(message)
-            alarms.append(f"{message}.")
-        if subject.classifier and subject.classifier.is_random:
-            alarms.append(f"{subject.name} {RANDOM_ANSWERS}.")
-        models.append(model_content(subject, spent, pairs, seed))
+        found += findings.alarms(subject, number)
+        models.append(model_content(subject, spent, pairs, seed, models[0] if models else None))
+        found += findings.of_model(models[-1], number)
     general: list[str] = []
     inputs = input_content(subjects, spent, seed, general)
     sections = [each for build in _SECTIONS for each in build(subjects, models, spent, seed)]
@@ -112,15 +142,7 @@ def analyze(
         for subject in subjects
         for note in subject.notes
     ]
-    first, last = (
-        [f for s in sections if s.leads == leads for f in s.findings] for leads in (1, 0)
-    )
-    provenance = {
-        "boundarylens": __version__,
-        "effort": effort,
-        "seed": str(seed),
-        "python": platform.python_version(),
-        **{name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules},
-    }
-    found = [*alarms, *first, *findings(models, inputs), *last]
-    return Analysis(Content(models, inputs, found, [*notes, *general], provenance, sections))
+    found += [each for section in sections for each in section.findings]
+    origin = provenance(subjects, {"effort": effort, "seed": seed})
+    said = observations(models, inputs)
+    return Analysis(Content(models, inputs, found, said, [*notes, *general], origin, sections))

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,9 @@ from boundarylens.diagnosis.diff_planes import planes_through_changes
 from boundarylens.errors import BoundaryLensError
 from boundarylens.plot import changes as plots
 from boundarylens.report import markup
-from boundarylens.report.content import Section
+from boundarylens.report.content import ModelContent, Section
+from boundarylens.report.exports import Record
+from boundarylens.report.finding import Finding
 from boundarylens.results.wording import between, percent, points
 
 _CARDS, _ROWS_IN_MARKDOWN, _MOVES = 24, 10, 12
@@ -98,9 +102,13 @@ def _figures(diff: Diff, *, planes: bool) -> Iterator[markup.Html]:
             )
 
 
-def _galleries(diff: Diff) -> Iterator[markup.Html]:
+def _galleries(diff: Diff, shared: Record | None) -> Iterator[markup.Html]:
+    """In a report, the export has the `shared` cells and the columns of every export there."""
     table = diff.sample_table()
     link = markup.csv_link("changes.csv", list(table), table.to_numpy(object).tolist())
+    if shared is not None:
+        renamed = table.rename(columns={"new": "prediction", "old": "old_prediction"})
+        link = markup.export("changes.csv", shared, renamed.to_dict("records"))
     # The commonest moves come first, so that a class that broke is what the reader sees.
     table = table.assign(alike=table.groupby(["old", "new"])["index"].transform("size"))
     table = table.sort_values(["alike", "old", "new"], ascending=False, kind="stable")
@@ -123,9 +131,10 @@ def _galleries(diff: Diff) -> Iterator[markup.Html]:
 
 
 def body(
-    diff: Diff, gate: Gate | None = None, *, regions: bool = True, planes: bool = True
+    diff: Diff, gate: Gate | None = None, *, shared: Record | None = None, planes: bool = True
 ) -> markup.Html:
-    top = [markup.table(*_overview(diff, regions=regions))]
+    """A report passes `shared` for the export, and has the region agreement elsewhere."""
+    top = [markup.table(*_overview(diff, regions=shared is None))]
     if diff.has_labels and len(diff.changed):
         limit = None if gate is None else gate.max_class_drop
         caption = "The change in each class's recall, with its 95 % interval, the worst first."
@@ -134,7 +143,7 @@ def body(
     parts = [markup.tag("div", *top, class_="columns")]
     if len(diff.changed):
         parts += [*_figures(diff, planes=planes), markup.table(*_classes(diff), "Each class")]
-        parts += [markup.table(*_moves(diff), "Where samples moved"), *_galleries(diff)]
+        parts += [markup.table(*_moves(diff), "Where samples moved"), *_galleries(diff, shared)]
     return markup.joined(parts)
 
 
@@ -167,31 +176,54 @@ def as_markdown(diff: Diff, gate: Gate | None) -> str:
     return "\n".join([*lines, "", "Ranges in brackets are 95 % intervals.", ""])
 
 
-def sections(subjects: Sequence[Subject], *_: Any) -> list[Section]:
+def sections(subjects: Sequence[Subject], models: Sequence[ModelContent], *_: Any) -> list[Section]:
     """Each later model against the first, on the held-out samples."""
-    first, diffs = subjects[0], []
-    for other in subjects[1:]:
+    first, diffs = subjects[0], {}
+    for number, other in enumerate(subjects[1:], 1):
         try:
-            diffs.append(_of_subjects(first, other))
+            diffs[number] = _of_subjects(first, other)
         except BoundaryLensError as error:
             other.notes.append(f"It is not set against {first.name}, because {error}.")
+    if not diffs:
+        return []
+    split = "test" if "test" in first.measured else "train"
 
-    def views() -> markup.Html:
-        parts = [markup.note(f"Each model is set against {first.name}, on the same samples.")]
-        for number, diff in enumerate(diffs):
-            view = body(diff, regions=False, planes=number < _WITH_PLANES)
-            summary = markup.tag("summary", say.headline(diff))
-            folded = markup.tag("details", summary, markup.tag("div", view, class_="static"))
-            parts.append(folded if number else view)
-        return markup.joined(parts)
+    def view(place: int, number: int) -> tuple[markup.Scope, markup.Html]:
+        scope: markup.Scope = {"models": [number, *[0] * (place == 0)], "split": split}
+        shared = models[number].export_cells(split)
+        shown = body(diffs[number], shared=shared, planes=place < _WITH_PLANES)
+        return scope | {"last": True}, shown
 
-    findings = [s for n, diff in enumerate(diffs) for s in diff.findings[: 1 if n else 3]]
-    heading = "What changed between the models"
-    numbers = [diff.to_dict() for diff in diffs]
-    return (
-        [Section("diffs", "Changes", heading, views, numbers, findings, leads=True)]
-        if diffs
-        else []
+    found = [_finding(diff, number, models[0].samples) for number, diff in diffs.items()]
+    # Whoever gives several models asks this first, so the weightiest diff leads the findings.
+    worst = max(found, key=lambda each: (each.level == "act", each.stake))
+    found = [replace(each, level="act", stake=1) if each is worst else each for each in found]
+    numbers = [diff.to_dict() for diff in diffs.values()]
+    return [
+        Section("diffs", lambda: markup.scoped(starmap(view, enumerate(diffs))), numbers, found)
+    ]
+
+
+def _finding(diff: Diff, number: int, samples: str) -> Finding:
+    claim, evidence = say.claim_and_evidence(diff, samples)
+    details = list(say.details(diff, diff.shifts))
+    is_harmed = diff.accuracy_change.high < 0 or bool(say.losing_classes(diff))
+    step = (
+        f"Look at the samples that it gets wrong now before you let it replace {diff.old.name}."
+        if is_harmed
+        else f"To let it replace {diff.old.name}, set your limits with boundarylens diff "
+        "--max-drop and --max-class-drop."
+    )
+    return Finding(
+        "changes",
+        number,
+        claim,
+        " ".join([evidence, *details[:1]]),
+        step,
+        {"at": "changes"},
+        "act" if is_harmed else "info",
+        len(diff.regressed) / len(diff),
+        detail=" ".join(details[1:]),
     )
 
 

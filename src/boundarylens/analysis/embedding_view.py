@@ -1,11 +1,12 @@
 """One model's part of a report that needs only its features and logits."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from boundarylens.analysis.effort import Effort
 from boundarylens.analysis.overview import overviews
+from boundarylens.analysis.provenance import model_facts
 from boundarylens.analysis.subjects import Subject
 from boundarylens.data.classes import ClassRef
 from boundarylens.embedding.clouds import Cloud, class_triple, decision_space
@@ -30,21 +31,33 @@ Splits = Mapping[str, Embedding]
 
 
 def model_content(
-    subject: Subject, effort: Effort, named: Sequence[tuple[ClassRef, ClassRef]], seed: int
+    subject: Subject,
+    effort: Effort,
+    named: Sequence[tuple[ClassRef, ClassRef]],
+    seed: int,
+    first: ModelContent | None = None,
 ) -> ModelContent:
-    """`named` pairs are followed in full, beside the worst ones."""
+    """`named` pairs are followed in full, beside the worst ones.
+
+    A later model follows the pairs of the `first` and its own worst, so that they can be compared.
+    """
     train, confusion = subject.viewed["train"], interference(subject.held_out)
     ranked = confusion.worst(_RANKED)
     chosen = [(min(pair), max(pair)) for pair in (train.resolve(*each) for each in named)]
     usable = [pair for pair in ranked if train.counts[list(pair)].all()]
-    followed = list(dict.fromkeys([*chosen, *usable[: effort.followed_pairs]]))
+    theirs = (
+        _own_classes(train, first, (v.classes for v in first.pairs if v.followed)) if first else []
+    )
+    worst = usable[: 1 if theirs else effort.followed_pairs]
+    followed = list(dict.fromkeys([*chosen, *worst, *((min(p), max(p)) for p in theirs)]))
     wide = train.features is not None and train.features.shape[1] > _WIDE_FEATURES
     others = [
         pair for pair in usable[: _OPENED_IF_WIDE if wide else _OPENED] if pair not in followed
     ]
     if not train.has_scores:
         followed, others = [], []
-    checkpoints, views, forecasts = _follow(subject, followed, effort, seed)
+    checkpoints, confusions, views, forecasts = _follow(subject, followed, effort, seed)
+    confusions[-1] = {split: interference(each) for split, each in subject.measured.items()}
     with progress_bar("Mapping pairs", len(others), "pairs") as bar:
         for pair in others:
             views.append(_view(pair, False, subject.viewed, [_frame(subject.viewed, pair, effort)]))
@@ -53,23 +66,36 @@ def model_content(
     return ModelContent(
         name=subject.name,
         class_names=max(train.class_names, subject.held_out.class_names, key=len),
-        facts=_facts(subject),
+        facts=model_facts(subject),
         accuracy=_accuracy(subject),
-        interference=confusion,
+        confusions=confusions,
         ranked=ranked,
         splits={
             split: Split(
-                _split_title(subject, split), each.labels, each.indices, subject.samples(split)
+                _split_title(subject, split),
+                each.labels,
+                each.indices,
+                subject.samples(split),
+                subject.sources(split),
             )
             for split, each in subject.viewed.items()
         },
         checkpoints=checkpoints,
         pairs=views,
-        triples=_triples(train, followed, confusion),
+        triples=_triples(train, followed, confusion, first),
         hard=_hard(subject),
         forecasts=forecasts,
         overviews=overviews(subject, effort, seed),
     )
+
+
+def _own_classes(
+    train: Embedding, other: ModelContent, groups: Iterable[Sequence[int]]
+) -> list[tuple[int, ...]]:
+    """Those of another model's groups of classes that have samples here, matched by name."""
+    index = {name: n for n, name in enumerate(train.class_names) if train.counts[n]}
+    named = ([other.class_names[c] for c in group] for group in groups)
+    return [tuple(map(index.__getitem__, each)) for each in named if index.keys() >= set(each)]
 
 
 def _is_unsplit(subject: Subject, splits: Splits) -> bool:
@@ -91,16 +117,6 @@ def _accuracy(subject: Subject) -> dict[str, Accuracy]:
     }
 
 
-def _facts(subject: Subject) -> dict[str, str]:
-    facts: dict[str, str] = {}
-    features = subject.viewed["train"].features
-    if subject.classifier:
-        facts |= {k: str(getattr(subject.classifier, k)) for k in ("output", "device", "engine")}
-    if subject.run:
-        facts["checkpoint"] = subject.run[1].label
-    return facts | {"embedding": "none" if features is None else f"{features.shape[1]} features"}
-
-
 def _history(subject: Subject) -> Iterator[tuple[Checkpoint | None, Splits]]:
     """The milestones and an even spread of the other checkpoints, ending at the one analysed."""
     if subject.run:
@@ -119,8 +135,13 @@ def _history(subject: Subject) -> Iterator[tuple[Checkpoint | None, Splits]]:
 
 def _follow(
     subject: Subject, pairs: Sequence[Pair], effort: Effort, seed: int
-) -> tuple[list[Checkpoint], list[PairView], list[tuple[Checkpoint | None, Forecast]]]:
-    checkpoints, frames = [], []
+) -> tuple[
+    list[Checkpoint],
+    list[dict[str, Interference]],
+    list[PairView],
+    list[tuple[Checkpoint | None, Forecast]],
+]:
+    checkpoints, confusions, frames = [], [], []
     forecasts: list[tuple[Checkpoint | None, Forecast]] = []
     train, test = subject.viewed["train"], subject.measured.get("test")
     shared = (
@@ -131,13 +152,14 @@ def _follow(
     with progress_bar("Following the worst pairs", None, "checkpoints") as bar:
         for checkpoint, splits in _history(subject):
             checkpoints += [checkpoint] if checkpoint else []
+            confusions.append({split: interference(each) for split, each in splits.items()})
             frames.append([_frame(splits, pair, effort) for pair in pairs])
             is_milestone = checkpoint and checkpoint.milestone and len(forecasts) < _FORECASTS
             if test and can_forecast and (is_milestone or splits is subject.viewed):
                 forecasts.append((checkpoint, forecast(splits["train"], test, seed=seed)))
             bar.update()
     views = [_view(pair, True, subject.viewed, own) for pair, own in zip(pairs, zip(*frames))]
-    return checkpoints, views, forecasts
+    return checkpoints, confusions, views, forecasts
 
 
 def _present(splits: Splits, pair: Pair) -> dict[str, Embedding]:
@@ -171,13 +193,18 @@ def _view(
     return PairView(pair, followed, rows, whole, [decisions for _, decisions in frames])
 
 
-def _triples(train: Embedding, pairs: Sequence[Pair], confusion: Interference) -> list[Cloud]:
-    """Each followed pair with the third class that interferes most with it."""
-    triples = {}
+def _triples(
+    train: Embedding, pairs: Sequence[Pair], confusion: Interference, first: ModelContent | None
+) -> list[Cloud]:
+    """Each followed pair with the third class that the first model confuses most with it."""
+    theirs = _own_classes(train, first, (each.classes for each in first.triples)) if first else []
+    given = {frozenset(each[:2]): each[2] for each in theirs}
+    triples = []
     for pair in pairs if train.features is not None else ():
-        if (third := confusion.nearest_third(pair, np.flatnonzero(train.counts))) is not None:
-            triples[frozenset((*pair, third))] = (*pair, third)
-    return [class_triple(train, *classes) for classes in triples.values()]
+        third = confusion.nearest_third(pair, np.flatnonzero(train.counts))
+        if (third := given.get(frozenset(pair), third)) is not None:
+            triples.append(class_triple(train, *pair, third))
+    return triples
 
 
 def _hard(subject: Subject) -> dict[str, HardSamples]:

@@ -5,6 +5,7 @@ import numpy as np
 from boundarylens.analysis.effort import Effort
 from boundarylens.analysis.explain import Explanation, explained
 from boundarylens.analysis.subjects import Subject
+from boundarylens.embedding.interference import Pair
 from boundarylens.embedding.pair_map import logit_gap
 from boundarylens.errors import BoundaryLensError
 from boundarylens.measures.boundary_distance import STEPS
@@ -22,7 +23,7 @@ def sections(
     model, samples, data = subject.classifier, subject.held_out_samples, subject.data
     if model is None or samples is None or data is None:
         return []
-    held_out, explanations = subject.held_out, list[Explanation]()
+    held_out, explanations = subject.held_out, dict[Pair, Explanation]()
     train = data.train if data.test else None
     known = subject.measured["train"] if len(subject.measured["train"]) == len(data.train) else None
     for a, b in content.ranked[: max(1, round(effort.followed_pairs * effort.share**0.5))]:
@@ -32,8 +33,8 @@ def sections(
             row = int(rows[np.abs(logit_gap(held_out, (a, b), rows)).argmax()])
             title = f"{'Test sample' if train else 'Sample'} {held_out.indices[row]}"
             try:
-                explanations.append(
-                    explained(model, samples, row, train, known, title, peers=_PEERS, steps=STEPS)
+                explanations[a, b] = explained(
+                    model, samples, row, train, known, title, peers=_PEERS, steps=STEPS
                 )
             except BoundaryLensError as error:
                 subject.notes.append(f"{title} is not explained: {error}.")
@@ -50,20 +51,15 @@ def sections(
                 "high": high,
             }
 
-    def body() -> markup.Html:
-        parts = [
-            markup.note(
-                f"These are the errors of which {subject.name} is surest, one for each of the most "
-                "confused pairs. The command boundarylens explain does the same for any sample."
-            )
-        ]
-        for number, each in enumerate(explanations):
-            first, *rest = each.findings
-            shown = markup.tag("ul", markup.list_items(rest)), each._figure()
-            opened = {} if number else {"open": ""}
-            parts.append(
-                markup.tag("details", markup.tag("summary", first), *shown, class_="card", **opened)
-            )
+    split = "test" if "test" in subject.measured else "train"
+    scope: markup.Scope = {"models": [0], "split": split, "last": True}
+
+    def explanations_view() -> markup.Html:
+        return markup.scoped(
+            (scope | {"pair": pair}, _explanation(each)) for pair, each in explanations.items()
+        )
+
+    def distances_view() -> markup.Html:
         rows = [
             [
                 name,
@@ -76,16 +72,29 @@ def sections(
             for name, row in sorted(by_class.items(), key=lambda item: item[1]["median"])
         ]
         header = ["Class", "Samples measured", "Median distance, at most", "95 % interval"]
-        parts += [
-            markup.table(header, rows, "The distance to the nearest boundary, by class")
-        ] * bool(rows)
-        return markup.joined(parts)
+        title = "The distance to the nearest boundary, by class"
+        return markup.scoped([(scope, markup.table(header, rows, title))] if rows else [])
 
     numbers = {
-        "explanations": [each.to_dict() for each in explanations],
+        "explanations": [each.to_dict() for each in explanations.values()],
         "boundary_distance_by_class": by_class,
     }
-    heading = (
-        "Why it makes its worst errors" if explanations else "How near each class is to a boundary"
+    if not (explanations or by_class):
+        return []
+    return [
+        Section("errors", lambda: markup.joined([explanations_view(), distances_view()]), numbers)
+    ]
+
+
+def _explanation(explanation: Explanation) -> markup.Html:
+    return markup.joined(
+        [
+            markup.tag("h3", "Why it makes its worst error in a pair", class_="view"),
+            markup.note(
+                "This is the error of which the model is surest. The command boundarylens explain "
+                "does the same for any model and sample."
+            ),
+            markup.tag("ul", markup.list_items(explanation.findings), class_="sentences"),
+            explanation._figure(),
+        ]
     )
-    return [Section("errors", "Errors", heading, body, numbers)] if explanations or by_class else []

@@ -1,7 +1,6 @@
 """`suspect_labels`, and its section of a report."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,13 @@ from boundarylens.analysis.subjects import Subject, subjects_of
 from boundarylens.data.arrays import Array
 from boundarylens.data.load import load_data
 from boundarylens.diagnosis.pooling import Pool, epoch_weights, judge, memorising
-from boundarylens.diagnosis.suspects import COLUMNS, Ranking
+from boundarylens.diagnosis.suspects import CLEAN_ESTIMATE, COLUMNS, Ranking
 from boundarylens.errors import BoundaryLensError, unknown, warn
 from boundarylens.files import PathLike, check_suffix, write_bytes, write_csv, write_json
 from boundarylens.limits import check_count
 from boundarylens.report import markup
 from boundarylens.report.content import ModelContent, Section
+from boundarylens.report.finding import Finding, Level
 from boundarylens.report.suspects import suspects_html, suspects_sheet
 from boundarylens.results.wording import percent
 
@@ -173,20 +173,69 @@ def has_scores(subject: Subject) -> bool:
 def sections(
     subjects: Sequence[Subject], models: Sequence[ModelContent], effort: Effort, seed: int
 ) -> list[Section]:
-    """The first model's suspects. One that gives labels only has none."""
-    subject = subjects[0]
-    if not has_scores(subject):
-        subject.notes.append("Suspect labels need scores, but the model gives labels only.")
+    """Each model's suspects. One that gives labels only has none."""
+    found = {}
+    for number, subject in enumerate(subjects):
+        if not has_scores(subject):
+            subject.notes.append("Suspect labels need scores, but the model gives labels only.")
+            continue
+        found[number] = [ranking_of(subject, split) for split in subject.viewed]
+        subject.notes += [f"Suspect labels: {text}." for text in found[number][0].warnings]
+    if not found:
         return []
-    found = [ranking_of(subject, split) for split in subject.viewed]
-    subject.notes += [f"Suspect labels: {text}." for text in found[0].warnings]
-    return [
-        Section(
-            "suspect_labels",
-            "Labels",
-            "Which labels should I check?",
-            partial(suspects_html, found, _IN_A_REPORT, _REPORT_ROWS),
-            {each.split: each.numbers(_IN_A_REPORT) for each in found},
-            [found[0].finding] if found[0].estimated_count else [],
+
+    def view(number: int) -> tuple[markup.Scope, markup.Html]:
+        links = [
+            _export(subjects[number], models[number], each, _REPORT_ROWS // len(found))
+            for each in found[number]
+        ]
+        return {"models": [number]}, suspects_html(found[number], _IN_A_REPORT, links)
+
+    numbers = {each.split: each.numbers(_IN_A_REPORT) for each in found.get(0, [])}
+    # The labels are the same for every model, so one of them speaks for all in the findings.
+    said = [_finding(each[0], number, number == min(found)) for number, each in found.items()]
+    return [Section("suspect_labels", lambda: markup.scoped(map(view, found)), numbers, said)]
+
+
+def _export(subject: Subject, model: ModelContent, ranking: Ranking, count: int) -> markup.Html:
+    own = subject.measured.get(ranking.split) or subject.viewed[ranking.split]
+    predicted = dict(zip(own.indices.tolist(), own.predictions.tolist()))
+    records = [dict(zip(COLUMNS, row)) for row in ranking.table(count)]
+    for record in records:
+        prediction = predicted.get(record["index"])
+        record["prediction"] = None if prediction is None else own.class_names[prediction]
+    name = f"suspects-{ranking.split}.csv"
+    link = markup.export(name, model.export_cells(ranking.split), records)
+    cut = f"The file has the first {count:,}." if count < len(ranking) else ""
+    return markup.joined([link, markup.tag("span", cut, class_="note")])
+
+
+def _finding(ranking: Ranking, number: int, speaks: bool) -> Finding:
+    count, share = ranking.estimated_count, ranking.estimated_count / len(ranking)
+    claim = f"{ranking.headline.removesuffix('.')}, judging by {ranking.name}"
+    link, is_many = {"at": "labels"}, share >= CLEAN_ESTIMATE
+    evidence = "wrong labels on ambiguous samples would not show."
+    step = "If you have time, check the first few."
+    if count:
+        evidence = (
+            "that count is an estimate, which misses wrong labels on ambiguous samples."
+            if is_many
+            else "hard samples alone often give an estimate this small."
         )
-    ]
+        step = "Check them from the top, and stop where most of the labels are right."
+    if ranking.warnings:
+        evidence += " Read the note on suspect labels under Details before you trust it."
+    evidence = " ".join([evidence, *ranking.remarks(), *_planted(ranking)])
+    level: Level = "act" if is_many and speaks else "info"
+    return Finding("labels", number, claim, evidence, step, link, level, share)
+
+
+def _planted(ranking: Ranking) -> Iterator[str]:
+    """Where the true labels are known, they say how good the ranking is."""
+    samples, places = ranking.samples, ranking.places
+    if samples is not None and samples.mislabeled.any() and (places >= 0).all():
+        wrong = samples.mislabeled[places]
+        yield (
+            f"This data has {wrong.sum():,} wrong labels that were planted on purpose, and "
+            f"{wrong[: ranking.estimated_count].sum():,} of them are among those."
+        )

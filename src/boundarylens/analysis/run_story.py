@@ -20,8 +20,10 @@ from boundarylens.diagnosis.run_health import (
 from boundarylens.plot.learning import PairCurve, learning
 from boundarylens.report import markup
 from boundarylens.report.content import ModelContent, Section
+from boundarylens.report.finding import Finding, Level
 from boundarylens.results.wording import percent, points
 
+_SPLITS = {"train": "training", "test": "test"}
 _NAMED_CLASSES = 3
 _ALARMS = ("overfits", "degrades")
 
@@ -46,20 +48,16 @@ class Story:
 def sections(
     subjects: Sequence[Subject], models: Sequence[ModelContent], effort: Effort, seed: int
 ) -> list[Section]:
-    """One section for all the runs. Of those after the first, only alarms are findings."""
-    stories = [story for pair in zip(subjects, models) if (story := _story(*pair))]
+    """One section for all the runs."""
+    stories = {n: story for n, pair in enumerate(zip(subjects, models)) if (story := _story(*pair))}
     if not stories:
         return []
-    told = [each for each in stories if each.is_alarming] or stories[:1]
     return [
         Section(
             "runs",
-            "Training",
-            "Is the run healthy?",
-            lambda: markup.joined(map(_html, stories)),
-            [_numbers(each) for each in stories],
-            [sentence for each in told for sentence in _findings(each)],
-            leads=told[0].is_alarming,
+            lambda: markup.scoped(({"models": [n]}, _html(each)) for n, each in stories.items()),
+            [_numbers(each) for each in stories.values()],
+            [_finding(each, each.health, n) for n, each in stories.items() if each.health],
         )
     ]
 
@@ -96,24 +94,26 @@ def _story(subject: Subject, model: ModelContent) -> Story | None:
     return Story(subject.name, run.class_names, epochs, curves, pair, found, reference)
 
 
-def _findings(story: Story) -> list[str]:
-    if (found := story.health) is None:
-        return []
+def _finding(story: Story, found: Health, number: int) -> Finding:
+    link, step = {"at": "health"}, _keep(story, found)
     if not story.is_alarming:
-        return [f"{_calm(story, found)} {_keep(story, found)}"]
-    rest = " ".join(_memorising(story, found))
-    return [
-        f"{_alarm(story, found)} {_paying(story, found)}",
-        *filter(None, [rest]),
-        _keep(story, found),
-    ]
+        claim, evidence, remedy = _calm(story, found)
+        is_poor = found.verdict == "underfits"
+        level: Level = "act" if is_poor else "info"
+        stake = (1 - found.train.accuracy[-1]) if is_poor else max(0, found.late_gain.value)
+        step = f"{remedy} {step}".strip()
+        return Finding("health", number, claim, evidence, step, link, level, stake)
+    detail = " ".join([_paying(story, found), *_memorising(story, found)])
+    step += "" if found.verdict == "overfits" else " Then try a lower learning rate."
+    stake = max(-found.since_best.value, found.memorised_share)
+    return Finding("health", number, *_alarm(story, found), step, link, "act", stake, detail=detail)
 
 
 def _loss(change: Change) -> str:
     return f"{change.value:+.2f} ({change.low:+.2f} to {change.high:+.2f})"
 
 
-def _alarm(story: Story, found: Health) -> str:
+def _alarm(story: Story, found: Health) -> tuple[str, str]:
     assert found.onset is not None
     start, train, test = found.onset, found.train.accuracy, found.test
     verb = "overfits from" if found.verdict == "overfits" else "gets worse after"
@@ -128,10 +128,10 @@ def _alarm(story: Story, found: Health) -> str:
             f"{_loss(found.loss_rise)}, and test accuracy went from "
             f"{percent(test.accuracy[start])} to {percent(test.accuracy[-1])}"
         )
-    advice = "" if found.verdict == "overfits" else " The learning rate may be too high."
     return (
-        f"{story.name} {verb} epoch {story.epochs[start]:g}: {harm}, while training accuracy went "
-        f"from {percent(train[start])} to {percent(train[-1])}.{advice}"
+        f"{story.name} {verb} epoch {story.epochs[start]:g}",
+        f"{harm}, while training accuracy went from {percent(train[start])} to "
+        f"{percent(train[-1])}.",
     )
 
 
@@ -143,8 +143,9 @@ def _paying(story: Story, found: Health) -> str:
     worst = list(found.paying.items())[:_NAMED_CLASSES]
     if not worst:
         return "No single class clearly pays for it."
+    measure = "the share of their test samples found" if found.fell else "test loss"
     listed = "; ".join(f"{story.class_names[c]} {_change(found, change)}" for c, change in worst)
-    return f"The classes that pay most, in {'recall' if found.fell else 'loss'}: {listed}."
+    return f"These classes pay most, in {measure}: {listed}."
 
 
 def _memorising(story: Story, found: Health) -> Iterator[str]:
@@ -156,8 +157,9 @@ def _memorising(story: Story, found: Health) -> Iterator[str]:
         after = overlaps[max(overlaps)]
         if before >= 0.01 and after <= before / 2:
             yield (
-                f"Meanwhile the overlap of the {story.pair.title} training samples fell from "
-                f"{percent(before)} to {percent(after)}. That is memorising, not progress."
+                f"Meanwhile the share of {story.pair.title} training samples that lie among the "
+                f"other class fell from {percent(before)} to {percent(after)}. That is memorising, "
+                "not progress."
             )
     if found.memorised_share >= 0.01:
         yield (
@@ -166,21 +168,23 @@ def _memorising(story: Story, found: Health) -> Iterator[str]:
         )
 
 
-def _calm(story: Story, found: Health) -> str:
+def _calm(story: Story, found: Health) -> tuple[str, str, str]:
+    """The claim, its evidence, and what may help."""
     gain = (
         f"test accuracy changed by {points(*astuple(found.late_gain))} "
         f"from epoch {story.epochs[found.late]:g} to {story.epochs[-1]:g}"
     )
+    longer = "More epochs may help."
     if found.verdict == "improving":
-        return f"{story.name} is still improving: {gain}, so more epochs may help."
+        return f"{story.name} is still improving", f"{gain}.", longer
     if found.verdict == "healthy":
-        return f"{story.name} has levelled off: {gain}."
+        return f"{story.name} has levelled off, and looks healthy", f"{gain}.", ""
     rising = found.late_gain.low > 0
-    remedy = "more epochs may help" if rising else "try a larger model or less regularisation"
     return (
-        f"{story.name} underfits, unless its classes overlap: it is right on only "
-        f"{percent(found.train.accuracy[-1])} of its training samples. It "
-        f"{'is still improving' if rising else 'has levelled off'}, as {gain}; {remedy}."
+        f"{story.name} underfits, unless its classes overlap",
+        f"it is right on only {percent(found.train.accuracy[-1])} of its training samples. It "
+        f"{'is still improving' if rising else 'has levelled off'}, as {gain}.",
+        longer if rising else "Try a larger model or less regularisation.",
     )
 
 
@@ -223,12 +227,14 @@ def _html(story: Story) -> markup.Html:
     marks = {} if found is None else {"best": float(story.epochs[found.best])}
     if found and found.onset is not None and found.onset != found.best:
         marks["least test loss"] = float(story.epochs[found.onset])
-    counts = " and ".join(f"{len(each.labels):,} {split}" for split, each in story.curves.items())
-    caption = f"{story.name} on the run's {counts} samples, without augmentation."
+    counts = " and ".join(
+        f"{len(each.labels):,} {_SPLITS[split]}" for split, each in story.curves.items()
+    )
+    caption = f"These are the curves of {story.name} on {counts} samples, without augmentation."
     if story.pair:
         caption += " Overlap is the share of the worst pair's samples among the other class."
     draw = partial(learning, story.epochs, story.curves, story.pair, marks)
-    parts = [*map(markup.note, _findings(story)[:1]), markup.figure(draw, caption)]
+    parts = [markup.figure(draw, caption)]
     if found and found.paying:
         rows = [(story.class_names[c], _change(found, each)) for c, each in found.paying.items()]
         header = ["class", f"change in test {'recall' if found.fell else 'loss'}"]

@@ -13,8 +13,10 @@ from boundarylens.data.samples import Dataset, Samples
 from boundarylens.embedding.embedding import Embedding, embed
 from boundarylens.errors import BoundaryLensError, listing
 from boundarylens.models.load import load_model
+from boundarylens.report.exports import Sources
 from boundarylens.runs.checkpoint import Checkpoint
 from boundarylens.runs.run import Run, names_run, open_reference
+from boundarylens.runs.traces import traced_samples
 
 MOST_SUBJECTS = 12
 
@@ -51,6 +53,16 @@ class Subject:
         """The inputs behind `viewed`."""
         data = self.run[0].data if self.run else self.data
         return getattr(data, split, None)
+
+    def sources(self, split: str) -> Sources:
+        """The row and the file of each index that the samples of `viewed` have."""
+        if self.run and (traced := traced_samples(self.run[0].path, split)):
+            return Sources(traced[1], traced[2])
+        own = self.viewed[split]
+        if self.run or (samples := self.samples(split)) is None or len(samples) != len(own):
+            files = None if own.files is None else dict(zip(own.indices.tolist(), own.files))
+            return Sources(files=files)
+        return Sources(samples.rows, samples.files)
 
 
 def subjects_of(source: Any) -> list[Subject]:

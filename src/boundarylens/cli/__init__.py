@@ -6,16 +6,18 @@ Each verb imports the library inside its function, so that --help stays quick.
 import io
 import logging
 import os
+import shlex
 import sys
 import traceback
 import warnings
 from collections.abc import Sequence
+from contextvars import copy_context
 from typing import Annotated, Any
 
 from cyclopts import App, CycloptsError, Parameter
 
 from boundarylens.cli.heap import retain_heap
-from boundarylens.environment import ACCELERATE_VARIABLE, environment
+from boundarylens.environment import ACCELERATE_VARIABLE, COMMAND, environment
 from boundarylens.errors import BoundaryLensError, BoundaryLensWarning
 from boundarylens.version import __version__
 
@@ -57,8 +59,11 @@ def _app() -> App:
             bool, Parameter(help="Run each model itself, never a faster copy.")
         ] = False,
     ) -> Any:
+        context = copy_context()
+        words = ["boundarylens", *["--no-accelerate"] * no_accelerate, *tokens]
+        context.run(COMMAND.set, shlex.join(words))
         with environment({ACCELERATE_VARIABLE: "0"} if no_accelerate else {}):
-            return app(tokens, exit_on_error=False, print_error=False)
+            return context.run(app, tokens, exit_on_error=False, print_error=False)
 
     return app
 

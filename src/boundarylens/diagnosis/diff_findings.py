@@ -16,21 +16,25 @@ _NAMED = 3
 
 
 def headline(changes: Changes) -> str:
-    old, new, count = changes.old, changes.new, len(changes)
-    if not len(changes.changed):
-        return f"{new.name} predicts the same class as {old.name} on all {count:,} samples."
+    return ": ".join(claim_and_evidence(changes))
+
+
+def claim_and_evidence(changes: Changes, samples: str = "samples") -> tuple[str, str]:
+    old, new, count, changed = changes.old, changes.new, len(changes), len(changes.changed)
+    if not changed:
+        claim = f"{new.name} predicts the same class as {old.name} on all {count:,} {samples}"
+        return claim, "nothing changed."
     if not changes.has_labels:
-        return (
-            f"{new.name} predicts another class than {old.name} on {len(changes.changed):,} of "
-            f"{count:,} samples ({percent(len(changes.changed) / count)})."
-        )
+        claim = f"{new.name} predicts another class than {old.name} on {changed:,} of {count:,}"
+        return f"{claim} {samples}", f"that is {percent(changed / count)}."
     low, high = map(float, changes.accuracy.interval)
     verdict = "less" if high < 0 else "more" if low > 0 else "not clearly more or less"
     before, after = (percent(np.mean(each.predictions == changes.labels)) for each in (old, new))
     return (
-        f"{new.name} is {verdict} accurate than {old.name} on {count:,} samples: {after} against "
-        f"{before}, a change of {points(float(changes.accuracy.change), low, high)}. It gets "
-        f"{len(changes.regressed):,} wrong that were right, and fixes {len(changes.fixed):,}."
+        f"{new.name} is {verdict} accurate than {old.name} on {count:,} {samples}",
+        f"{after} against {before}, a change of "
+        f"{points(float(changes.accuracy.change), low, high)}. It gets "
+        f"{len(changes.regressed):,} wrong that were right, and fixes {len(changes.fixed):,}.",
     )
 
 
@@ -61,9 +65,9 @@ def details(changes: Changes, shifts: Sequence[Shift]) -> Iterator[str]:
             for row in table
         )
         more = f"; and for {len(losing) - _NAMED} more classes" if losing[_NAMED:] else ""
-        yield f"Recall falls for {'; for '.join(falls)}{more}."
+        yield f"Recall, the share of a class that is found, falls for {'; for '.join(falls)}{more}."
     elif len(changes.changed):
-        yield "No class loses more recall than chance would explain."
+        yield "No class is missed more often than before, beyond what chance would explain."
     one_way = [shift for shift in shifts if shift.kind == "shift"]
     yield from (reason(changes, shift) for shift in one_way[:2] or shifts[:1])
 

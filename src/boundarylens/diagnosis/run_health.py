@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from boundarylens.data.arrays import Array
+from boundarylens.diagnosis.suspects import CLEAN_ESTIMATE
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.results.intervals import Interval, mean_interval
 from boundarylens.results.paired import paired_interval
@@ -16,7 +17,6 @@ Verdict = Literal["overfits", "degrades", "underfits", "improving", "healthy"]
 
 FEWEST_CHECKPOINTS = 3
 _LOSS_RISE = 0.25  # a healthy run's test loss rises by less, as it grows surer
-_MEMORISED = 0.035  # of the training labels; clean data gets estimates below this
 _POOR_ACCURACY = 0.8
 _LATE = 0.75  # of the run, from where a gain means that it is still improving
 
@@ -119,7 +119,7 @@ def health(epochs: Array, train: Curves, test: Curves, memorised: Callable[[], f
         verdict = "overfits" if slip < (accuracy[best] - accuracy[last]) / 2 else "degrades"
         onset = best
     elif fits_better and (
-        share >= _MEMORISED or (stalled and _is_large(rise, float(test.loss[least])))
+        share >= CLEAN_ESTIMATE or (stalled and _is_large(rise, float(test.loss[least])))
     ):
         verdict, onset = "overfits", least
     elif _underfits(train.accuracy[last], accuracy[last]):

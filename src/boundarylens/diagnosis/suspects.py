@@ -12,6 +12,7 @@ from boundarylens.data.samples import Samples
 from boundarylens.results.wording import percent
 
 COLUMNS = ("rank", "index", "row", "file", "label", "suggested", "score", "likely_wrong")
+CLEAN_ESTIMATE = 0.035  # of the labels; clean data gets estimates below this
 _WEAK_JUDGE = 0.7
 
 
@@ -61,18 +62,19 @@ class Ranking:
 
     @property
     def finding(self) -> str:
-        sentences, accuracy = [self.headline], np.mean(self.margins > 0, axis=0).max()
+        return " ".join([self.headline, *self.remarks()])
+
+    def remarks(self) -> Iterator[str]:
+        """Say which change is suggested most, and whether the model is a weak judge."""
         for label, suggested, times in self.commonest_changes()[:1]:
             if times >= max(3, self.estimated_count / 10):
-                sentences += [
-                    f"Most often, {label} is given where {suggested} is likelier ({times:,})."
-                ]
+                yield f"Most often, {label} is given where {suggested} is likelier ({times:,})."
+        accuracy = np.mean(self.margins > 0, axis=0).max()
         if self.estimated_count and accuracy < _WEAK_JUDGE:
-            sentences += [
+            yield (
                 f"The model predicts only {percent(accuracy)} of all the labels, "
                 "so many of these will be merely hard."
-            ]
-        return " ".join(sentences)
+            )
 
     def commonest_changes(self) -> list[tuple[str, str, int]]:
         """The given class, the suggested one and their count, among the likely wrong labels."""

@@ -10,7 +10,7 @@ from boundarylens.errors import BoundaryLensError
 from boundarylens.planes.alignment import SharedClasses
 from boundarylens.planes.columns import held_note
 from boundarylens.planes.grids import grid_of
-from boundarylens.planes.plane import Plane
+from boundarylens.planes.plane import CONTROLS, Plane
 from boundarylens.planes.sampling import planes_for
 from boundarylens.results.maps import BoundaryMap
 
@@ -22,7 +22,9 @@ def plane_maps(
     if plane.source is not None and plane.samples.quantities is not None:
         plane = planes_for(models, plane.source)[0]
     note = held_note(plane.samples)
-    shared = SharedClasses(models, plane.samples, plane.labeled)
+    # The anchors of a control have no labels, but the data behind them still names the classes.
+    is_control = plane.source is not None and plane.source.kind in CONTROLS
+    shared = SharedClasses(models, plane.samples, plane.labeled or is_control)
     grids = [grid_of(model, plane, resolution, exact) for model in models]
     labels = [shared.translate(number, grid.labels) for number, grid in enumerate(grids)]
     x, y = plane.axes(resolution)

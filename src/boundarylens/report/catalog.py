@@ -3,6 +3,8 @@
 import base64
 import io
 import math
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from PIL import Image
 from boundarylens.data.arrays import Array
 from boundarylens.data.samples import Samples
 from boundarylens.plot.regions import displayable
+from boundarylens.report.content import Split
 
 _SHEET_PIXELS = 11_000_000
 _LARGEST_SIDE = 64
@@ -51,6 +54,7 @@ class Catalog:
         self._pictures: list[Image.Image] = []
         self._texts: list[str] = []
         self._side = 0
+        self._located: dict[Split, set[int]] = defaultdict(set)
         self.left_out = 0
 
     def entries(self, samples: Samples | None, rows: Array) -> Array:
@@ -81,6 +85,15 @@ class Catalog:
             if samples.kind == "image":
                 self._pictures.append(thumbnail(displayable(value[None])[0], self._side))
             self._texts.append(caption_of(samples, row, value))
+
+    def locate(self, split: Split, indices: Iterable[int]) -> None:
+        """Note samples that the reader can export."""
+        self._located[split].update(map(int, indices))
+
+    def sources(self, split: Split) -> list[tuple[int, int, str | None]]:
+        """The index, row and file of each noted sample, unless its index says all."""
+        found = ((index, *split.sources.of(index)) for index in sorted(self._located[split]))
+        return [(index, row, file) for index, row, file in found if file or row != index]
 
     def description(self) -> dict[str, Any]:
         columns = math.isqrt(len(self._pictures)) + 1

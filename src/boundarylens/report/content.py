@@ -15,6 +15,8 @@ from boundarylens.embedding.hard_samples import HardSamples
 from boundarylens.embedding.interference import Interference, Pair
 from boundarylens.planes.comparison import Comparison
 from boundarylens.planes.plane import Plane
+from boundarylens.report.exports import Record, Sources
+from boundarylens.report.finding import Finding, leading
 from boundarylens.results.intervals import Interval, proportion_interval
 from boundarylens.results.maps import BoundaryMap
 from boundarylens.results.scores import Score
@@ -60,12 +62,16 @@ class PairView:
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """The samples behind the views. `samples` may hold only the first of them, or be None."""
+    """The samples behind the views. `samples` may hold only the first of them, or be None.
+
+    `sources` says where in the user's data the sample of each index is.
+    """
 
     title: str
     labels: Array
     indices: Array
     samples: Samples | None
+    sources: Sources
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,13 +91,16 @@ class Overview:
 
 @dataclass(frozen=True, eq=False)
 class ModelContent:
-    """The views' axes come from the split "train", which is the only one if the data has one."""
+    """The views' axes come from the split "train", which is the only one if the data has one.
+
+    `confusions` has each split's at every checkpoint, or else just the model's.
+    """
 
     name: str
     class_names: tuple[str, ...]
     facts: Mapping[str, str]
     accuracy: Mapping[str, Accuracy]
-    interference: Interference
+    confusions: Sequence[Mapping[str, Interference]]
     ranked: Sequence[Pair]
     splits: Mapping[str, Split]
     checkpoints: Sequence[Checkpoint]
@@ -100,6 +109,26 @@ class ModelContent:
     hard: Mapping[str, HardSamples]
     forecasts: Sequence[tuple[Checkpoint | None, Forecast]]
     overviews: Sequence[Overview] = ()
+
+    @property
+    def held_out(self) -> str:
+        """The key in `accuracy` of the samples that the findings are about."""
+        return "test" if "test" in self.accuracy else "train"
+
+    @property
+    def samples(self) -> str:
+        """What a sentence calls them."""
+        return "test samples" if len(self.accuracy) == 2 else "samples"
+
+    def export_cells(self, split: str) -> Record:
+        """What every exported row of this split has in common, at the last checkpoint."""
+        title = self.splits[split].title if split in self.splits else split
+        epoch = f"{self.checkpoints[-1].epoch:g}" if self.checkpoints else None
+        return {"model": self.name, "split": title, "epoch": epoch}
+
+    @property
+    def interference(self) -> Interference:
+        return self.confusions[-1].get("test") or self.confusions[-1]["train"]
 
     @property
     def balanced_accuracy(self) -> tuple[float, float, float]:
@@ -134,28 +163,29 @@ class InputContent:
 
 @dataclass(frozen=True, eq=False)
 class Section:
-    """A view that report/markup.py writes. Its `numbers` go in the JSON under `key`.
+    """A view that report/markup.py writes, for the place that `key` has in the page.
 
-    `body` is called only when a page is written. One that `leads` comes before the other views,
-    and its findings before theirs.
+    Its `numbers` go in the JSON under the same key. `body` is called only when a page is written.
     """
 
     key: str
-    tab: str
-    heading: str
     body: Callable[[], str]
     numbers: Any
-    findings: Sequence[str] = ()
-    leads: bool = False
+    findings: Sequence[Finding] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class Content:
-    """`notes` say what is missing or left out, and why."""
+    """`observations` tell of the papers' measures. `notes` say what is left out, and why."""
 
     models: Sequence[ModelContent]
     inputs: InputContent
-    findings: Sequence[str]
+    findings: Sequence[Finding]
+    observations: Sequence[str]
     notes: Sequence[str]
     provenance: Mapping[str, str]
     sections: Sequence[Section] = ()
+
+    @property
+    def leading(self) -> list[Finding]:
+        return leading(self.findings)

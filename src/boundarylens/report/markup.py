@@ -5,20 +5,35 @@ Every function escapes the text that it is given. Only `Html` passes through as 
 
 import base64
 import io
+import json
 from collections.abc import Callable, Iterable, Sequence
 from html import escape
 from pathlib import Path
 from string import Template
-from typing import Any
+from typing import Any, TypedDict
 
 from boundarylens.data.samples import Samples
 from boundarylens.files import csv_text
 from boundarylens.plot import saving
 from boundarylens.plot.regions import displayable
 from boundarylens.report.catalog import caption_of, thumbnail
+from boundarylens.report.exports import COLUMNS, Record
 
 ASSETS = Path(__file__).parent / "assets"
 _LARGEST_SIDE = 96
+
+
+class Scope(TypedDict, total=False):
+    """For which models, split and pair a view holds, and whether for the last checkpoint only.
+
+    One that is `quiet` names all that itself, so the page adds no notice.
+    """
+
+    models: list[int]
+    split: str
+    pair: tuple[int, int]
+    last: bool
+    quiet: bool
 
 
 class Html(str):
@@ -51,10 +66,21 @@ def list_items(texts: Iterable[str]) -> Html:
     return joined(tag("li", text) for text in texts)
 
 
+def _scrollable(name: str) -> dict[str, object]:
+    """The keyboard can scroll only what takes the focus."""
+    return {"tabindex": 0, "role": "group", "aria-label": name}
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> Html:
     lines = [tag("tr", *(tag("td", cell) for cell in row)) for row in rows]
     whole = tag("table", tag("tr", *(tag("th", name) for name in header)), *lines)
-    return tag("div", tag("h3", title) if title else "", whole, class_="card scroll", tabindex=0)
+    return tag(
+        "div",
+        tag("h3", title) if title else "",
+        whole,
+        class_="card scroll",
+        **_scrollable(title or header[0]),
+    )
 
 
 def _data_url(kind: str, content: bytes) -> str:
@@ -89,12 +115,29 @@ def sample_card(samples: Samples | None, row: int, title: str, *lines: object) -
 
 def gallery(title: str, cards: Iterable[Html], *controls: Html) -> Html:
     head = tag("div", tag("strong", title), *controls, class_="controls")
-    return tag("div", head, tag("div", *cards, class_="gallery", tabindex=0), class_="card")
+    return tag(
+        "div", head, tag("div", *cards, class_="gallery", **_scrollable(title)), class_="card"
+    )
 
 
 def csv_link(name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Html:
     url = _data_url("text/csv", csv_text(header, rows).encode())
     return tag("a", "Download CSV", href=url, download=name)
+
+
+def export(name: str, shared: Record, records: Iterable[Record]) -> Html:
+    """A link to samples as CSV, under the columns that all the exports of a report have."""
+    cells = ({**shared, **record} for record in records)
+    return csv_link(name, COLUMNS, ([each.get(column) for column in COLUMNS] for each in cells))
+
+
+def scoped(variants: Iterable[tuple[Scope, Html]]) -> Html:
+    """A report shows the one that fits the reader's selection best, and says where it differs."""
+    parts = [
+        tag("div", body, class_="static", **{"data-scope": json.dumps(scope)})
+        for scope, body in variants
+    ]
+    return tag("div", *parts, class_="scoped") if parts else Html()
 
 
 def page(kicker: str, title: str, findings: Sequence[str], body: Html) -> str:

@@ -25,7 +25,11 @@ def overview_payload(packer: Packer, catalog: Catalog, overview: Overview) -> di
         overview.samples, found.point_rows[kept[::-1][:_PICTURED]]
     )
     points, edges = spread_points(found)[kept], extent(found)
-    thinned = [f"{len(kept):,} of them are drawn."] if len(kept) < len(found.points) else []
+    thinned = (
+        [f"{len(kept):,} of them, chosen at random, are drawn."]
+        if len(kept) < len(found.points)
+        else []
+    )
     return {
         "features": found.features,
         "categories": [found.x_categories, found.y_categories],

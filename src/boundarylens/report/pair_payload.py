@@ -12,6 +12,7 @@ from boundarylens.report.summary import snapshot_numbers
 from boundarylens.results.maps import BoundaryMap
 
 _NEAR_SHARE = 0.25
+HARDEST = 10  # of each pair, split and checkpoint are drawn, and have their pictures first
 
 
 def subsample(rows: Array, labels: Array, lead: Array, quota: int) -> Array:
@@ -33,6 +34,13 @@ def subsample(rows: Array, labels: Array, lead: Array, quota: int) -> Array:
         kept += [near, others[np.argsort(scrambled[others])[: quota - len(near)]]]
     chosen = np.concatenate(kept)
     return chosen[np.argsort(scrambled[chosen])]
+
+
+def hardest(model: ModelContent, view: PairView, split: str, frame: int) -> Array:
+    """Positions among the pair's rows of those farthest toward the other class."""
+    second = model.splits[split].labels[view.rows[split]] == view.classes[1]
+    gap = view.decisions[frame][split].gap
+    return np.argsort(np.where(second, gap, -gap), kind="stable")[:HARDEST]
 
 
 def grid_edges(result: BoundaryMap) -> dict[str, Any]:
@@ -61,6 +69,9 @@ def pair_payload(
         split, last = model.splits[name], view.decisions[-1][name]
         second = split.labels[rows] == view.classes[1]
         kept = subsample(rows, second, np.where(second, last.gap, -last.gap), quota)
+        hard = [hardest(model, view, name, frame) for frame in range(len(view.decisions))]
+        kept = np.append(kept, np.setdiff1d(np.concatenate(hard), kept))
+        catalog.locate(split, split.indices[rows[kept]])
         frames = []
         for number, decisions in enumerate(each[name] for each in view.decisions):
             maps = view.snapshots[number].maps if view.snapshots else {}

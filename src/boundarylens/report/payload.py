@@ -8,25 +8,29 @@ import numpy as np
 from matplotlib.colors import to_hex
 
 from boundarylens.boundaries.feature_axes import cell_text
+from boundarylens.data.arrays import Array
 from boundarylens.embedding.clouds import Cloud
+from boundarylens.embedding.interference import Interference
 from boundarylens.measures import MEASURES
 from boundarylens.plot.colors import class_color
 from boundarylens.plot.regions import displayable
 from boundarylens.report.catalog import Catalog, column_names, thumbnail
 from boundarylens.report.content import Content, ModelContent, PlaneView
+from boundarylens.report.exports import COLUMNS
 from boundarylens.report.overview_payload import overview_payload
 from boundarylens.report.packing import Packer
-from boundarylens.report.pair_payload import grid_edges, pair_payload, subsample
-from boundarylens.report.summary import forecast_numbers, pair_numbers
+from boundarylens.report.pair_payload import HARDEST, grid_edges, hardest, pair_payload, subsample
+from boundarylens.report.summary import forecast_numbers, score_differences
 from boundarylens.results.maps import BoundaryMap
 from boundarylens.results.scores import Score
 
-CONTRACT_VERSION = 1
+CONTRACT_VERSION = 2
 _POINT_FRAMES = 330_000  # about 5 MB
 _FOLLOWED_POINTS = 1500  # for each class and split
 _OTHER_POINTS = 120
 _TRIPLE_POINTS = 500
 _MATRIX_CLASSES = 100
+_RANKED_PAIRS = 100
 _ANCHOR_SIDE = 96
 
 
@@ -50,7 +54,8 @@ class Payload:
 
     def _build(self) -> dict[str, Any]:
         content, inputs = self._content, self._content.inputs
-        # The worst pairs and the hard samples get their pictures before the other pairs do.
+        # Pictures go to the hardest samples, the worst pairs, the maps and the other pairs in turn.
+        self._picture_hardest()
         models = [self._model(model) for model in content.models]
         for model, built in zip(content.models, models):
             built["overviews"] = [
@@ -58,6 +63,7 @@ class Payload:
             ]
         for model, built in zip(content.models, models):
             built["pairs"] += self._pairs(model, followed=False)
+            built["sources"] = {k: self.catalog.sources(each) for k, each in model.splits.items()}
         planes = [self._plane(view) for view in inputs.planes]
         self._note_omissions()
         comparison = inputs.comparison
@@ -72,8 +78,21 @@ class Payload:
             "comparison": comparison
             and {key: getattr(comparison, key) for key in ("names", "matrix", "low", "high")}
             | {"protocol": f"{comparison.protocol}, {comparison.queries[0]:,} queries a model"},
+            "differences": score_differences(inputs),
             "provenance": content.provenance,
+            "exportColumns": COLUMNS,
+            "hardest": HARDEST,
+            "rankedPairs": _RANKED_PAIRS,
         }
+
+    def _picture_hardest(self) -> None:
+        """Those of every last checkpoint come before those of the earlier ones."""
+        views = [(model, view) for model in self._content.models for view in model.pairs]
+        for back in range(1, 1 + max((len(view.decisions) for _, view in views), default=0)):
+            for model, view in views:
+                for name, rows in view.rows.items() if back <= len(view.decisions) else ():
+                    chosen = rows[hardest(model, view, name, -back)]
+                    self.catalog.entries(model.splits[name].samples, chosen)
 
     def _pairs(self, model: ModelContent, *, followed: bool) -> list[dict[str, Any]]:
         quota = self._quota if followed else _OTHER_POINTS
@@ -84,17 +103,16 @@ class Payload:
         hard = {}
         for name, table in model.hard.items():
             entries = self.catalog.entries(model.splits[name].samples, table.rows)
+            self.catalog.locate(model.splits[name], (sample.index for sample in table))
             hard[name] = [
                 asdict(sample) | {"entry": entry} for sample, entry in zip(table, entries)
             ]
-        ranked = dict.fromkeys([*model.ranked, *(view.classes for view in model.pairs)])
         return {
             "name": model.name,
             "classNames": model.class_names,
             "facts": model.facts,
             "splitTitles": {name: split.title for name, split in model.splits.items()},
-            "matrix": self._matrix(model),
-            "ranked": [pair_numbers(model, pair) for pair in ranked],
+            **self._confusions(model),
             "checkpoints": [asdict(each) | {"label": each.label} for each in model.checkpoints],
             "pairs": self._pairs(model, followed=True),
             "triples": [self._triple(cloud) for cloud in model.triples],
@@ -102,13 +120,13 @@ class Payload:
             "forecasts": [
                 forecast_numbers(found)
                 | {key: getattr(found, key) for key in ("pairs", "training", "confusion")}
-                | {"label": checkpoint.label if checkpoint else "the model"}
+                | {"epoch": checkpoint and checkpoint.epoch}
                 | {"headline": (checkpoint, found) == model.headline_forecast}
                 for checkpoint, found in model.forecasts
             ],
         }
 
-    def _matrix(self, model: ModelContent) -> dict[str, Any]:
+    def _confusions(self, model: ModelContent) -> dict[str, Any]:
         confusion = model.interference
         classes = np.flatnonzero(confusion.totals)
         if len(classes) > _MATRIX_CLASSES:
@@ -118,8 +136,21 @@ class Payload:
             )
             worst = dict.fromkeys([*(c for pair in model.ranked for c in pair), *classes.tolist()])
             classes = np.sort(list(worst)[:_MATRIX_CLASSES])
-        counts = self._packer.array(confusion.counts[classes][:, classes].toarray(), "uint32")
-        return {"classes": classes, "counts": counts, "totals": confusion.totals[classes]}
+        frames = [
+            {split: self._confusion(each, classes) for split, each in frame.items()}
+            for frame in model.confusions
+        ]
+        return {"matrixClasses": classes, "confusions": frames}
+
+    def _confusion(self, confusion: Interference, shown: Array) -> dict[str, Any]:
+        """The counts that are not zero, among the `shown` classes and for the worst pairs."""
+        cells, size = confusion.counts.tocoo(), len(confusion.totals)
+        worst = [a * size + b for a, b in confusion.worst(_RANKED_PAIRS)]
+        low, high = np.sort([cells.row, cells.col], axis=0).astype(np.int64)
+        kept = np.isin([low, high], shown).all(axis=0) | np.isin(low * size + high, worst)
+        columns = {"label": cells.row, "prediction": cells.col, "count": cells.data}
+        packed = {key: self._packer.array(each[kept], "uint32") for key, each in columns.items()}
+        return packed | {"totals": self._packer.array(confusion.totals, "uint32")}
 
     def _triple(self, cloud: Cloud) -> dict[str, Any]:
         # Without a pair's boundary, nearness to it is nearness to another class's centre.
@@ -164,7 +195,8 @@ class Payload:
         }
 
     def _regions(self, result: BoundaryMap) -> dict[str, Any]:
-        regions = {"title": result.title, "queries": result.queries, "audit": str(result.audit)}
+        regions: dict[str, Any] = {"title": result.title, "queries": result.queries}
+        regions["audit"] = str(result.audit)
         regions["labels"] = self._packer.array(result.labels, "uint16")
         if result.confidence is not None:
             regions["confidence"] = self._packer.array(np.round(100 * result.confidence), "uint8")
@@ -202,9 +234,9 @@ class Payload:
 def _measure(key: str, by_model: Mapping[str, Score]) -> dict[str, Any]:
     wording = ("name", "title", "description", "unit", "over", "centre")
     scores = [
-        _score(f"{name}, {part}" if part else name, each)
+        _score(f"{name}, {part}" if part else name, each) | {"isPart": bool(part)}
         for name, score in by_model.items()
-        for part, each in (score.parts or {"": score}).items()
+        for part, each in {"": score, **score.parts}.items()
     ]
     return {field: getattr(MEASURES[key], field) for field in wording} | {"scores": scores}
 

@@ -1,6 +1,7 @@
 """An analysis's numbers as plain JSON values. docs/formats.md describes them."""
 
 from dataclasses import asdict
+from itertools import product
 from typing import Any
 
 from boundarylens.embedding.evolution import PairSnapshot
@@ -22,11 +23,13 @@ def summary(content: Content) -> dict[str, Any]:
         {
             "format": "boundarylens-analysis",
             "version": FORMAT_VERSION,
-            "findings": content.findings,
+            "findings": [str(each) for each in content.leading],
+            "observations": content.observations,
             "notes": content.notes,
             **first,
             "other_models": others,
             "comparison": comparison and comparison.to_dict(),
+            "score_differences": score_differences(content.inputs),
             **{section.key: section.numbers for section in content.sections},
             "provenance": content.provenance,
         }
@@ -59,6 +62,21 @@ def _model(model: ModelContent, inputs: InputContent) -> dict[str, Any]:
     }
 
 
+def score_differences(inputs: InputContent) -> list[dict[str, Any]]:
+    """Each later model's score minus the first one's, where both were measured alike."""
+    rows = []
+    for key, scores in inputs.scores.items():
+        for (first, base), (name, score) in product(list(scores.items())[:1], scores.items()):
+            if name != first and score.protocol == base.protocol:
+                found = score - base
+                numbers = {end: getattr(found, end) for end in ("value", "low", "high")}
+                is_real = found.low > 0 or found.high < 0
+                rows.append(
+                    {"measure": key, "model": name, "minus": first, **numbers, "real": is_real}
+                )
+    return rows
+
+
 def map_numbers(found: BoundaryMap) -> dict[str, Any]:
     """Of a feature map or a data map."""
     named = {"features": found.features, "held": found.held} if found.features else {}
@@ -69,7 +87,7 @@ def forecast_numbers(found: Forecast) -> dict[str, Any]:
     return {key: getattr(found, key) for key in ("measure", "value", "low", "high")}
 
 
-def pair_numbers(model: ModelContent, pair: Pair) -> dict[str, Any]:
+def _pair_numbers(model: ModelContent, pair: Pair) -> dict[str, Any]:
     low, high = model.interference.interval(*pair)
     return {
         "classes": [model.class_names[index] for index in pair],
@@ -82,7 +100,7 @@ def pair_numbers(model: ModelContent, pair: Pair) -> dict[str, Any]:
 
 
 def _pair(model: ModelContent, pair: Pair, view: PairView | None) -> dict[str, Any]:
-    numbers = pair_numbers(model, pair)
+    numbers = _pair_numbers(model, pair)
     if view and view.snapshots:
         numbers |= snapshot_numbers(view.snapshots[-1], whole=view.followed)
         if view.followed and model.checkpoints:

@@ -15,8 +15,8 @@ _WIDTH, _HEIGHT = 130, 30
 _CHANGES = 7
 
 
-def suspects_html(rankings: Sequence[Ranking], shown: int, exported: int | None = None) -> Html:
-    """`shown` cards for each split, and a CSV file of its first `exported` rows, or of all."""
+def suspects_html(rankings: Sequence[Ranking], shown: int, exports: Sequence[Html]) -> Html:
+    """`shown` cards for each split, beside its link in `exports`."""
     first = rankings[0]
     over_epochs = len(first.epochs) > 1
     parts = [
@@ -42,24 +42,24 @@ def suspects_html(rankings: Sequence[Ranking], shown: int, exported: int | None 
         header = ["given", "suggested", "samples"]
         summary.append(markup.table(header, changes, "The commonest suggestions"))
     parts += [tag("div", *summary, class_="columns")] if summary else []
-    return markup.joined([*parts, *(_gallery(each, shown, exported) for each in rankings)])
+    return markup.joined(
+        [*parts, *(_gallery(each, shown, link) for each, link in zip(rankings, exports))]
+    )
 
 
 def suspects_sheet(ranking: Ranking, shown: int) -> Html:
     """On a page of its own, the pictures need not scroll."""
+    link = markup.csv_link(f"suspects-{ranking.split}.csv", COLUMNS, ranking.table())
     return markup.joined(
-        [tag("style", ".gallery { max-height: none }"), suspects_html([ranking], shown)]
+        [tag("style", ".gallery { max-height: none }"), suspects_html([ranking], shown, [link])]
     )
 
 
-def _gallery(ranking: Ranking, shown: int, exported: int | None) -> Html:
-    rows = list(ranking.table(exported))
-    link = markup.csv_link(f"suspects-{ranking.split}.csv", COLUMNS, rows)
+def _gallery(ranking: Ranking, shown: int, link: Html) -> Html:
     count = min(shown, len(ranking))
-    cut = f"; the file has {len(rows):,}" if len(rows) < len(ranking) else ""
     missing = np.count_nonzero(ranking.places[:count] < 0) if ranking.samples else count
     pictures = f" Pass the data to see the inputs of {missing} of them." if missing else ""
-    extent = tag("span", f"The first {count:,} are shown{cut}.{pictures}", class_="note")
+    extent = tag("span", f"The first {count:,} are shown.{pictures}", class_="note")
     cards = (_card(ranking, rank) for rank in range(count))
     return markup.gallery(ranking.headline, cards, extent, link)
 

@@ -140,6 +140,30 @@ export class Chart {
   }
 
   /**
+   * A box between two corners, in the data's coordinates.
+   * @param {number[]} corners
+   * @param {string} color
+   */
+  outline([x0, y0, x1, y1], color, width = 1.8) {
+    this.line(d3.zip([x0, x1, x1, x0, x0], [y0, y0, y1, y1, y0]), color, width);
+  }
+
+  /**
+   * A name that stays legible on any background.
+   * @param {string} text
+   * @param {number} x
+   * @param {number} y
+   */
+  label(text, x, y, size = 13) {
+    const style = { align: /** @type {const} */ ("center"), bold: true, size, room: 130 };
+    const half = Math.min(65, 0.3 * size * text.length);
+    const across = Math.max(this.box.left + half, Math.min(this.box.right - half, this.x(x)));
+    for (const [dx, dy] of d3.cross([-1.5, 0, 1.5], [-1.5, 0, 1.5]))
+      this.text(text, across + dx, this.y(y) + dy, { ...style, color: themeColor("card") });
+    this.text(text, across, this.y(y), { ...style, color: themeColor("ink") });
+  }
+
+  /**
    * @param {number} x
    * @param {number} y
    * @param {number} radius

@@ -1,4 +1,4 @@
-// What report/payload.py sends, after data.js has unpacked its arrays. Version 1.
+// What report/payload.py sends, after data.js has unpacked its arrays. Version 2.
 
 /// <reference types="d3" />
 
@@ -61,13 +61,18 @@ interface Pair {
   splits: Record<string, PairSplit>;
   measures: Measures[];
 }
-interface RankedPair {
-  indices: Span;
-  errors: number;
-  rate: number;
-  low: number;
-  high: number;
+/** The cells of a confusion matrix that are not zero, and the number of samples of each class. */
+type Confusion = Record<"label" | "prediction" | "count" | "totals", Numbers>;
+
+/** What a view is of; report/markup.py has its twin. */
+interface Scope {
+  models?: number[];
+  split?: string;
+  pair?: number[];
+  last?: boolean;
+  quiet?: boolean;
 }
+
 interface Checkpoint {
   epoch: number;
   label: string;
@@ -93,7 +98,7 @@ interface Sample {
 
 interface Forecast {
   headline: boolean;
-  label: string;
+  epoch: number | null;
   value: number | null;
   low: number;
   high: number;
@@ -126,8 +131,11 @@ interface Model {
   classNames: string[];
   facts: Record<string, string>;
   splitTitles: Record<string, string>;
-  matrix: { classes: number[]; counts: Numbers; totals: number[] };
-  ranked: RankedPair[];
+  matrixClasses: number[];
+  /** For each checkpoint, by split. */
+  confusions: Record<string, Confusion>[];
+  /** By split: the index, row and file of samples whose index does not say where they are. */
+  sources: Record<string, [number, number, string | null][]>;
   checkpoints: Checkpoint[];
   pairs: Pair[];
   triples: Triple[];
@@ -162,6 +170,8 @@ interface Plane {
 
 interface Score extends Interval {
   name: string;
+  /** Of some of the samples only. */
+  isPart: boolean;
   values: number[];
   facts: Record<string, string>;
 }
@@ -185,5 +195,10 @@ interface Report {
     high: number[][];
     protocol: string;
   } | null;
+  differences: (Interval & Record<"measure" | "model" | "minus", string> & { real: boolean })[];
   provenance: Record<string, string>;
+  exportColumns: string[];
+  /** How many of a pair's hardest samples are sure to be drawn. */
+  hardest: number;
+  rankedPairs: number;
 }

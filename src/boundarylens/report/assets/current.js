@@ -1,4 +1,4 @@
-// The model, pair and checkpoint that the state points at, with a fallback for each.
+// The model, split, checkpoint and pair that the state points at, with a fallback for each.
 
 import { report } from "report/data.js";
 import { state } from "report/state.js";
@@ -8,9 +8,32 @@ export const pairKey = (classes) => [...classes].sort((a, b) => a - b).join("-")
 
 export const currentModel = () => report.models[state.model] ?? report.models[0];
 
+export const currentSplit = () =>
+  Object.hasOwn(currentModel().splitTitles, state.split) ? state.split : "train";
+
+/** The position of the model's checkpoint that is nearest to the chosen epoch. */
+export function currentPosition() {
+  const { checkpoints } = currentModel();
+  const nearest = d3.minIndex(checkpoints, ({ epoch }) => Math.abs(epoch - Number(state.epoch)));
+  return state.epoch === "" || nearest < 0 ? Math.max(0, checkpoints.length - 1) : nearest;
+}
+
+/**
+ * The state's name for one of the model's checkpoints.
+ * @param {number} position
+ */
+export function epochAt(position) {
+  const { checkpoints } = currentModel();
+  return position < checkpoints.length - 1 ? String(checkpoints[position].epoch) : "";
+}
+
 /** @param {number[]} classes */
 export const titleOf = (classes) =>
   classes.map((index) => currentModel().classNames[index]).join(" / ");
+
+/** @param {string} split */
+export const samplesOf = (split, model = currentModel()) =>
+  model.splitTitles[split] === "all" ? "samples" : `${model.splitTitles[split] ?? split} samples`;
 
 /** @param {string} key */
 export const pairByKey = (key) =>
@@ -21,10 +44,10 @@ export function current() {
   const model = currentModel();
   const pair = pairByKey(state.pair) ?? model.pairs[0];
   if (!pair) return null;
-  const splitName = Object.hasOwn(pair.splits, state.split) ? state.split : "train";
+  const splitName = Object.hasOwn(pair.splits, currentSplit()) ? currentSplit() : "train";
   const split = pair.splits[splitName];
   const last = split.frames.length - 1;
-  const position = state.frame < 0 ? last : Math.min(state.frame, last);
+  const position = Math.min(currentPosition(), last);
   const frame = split.frames[position];
   const views = /** @type {View[]} */ (["neighbors", "exact", "decision"]).filter(
     (view) => view in frame,
@@ -50,6 +73,17 @@ export function current() {
 }
 
 /** @typedef {NonNullable<ReturnType<typeof current>>} Current */
+
+/**
+ * What a view of the open pair really shows.
+ * @param {Current} now
+ * @returns {Scope}
+ */
+export const scopeOf = ({ pair, splitName }) => ({
+  split: splitName,
+  pair: pair.classes,
+  last: !pair.followed,
+});
 
 /**
  * A drawn point as a sample. Its distance is positive on its own class's side.

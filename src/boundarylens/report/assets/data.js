@@ -1,6 +1,6 @@
 // Unpacks the page's data. contract.d.ts describes it.
 
-const VERSION = 1;
+const VERSION = 2;
 const ARRAYS = {
   uint8: Uint8Array,
   uint16: Uint16Array,

@@ -41,7 +41,7 @@ export function choices(id, options, current, choose) {
         { value },
       ),
     );
-    group.replaceChildren(...made);
+    group.replaceChildren(...group.querySelectorAll("legend"), ...made);
   }
   for (const each of group.querySelectorAll("button"))
     each.ariaPressed = String(each.value === current);
@@ -55,7 +55,10 @@ export function choices(id, options, current, choose) {
  */
 export function menu(id, texts, current, choose) {
   const select = /** @type {HTMLSelectElement} */ (byId(id));
-  select.replaceChildren(...texts.map((text) => element("option", {}, text)));
+  if (select.dataset.options !== JSON.stringify(texts)) {
+    select.dataset.options = JSON.stringify(texts);
+    select.replaceChildren(...texts.map((text) => element("option", {}, text)));
+  }
   select.selectedIndex = current;
   select.onchange = () => choose(select.selectedIndex);
 }
@@ -66,6 +69,17 @@ export function menu(id, texts, current, choose) {
  */
 export const row = (tag, cells) =>
   element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
+
+/**
+ * An entry of a legend.
+ * @param {string} text
+ * @param {string} color
+ */
+export function key(text, color) {
+  const swatch = element("span", { className: "swatch" });
+  swatch.style.background = color;
+  return element("li", {}, swatch, text);
+}
 
 /** @type {Record<string, [number, number]>} */
 export const ARROWS = {

@@ -1,6 +1,11 @@
 // Saving a view as PNG, and samples as CSV.
 
+import { Chart } from "report/chart.js";
+import { themeColor } from "report/colors.js";
+import { report } from "report/data.js";
 import { button, element } from "report/dom.js";
+
+const [MARGIN, HEADER, LINE, KEY_WIDTH, LEAST_WIDTH] = [12, 56, 18, 160, 480];
 
 /**
  * @param {Blob} blob
@@ -12,10 +17,39 @@ function download(blob, name) {
   setTimeout(() => URL.revokeObjectURL(href), 10000);
 }
 
+/**
+ * The picture with what the page has around it: its heading, what it is of, and its legend.
+ * @param {HTMLCanvasElement} canvas
+ */
+function titled(canvas) {
+  const view = /** @type {HTMLElement} */ (canvas.closest(".view"));
+  const keys = [...view.querySelectorAll(".legend li")];
+  const width = Math.max(canvas.clientWidth, LEAST_WIDTH);
+  const columns = Math.floor(width / KEY_WIDTH);
+  const legendTop = HEADER + canvas.clientHeight + LINE;
+  const sheet = document.body.appendChild(element("canvas", {}));
+  const height = legendTop + LINE * Math.ceil(keys.length / columns);
+  Object.assign(sheet.style, { width: `${width + 2 * MARGIN}px`, height: `${height}px` });
+  const chart = new Chart(sheet, "");
+  sheet.remove();
+  const heading = view.querySelector("h3")?.textContent ?? "";
+  chart.text(heading, MARGIN, 20, { bold: true, size: 15, color: themeColor("ink"), room: width });
+  chart.text(view.dataset.about ?? "", MARGIN, 40, { room: width });
+  chart.context.drawImage(canvas, MARGIN, HEADER, canvas.clientWidth, canvas.clientHeight);
+  for (const [n, entry] of keys.entries()) {
+    const [x, y] = [MARGIN + KEY_WIDTH * (n % columns), legendTop + LINE * Math.floor(n / columns)];
+    const swatch = entry.querySelector("span")?.style.background;
+    chart.context.fillStyle = swatch ?? "transparent";
+    chart.context.fillRect(x, y - 5, 10, 10);
+    chart.text(entry.textContent ?? "", x + (swatch ? 14 : 0), y, { room: KEY_WIDTH - 18 });
+  }
+  return sheet;
+}
+
 /** @param {HTMLCanvasElement} canvas */
 export function addSaveButton(canvas) {
   const save = button("PNG", () =>
-    canvas.toBlob((blob) => blob && download(blob, `${canvas.id || "view"}.png`)),
+    titled(canvas).toBlob((blob) => blob && download(blob, `${canvas.id || "view"}.png`)),
   );
   canvas.after(Object.assign(save, { className: "save", ariaLabel: "Save this view as PNG" }));
 }
@@ -32,8 +66,8 @@ function cell(value) {
  * @param {string} name
  */
 export function saveCsv(records, name) {
-  const lines = [Object.keys(records[0] ?? {}), ...records.map(Object.values)].map((line) =>
-    line.map(cell).join(","),
-  );
+  const header = report.exportColumns;
+  const rows = records.map((record) => header.map((column) => record[column]));
+  const lines = [header, ...rows].map((line) => line.map(cell).join(","));
   download(new Blob([`\ufeff${lines.join("\r\n")}\r\n`], { type: "text/csv" }), name);
 }

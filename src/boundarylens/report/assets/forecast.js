@@ -2,43 +2,117 @@
 
 import { Chart, scaleOver } from "report/chart.js";
 import { themeColor } from "report/colors.js";
-import { currentModel, titleOf } from "report/current.js";
-import { byId, canvasById, menu, withInterval } from "report/dom.js";
+import { current, currentModel, pairKey, titleOf } from "report/current.js";
+import { ARROWS, byId, canvasById, choices, withInterval } from "report/dom.js";
 import { tooltip } from "report/samples.js";
+import { openPair } from "report/selectors.js";
 import { state, update, watch } from "report/state.js";
 
-function draw() {
+const [REACH, NAMED, LISTED] = [12, 8, 6];
+const canvas = canvasById("forecast");
+/** @type {Chart} */
+let chart;
+/** The pairs that fall on one place, the most confused first. @type {{x: number, y: number, pairs: Span[]}[]} */
+let spots = [];
+let focused = -1;
+
+function chosen() {
   const forecasts = currentModel().forecasts.filter((each) => each.value !== null);
-  byId("forecast-part").hidden = !forecasts.length;
-  if (!forecasts.length) return;
-  const headline = forecasts.findIndex((each) => each.headline);
-  const position = forecasts[state.forecast] ? state.forecast : headline;
-  const { pairs, training, confusion, value, low, high } = forecasts[position];
-  menu(
-    "forecast-choice",
-    forecasts.map((each) => each.label),
-    position,
-    (forecast) => update({ forecast }),
-  );
-  const canvas = canvasById("forecast");
-  const chart = new Chart(
-    canvas,
-    `Rank correlation ${withInterval({ value: value ?? 0, low, high })}`,
-  );
-  const [x, y] = [training, confusion].map((shares) => shares.map((share) => 100 * share));
-  chart
-    .scales(scaleOver(x), scaleOver(y))
-    .axes("overlap on training samples (%)", "test confusion (%)");
-  for (const n of pairs.keys()) chart.dot(x[n], y[n], 4, { fill: themeColor("accent") });
-  byId("forecast-caption").textContent =
-    `Each of the ${pairs.length} points is a pair; hover for its name. A rising cloud means that pairs still mixed in training end up confused at test time.`;
-  canvas.onpointermove = (event) => {
-    const distance = (/** @type {number} */ n) =>
-      Math.hypot(chart.x(x[n]) - event.offsetX, chart.y(y[n]) - event.offsetY);
-    const nearest = d3.least(pairs.keys(), distance) ?? 0;
-    tooltip(distance(nearest) < 12 ? titleOf(pairs[nearest]) : null, event.clientX, event.clientY);
-  };
-  canvas.onpointerleave = () => tooltip(null);
+  const nearest = d3.least(forecasts, ({ epoch }) => Math.abs((epoch ?? 0) - Number(state.epoch)));
+  // At the last checkpoint little overlap is left to rank, so an earlier one stands for the run.
+  const shown = state.epoch ? nearest : forecasts.find((each) => each.headline);
+  return { forecasts, shown };
 }
 
-export const showForecast = () => watch(["model", "forecast"], draw);
+/** @param {Forecast} forecast */
+function gather({ pairs, training, confusion }) {
+  const [x, y] = [training.map((share) => 100 * share), confusion.map((sum) => 50 * sum)];
+  chart.scales(scaleOver(x, 0.08), scaleOver(y, 0.08));
+  const place = (/** @type {number} */ n) =>
+    [chart.x(x[n]), chart.y(y[n])].map((pixels) => Math.round(pixels / 6)).join();
+  const groups = d3.groups(
+    d3.sort(pairs.keys(), (n) => -y[n]),
+    place,
+  );
+  return groups.map(([, own]) => ({ x: x[own[0]], y: y[own[0]], pairs: own.map((n) => pairs[n]) }));
+}
+
+/** Names the most confused pairs, wherever a name does not cover another. */
+function nameSpots() {
+  const [taken, middle] = [/** @type {number[][]} */ ([]), (chart.box.left + chart.box.right) / 2];
+  for (const spot of spots.slice(0, NAMED).filter(({ pairs }) => pairs.length === 1)) {
+    const [x, y] = [chart.x(spot.x), chart.y(spot.y)];
+    if (taken.some(([a, b]) => Math.abs(a - x) < 190 && Math.abs(b - y) < 14)) continue;
+    taken.push([x, y]);
+    const align = x > middle ? "right" : "left";
+    const style = { color: themeColor("ink"), room: Math.min(180, middle - chart.box.left) };
+    chart.text(titleOf(spot.pairs[0]), x + (x > middle ? -10 : 10), y, { ...style, align });
+  }
+}
+
+function draw() {
+  const { forecasts, shown } = chosen();
+  byId("forecast-part").hidden = !shown;
+  if (!shown) return;
+  const { epoch, value, low, high } = shown;
+  const epochs = Object.fromEntries(forecasts.map((each) => [each.epoch, `epoch ${each.epoch}`]));
+  byId("forecast-choice").hidden = forecasts.length < 2;
+  choices("forecast-choice", epochs, String(epoch), (own) => update({ epoch: own }));
+  const when = epoch === null ? "" : ` at epoch ${epoch}`;
+  byId("forecast-part").dataset.about = `${currentModel().name}${when}`;
+  chart = new Chart(canvas, `Rank correlation ${withInterval({ value: value ?? 0, low, high })}`);
+  spots = gather(shown);
+  chart.axes(`overlap of the training samples${when} (%)`, "error rate on test samples (%)");
+  const open = pairKey(current()?.pair.classes ?? []);
+  for (const [n, { x, y, pairs }] of spots.entries()) {
+    const isMarked = n === focused || pairs.some((pair) => pairKey(pair) === open);
+    const stroke = isMarked ? themeColor("ink") : undefined;
+    const radius = pairs.length > 1 ? 4 + 3 * String(pairs.length).length : 4.5;
+    chart.dot(x, y, radius, { fill: themeColor("accent"), stroke });
+  }
+  for (const { x, y, pairs } of spots.filter((spot) => spot.pairs.length > 1))
+    chart.text(String(pairs.length), chart.x(x), chart.y(y) + 0.5, {
+      align: "center",
+      size: 9.5,
+      color: themeColor("card"),
+    });
+  nameSpots();
+  byId("forecast-caption").textContent =
+    `Each dot is one of ${shown.pairs.length} pairs, or carries the number of those that share its place. Overlap is the share of a pair's training samples that lie among the other class. A rising cloud means that pairs still mixed in training end up confused. Hover or use the arrow keys for names, and click or press Enter to open a pair.`;
+}
+
+/** @param {number} spot */
+function focus(spot) {
+  if (spot === focused) return;
+  focused = spot;
+  draw();
+  if (!spots[spot]) return tooltip(null);
+  const [{ x, y, pairs }, corner] = [spots[spot], canvas.getBoundingClientRect()];
+  const more = pairs.length > LISTED ? `, and ${pairs.length - LISTED} more` : "";
+  const text = pairs.slice(0, LISTED).map(titleOf).join(", ") + more;
+  tooltip(text, corner.left + chart.x(x), corner.top + chart.y(y));
+}
+
+/** @param {MouseEvent} event */
+function point({ offsetX, offsetY }) {
+  const away = spots.map(({ x, y }) => Math.hypot(chart.x(x) - offsetX, chart.y(y) - offsetY));
+  focus(Math.min(...away) < REACH ? d3.minIndex(away) : -1);
+}
+
+const openFocused = () => spots[focused] && openPair(spots[focused].pairs[0]);
+
+export function showForecast() {
+  watch(["model", "epoch", "pair"], draw);
+  canvas.onpointermove = point;
+  canvas.onpointerleave = canvas.onblur = () => focus(-1);
+  canvas.onclick = (event) => {
+    point(event);
+    openFocused();
+  };
+  canvas.onkeydown = (event) => {
+    if (event.key === "Enter") openFocused();
+    if (!ARROWS[event.key]) return;
+    event.preventDefault();
+    focus(Math.max(0, Math.min(spots.length - 1, focused + d3.sum(ARROWS[event.key]))));
+  };
+}

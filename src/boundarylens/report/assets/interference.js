@@ -1,10 +1,13 @@
-// The interference matrix and the ranked pairs. Both open a pair.
+// The confusion matrix and the ranked pairs of the chosen split and checkpoint. Both open a pair.
 
 import { themeColor } from "report/colors.js";
-import { current, currentModel, pairByKey, pairKey, titleOf } from "report/current.js";
+import { confusionNow, rankedPairs } from "report/confusion.js";
+import { current, currentModel, pairByKey, pairKey, samplesOf, titleOf } from "report/current.js";
 import { ARROWS, button, byId, canvasById, element, percent, row, whole } from "report/dom.js";
 import { heatmap } from "report/heatmap.js";
-import { update, watch } from "report/state.js";
+import { announce } from "report/scope.js";
+import { openPair } from "report/selectors.js";
+import { SELECTION, watch } from "report/state.js";
 
 const canvas = canvasById("matrix");
 /** @type {import("report/chart.js").Chart} */
@@ -12,76 +15,64 @@ let chart;
 /** The column and row under the pointer or the keyboard. */
 let cursor = [1, 0];
 
-/** @param {number[]} classes */
-export function openPair(classes) {
-  if (!pairByKey(pairKey(classes))) return;
-  update({ pair: pairKey(classes), pin: -1, box: "", zoom: "1,0,0" });
-  byId("pair").scrollIntoView();
-}
+const cursorClasses = () => cursor.map((position) => currentModel().matrixClasses[position]);
 
 function describeCursor() {
-  const { matrix, classNames } = currentModel();
-  const [predicted, actual] = cursor.map((position) => matrix.classes[position]);
-  const count = matrix.counts[cursor[1] * matrix.classes.length + cursor[0]];
+  const [{ classNames }, { count, totals }] = [currentModel(), confusionNow()];
+  const [predicted, actual] = cursorClasses();
   const closed = predicted !== actual && !pairByKey(pairKey([predicted, actual]));
   byId("matrix-caption").textContent =
-    `${whole(count)} of ${whole(matrix.totals[cursor[1]])} ${classNames[actual]} predicted as ${classNames[predicted]}` +
+    `${whole(count(actual, predicted))} of ${whole(totals[actual])} ${classNames[actual]} predicted as ${classNames[predicted]}` +
     (closed ? ". This pair is not in the report." : ".");
 }
 
 function drawMatrix() {
-  const { matrix, classNames } = currentModel();
-  const size = matrix.classes.length;
-  const share = (/** @type {number} */ r, /** @type {number} */ c) =>
-    matrix.counts[r * size + c] / matrix.totals[r];
-  const worst =
-    d3.max(d3.cross(d3.range(size), d3.range(size), (r, c) => (r === c ? 0 : share(r, c)))) || 1;
-  const names = matrix.classes.map((index) => classNames[index]);
-  chart = heatmap(canvas, "% of each true class (row), by prediction", names, (r, c) => ({
-    strength: r === c ? null : Math.sqrt(share(r, c) / worst),
-    text: share(r, c) ? (100 * share(r, c)).toFixed(share(r, c) < 0.1 ? 1 : 0) : "",
-  }));
-  cursor = cursor.map((position) => Math.min(position, size - 1));
-  const [a, b] = (current()?.pair.classes ?? []).map((index) => matrix.classes.indexOf(index));
-  const outlined = [
-    ...(a >= 0 && b >= 0
-      ? [
-          [a, b],
-          [b, a],
-        ]
-      : []),
-    ...(canvas.matches(":focus-visible") ? [cursor] : []),
+  const [{ matrixClasses: classes, classNames }, { share, split }] = [
+    currentModel(),
+    confusionNow(),
   ];
-  for (const [x, y] of outlined) {
-    chart.line(
-      [
-        [x, y],
-        [x + 1, y],
-        [x + 1, y + 1],
-        [x, y + 1],
-        [x, y],
-      ],
-      themeColor("ink"),
-      size > 30 ? 1 : 2,
-    );
-  }
+  const worst = d3.max(d3.cross(classes, classes, (a, b) => (a === b ? 0 : share(a, b)))) || 1;
+  const names = classes.map((index) => classNames[index]);
+  const title = `% of each class's ${samplesOf(split)} (row), by prediction`;
+  chart = heatmap(canvas, title, names, (r, c) => {
+    const own = share(classes[r], classes[c]);
+    return {
+      strength: r === c ? null : Math.sqrt(own / worst),
+      text: own ? (100 * own).toFixed(own < 0.1 ? 1 : 0) : "",
+    };
+  });
+  cursor = cursor.map((position) => Math.min(position, classes.length - 1));
+  const open = (current()?.pair.classes ?? [-1]).map((index) => classes.indexOf(index));
+  const outlined = open.includes(-1) ? [] : [open, open.toReversed()];
+  if (canvas.matches(":focus-visible")) outlined.push(cursor);
+  for (const [x, y] of outlined)
+    chart.outline([x, y, x + 1, y + 1], themeColor("ink"), classes.length > 30 ? 1 : 2);
   describeCursor();
 }
 
 function listPairs() {
-  const { ranked } = currentModel();
-  const rows = ranked.map(({ indices, errors, rate, low, high }) => {
+  const ranked = rankedPairs();
+  const rows = ranked.map(({ classes, errors, rate, low, high, place, isTied }) => {
     const meter = element("span", { className: "meter" });
     meter.style.width = `${(100 * rate) / (ranked[0].rate || 1)}%`;
-    const name = pairByKey(pairKey(indices))
-      ? button(titleOf(indices), () => openPair(indices))
-      : titleOf(indices);
+    const name = pairByKey(pairKey(classes))
+      ? button(titleOf(classes), () => openPair(classes))
+      : titleOf(classes);
     const range = `${percent(rate)} (${percent(low).slice(0, -2)} to ${percent(high).slice(0, -2)})`;
-    const line = row("td", [name, whole(errors), element("span", {}, range, meter)]);
-    line.dataset.pair = pairKey(indices);
-    return Object.assign(line, { onclick: () => openPair(indices) });
+    const rank = `${place}${isTied ? "=" : ""}`;
+    const line = row("td", [rank, name, whole(errors), element("span", {}, range, meter)]);
+    line.dataset.pair = pairKey(classes);
+    return Object.assign(line, { onclick: () => openPair(classes) });
   });
-  byId("ranking").replaceChildren(row("th", ["Pair", "Errors", "Both error rates added"]), ...rows);
+  const caption = ranked.length
+    ? "The error rate is how often either class is taken for the other, averaged over the two. A pair shares its rank (=) with one above it if their intervals overlap."
+    : "No class is taken for another here.";
+  byId("ranking").replaceChildren(
+    element("caption", { className: "note" }, caption),
+    row("th", ["Rank", "Pair", "Errors", "Error rate"]),
+    ...rows,
+  );
+  announce(byId("matrix-notice"), { split: confusionNow().split });
 }
 
 function markOpenPair() {
@@ -94,25 +85,22 @@ function markOpenPair() {
 function point(event) {
   const cell = [chart.x.invert(event.offsetX), chart.y.invert(event.offsetY)].map(Math.floor);
   const inside = cell.every(
-    (position) => position >= 0 && position < currentModel().matrix.classes.length,
+    (position) => position >= 0 && position < currentModel().matrixClasses.length,
   );
   if (inside) cursor = cell;
   describeCursor();
   return inside;
 }
 
-const openCursor = () =>
-  openPair(cursor.map((position) => currentModel().matrix.classes[position]));
-
 export function showInterference() {
-  watch(["model"], listPairs);
-  watch(["model", "pair"], markOpenPair);
-  watch(["model", "pair"], drawMatrix);
+  watch(["model", "split", "epoch"], listPairs);
+  watch(SELECTION, markOpenPair);
+  watch(SELECTION, drawMatrix);
   canvas.onpointermove = point;
-  canvas.onclick = (event) => point(event) && openCursor();
+  canvas.onclick = (event) => point(event) && openPair(cursorClasses());
   canvas.onfocus = canvas.onblur = drawMatrix;
   canvas.onkeydown = (event) => {
-    if (event.key === "Enter") openCursor();
+    if (event.key === "Enter") openPair(cursorClasses());
     if (!ARROWS[event.key]) return;
     event.preventDefault();
     cursor = cursor.map((position, axis) => Math.max(0, position + ARROWS[event.key][axis]));

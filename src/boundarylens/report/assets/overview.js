@@ -2,11 +2,12 @@
 
 import { Chart } from "report/chart.js";
 import { classColor, pixel, themeColor } from "report/colors.js";
-import { currentModel, pairByKey, pairKey } from "report/current.js";
-import { ARROWS, byId, canvasById, choices, element, percent, whole } from "report/dom.js";
-import { openPair } from "report/interference.js";
+import { currentModel, pairByKey, pairKey, samplesOf } from "report/current.js";
+import { ARROWS, byId, canvasById, choices, element, key, percent, whole } from "report/dom.js";
 import { sampleCard, tooltip } from "report/samples.js";
-import { state, update, watch } from "report/state.js";
+import { announce } from "report/scope.js";
+import { openPair } from "report/selectors.js";
+import { SELECTION, state, update, watch } from "report/state.js";
 
 const REACH = 30; // pixels from the pointer to the sample that it means
 const canvas = canvasById("overview-map");
@@ -53,13 +54,8 @@ function drawSamples({ x, y, label, prediction, nearness, names }) {
     context.globalAlpha = 1;
     if (label[n] !== prediction[n]) context.stroke();
   }
-  for (const [index, across, up] of names) {
-    const [text, place] = [currentModel().classNames[index], [chart.x(across), chart.y(up)]];
-    const style = { align: /** @type {const} */ ("center"), bold: true, size: 13, room: 130 };
-    for (const [dx, dy] of d3.cross([-1.5, 0, 1.5], [-1.5, 0, 1.5]))
-      chart.text(text, place[0] + dx, place[1] + dy, { ...style, color: themeColor("card") });
-    chart.text(text, place[0], place[1], { ...style, color: themeColor("ink") });
-  }
+  for (const [index, across, up] of names)
+    chart.label(currentModel().classNames[index], across, up);
 }
 
 /** @param {Overview} map */
@@ -84,27 +80,21 @@ function describe({ features, notes, label, labels, strength, prediction, nearne
     label,
     labels.filter((_, cell) => strength[cell] > 0),
   );
-  const keys = d3.sort(seen).map((index) => {
-    const swatch = element("span", { className: "swatch" });
-    swatch.style.background = classColor(index);
-    return element("li", {}, swatch, classNames[index]);
-  });
+  const keys = d3.sort(seen).map((index) => key(classNames[index], classColor(index)));
   if (label.some((own, n) => own !== prediction[n]))
     keys.push(element("li", { className: "note" }, "A ring marks an error."));
-  if (nearness)
-    keys.push(element("li", { className: "note" }, "Faint dots are far from this slice."));
+  if (nearness) keys.push(element("li", { className: "note" }, "Faint dots are off this slice."));
   byId("overview-legend").replaceChildren(...keys);
 }
 
 function draw() {
-  const [{ overviews, splitTitles }, map] = [currentModel(), shown()];
+  const [{ overviews }, map] = [currentModel(), shown()];
   const names = overviews.map((each, n) => [n, each.features?.join(" × ") ?? "Data map"]);
   byId("overview-choice").hidden = overviews.length < 2;
   choices("overview-choice", Object.fromEntries(names), String(overviews.indexOf(map)), (n) =>
     update({ overview: Number(n) }),
   );
-  const split = (splitTitles[map.split] ?? map.split).concat(" samples").replace("all ", "");
-  const title = `fidelity ${percent(map.fidelity)} · ${whole(map.x.length)} ${split}`;
+  const title = `fidelity ${percent(map.fidelity)} · ${whole(map.x.length)} ${samplesOf(map.split)}`;
   const left = map.categories[1] ? 104 : 62;
   chart = new Chart(canvas, title, map.features ? { left } : { left: 0, right: 0, bottom: 0 });
   chart.scales(d3.scaleLinear(map.edges.x, [0, 1]), d3.scaleLinear(map.edges.y, [0, 1]));
@@ -161,6 +151,7 @@ function openFocused() {
 
 export function showOverview() {
   watch(["model", "overview"], draw);
+  watch(SELECTION, () => announce(byId("overview-notice"), { split: shown().split, last: true }));
   canvas.onpointermove = point;
   canvas.onpointerleave = canvas.onblur = () => focus(-1);
   canvas.onclick = (event) => {

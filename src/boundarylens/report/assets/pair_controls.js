@@ -1,18 +1,20 @@
 // What surrounds the pair map: its switches and captions, the pinned sample and the selection.
 
-import { current, hardestFirst, sampleAt, titleOf } from "report/current.js";
+import { current, hardestFirst, sampleAt, scopeOf, titleOf } from "report/current.js";
 import { button, byId, choices, element, percent, whole } from "report/dom.js";
+import { thirdClassPoints } from "report/pair_map.js";
 import { gallery, sampleCard } from "report/samples.js";
-import { numbersIn, state, update, watch } from "report/state.js";
+import { announce } from "report/scope.js";
+import { numbersIn, SELECTION, state, update, watch } from "report/state.js";
 
 const VIEWS = {
   neighbors: [
     "Neighbour map",
-    "The samples on their first two principal components, over the class that the head gives to the mean of the ten nearest. With a linear head the real boundary is flat, so bends show what two components cannot separate. Cells far from any sample fade.",
+    "The samples lie on the two main directions of their embedding, over the class predicted for their ten nearest neighbours' mean. Bends show what two directions cannot separate.",
   ],
   exact: [
     "Exact view",
-    "Across is each sample's signed distance to the real boundary, the vertical line, so every sample lies on the side that the model predicts.",
+    "The vertical line is the real boundary between the two classes. A sample lies on the side of the one that the model prefers, even if it predicts a third class.",
   ],
   decision: [
     "Decision space",
@@ -24,25 +26,29 @@ function showControls() {
   const now = current();
   byId("pair").hidden = !now;
   if (!now) return;
-  const { model, pair, split, views } = now;
+  const { pair, views } = now;
   byId("pair-title").textContent = titleOf(pair.classes).replace(" / ", " and ");
   byId("view-note").textContent = VIEWS[now.view][1];
   const viewNames = Object.fromEntries(views.map((view) => [view, VIEWS[view][0]]));
   choices("views", viewNames, now.view, (view) => update({ view, zoom: "1,0,0", box: "" }));
-  const splitNames = Object.fromEntries(
-    Object.keys(pair.splits).map((name) => [name, `${model.splitTitles[name]} samples`]),
-  );
-  choices("splits", splitNames, now.splitName, (name) => update({ split: name, pin: -1 }));
-  choices("tools", { pan: "Drag to pan", select: "Drag to select" }, state.tool, (tool) =>
-    update({ tool }),
-  );
+  choices("tools", { pan: "Pans", select: "Selects" }, state.tool, (tool) => update({ tool }));
+  byId("map-caption").textContent = caption(now).filter(Boolean).join(" ");
+  announce(byId("pair-notice"), scopeOf(now));
+}
+
+/** @param {import("report/current.js").Current} now */
+function caption(now) {
+  const [drawn, total] = [now.split.index.length, now.split.total];
   const fidelity = now.frame.neighbors?.fidelity;
-  const agreement =
-    fidelity === undefined
-      ? ""
-      : ` Fidelity: the neighbour map agrees with the model at ${percent(fidelity)} of the samples.`;
-  byId("map-caption").textContent =
-    `${whole(split.index.length)} of ${whole(split.total)} samples drawn.${agreement}`;
+  const third = now.view === "exact" && thirdClassPoints(now).length;
+  return [
+    drawn < total
+      ? `${whole(drawn)} of ${whole(total)} samples are drawn: a quarter are the hardest of each class, and the rest are random, so errors look commoner than they are.`
+      : `All ${whole(total)} samples are drawn.`,
+    now.view === "neighbors" &&
+      `The map agrees with the model at ${percent(fidelity ?? 0)} of the samples, which is its fidelity.`,
+    third && `A cross marks the ${whole(third)} that are predicted as a third class.`,
+  ];
 }
 
 function showPinned() {
@@ -69,14 +75,16 @@ function showSelection() {
   gallery(
     byId("selection"),
     samples,
+    scopeOf(now),
     "selection.csv",
     button("Clear", () => update({ box: "" })),
+    element("span", { className: "note" }, "A box selects among the drawn samples."),
   );
 }
 
 export function showPairControls() {
-  watch(["model", "pair", "split", "view", "tool", "frame"], showControls);
-  watch(["model", "pair", "split", "frame", "pin"], showPinned);
-  watch(["model", "pair", "split", "view", "frame", "box"], showSelection);
+  watch([...SELECTION, "view", "tool"], showControls);
+  watch([...SELECTION, "pin"], showPinned);
+  watch([...SELECTION, "view", "box"], showSelection);
   byId("reset-zoom").onclick = () => update({ zoom: "1,0,0" });
 }

@@ -2,9 +2,10 @@
 
 import { Chart, scaleOver } from "report/chart.js";
 import { seriesColor, themeColor } from "report/colors.js";
-import { current } from "report/current.js";
+import { current, scopeOf } from "report/current.js";
 import { byId, canvasById, element, percent, short } from "report/dom.js";
-import { watch } from "report/state.js";
+import { announce } from "report/scope.js";
+import { SELECTION, watch } from "report/state.js";
 
 /** @typedef {import("report/current.js").Current} Current */
 
@@ -35,12 +36,20 @@ function drawSpectrum({ pair, position, firstTrained }) {
     chart.line(points, themeColor("accent"));
     chart.dot(points[0][0], points[0][1], 3, { fill: themeColor("accent") });
   });
-  const rank =
-    spectrum.rank === null
-      ? "No rank in half precision"
-      : `Rank ${spectrum.rank} of ${eigenvalues.length}`;
   byId("spectrum-caption").textContent =
-    `${rank}; effective rank ${short(spectrum.effective_rank)}. A steep fall means that few directions carry the pair.`;
+    `${rankOf(spectrum.rank, eigenvalues.length, pair.splits.train.total)} Weighted by their size, about ${short(spectrum.effective_rank)} of them count (the effective rank). A steep fall means that few directions carry the pair.`;
+}
+
+/**
+ * @param {number | null} rank
+ * @param {number} width
+ * @param {number} samples
+ */
+function rankOf(rank, width, samples) {
+  if (rank === null) return `The ${width} directions have no rank in half precision.`;
+  if (rank >= samples && samples < width)
+    return `The pair has fewer samples (${samples}) than directions (${width}), so its rank only counts the samples.`;
+  return `The features use ${rank} of their ${width} directions (their rank).`;
 }
 
 /**
@@ -120,12 +129,13 @@ function drawComplexity(now) {
 
 export function showPairCurves() {
   const tile = (/** @type {string} */ id, /** @type {string} */ note) =>
-    element("figure", {}, element("canvas", { id }), element("figcaption", {}, note));
+    element("figure", {}, element("canvas", { id, role: "img" }), element("figcaption", {}, note));
   byId("complexity").append(...COMPLEXITY.map(([key, , note]) => tile(key, note)));
-  watch(["model", "pair", "frame"], () => {
+  watch(SELECTION, () => {
     const now = current();
-    byId("measures").hidden = byId("complexity").hidden = !now?.pair.measures.length;
+    byId("measures").hidden = !now?.pair.measures.length;
     if (!now?.pair.measures.length) return;
+    announce(byId("measures-notice"), { ...scopeOf(now), split: "train" });
     byId("complexity").classList.toggle("still", now.pair.measures.length === 1);
     for (const draw of [drawSpectrum, drawVariance, drawComplexity]) draw(now);
   });

@@ -4,16 +4,18 @@ import { current, hardestFirst, sampleAt } from "report/current.js";
 import { ARROWS, canvasById } from "report/dom.js";
 import { currentZoom, drawPair } from "report/pair_map.js";
 import { sampleCard, tooltip } from "report/samples.js";
-import { state, update, watch } from "report/state.js";
+import { SELECTION, state, update, watch } from "report/state.js";
 
 const REACH = 12;
+const SLIP = 5; // pixels that a pointer may move in what is still a click
 const canvas = canvasById("map");
 const surface = d3.select(canvas);
 /** @type {import("report/chart.js").Chart} */
 let chart;
 let focused = -1;
-/** @type {number[] | null} */
+/** @type {{corner: number[], x: number, y: number} | null} */
 let dragStart = null;
+let hasDragged = false;
 
 const plotSize = () => [chart.box.right - chart.box.left, chart.box.bottom - chart.box.top];
 const joined = (/** @type {number[]} */ numbers) =>
@@ -25,19 +27,23 @@ const zoom = d3.zoom();
 // d3 measures from the canvas's corner, in pixels; the state from the plot's, in shares of it.
 zoom
   .scaleExtent([0.5, 500])
+  .clickDistance(SLIP)
   .wheelDelta((event) => -Math.sign(event.deltaY) * Math.min(0.4, Math.abs(event.deltaY) / 50))
   .filter((event) =>
     event.type === "wheel" ? event.ctrlKey || event.metaKey : state.tool === "pan" && !event.button,
   )
   .on("zoom", ({ transform: { k, x, y } }) => {
     const [width, height] = plotSize();
-    update({
-      zoom: joined([
-        k,
-        (x + (k - 1) * chart.box.left) / width,
-        (y + (k - 1) * chart.box.top) / height,
-      ]),
-    });
+    update(
+      {
+        zoom: joined([
+          k,
+          (x + (k - 1) * chart.box.left) / width,
+          (y + (k - 1) * chart.box.top) / height,
+        ]),
+      },
+      "zoom",
+    );
   });
 
 function draw() {
@@ -103,31 +109,33 @@ const KEYS = {
 };
 
 export function showPairMap() {
-  watch(["model", "pair", "split", "view", "frame", "zoom"], () => {
+  watch([...SELECTION, "view", "zoom"], () => {
     focused = -1;
     tooltip(null);
   });
-  watch(["model", "pair", "split", "view", "frame", "zoom", "pin", "box"], draw);
+  watch([...SELECTION, "view", "zoom", "pin", "box"], draw);
   surface.call(zoom);
   const place = (/** @type {MouseEvent} */ event) => [
     chart.x.invert(event.offsetX),
     chart.y.invert(event.offsetY),
   ];
   canvas.onpointerdown = (event) => {
+    hasDragged = false;
     if (state.tool !== "select") return;
-    dragStart = place(event);
+    dragStart = { corner: place(event), x: event.clientX, y: event.clientY };
     canvas.setPointerCapture(event.pointerId);
   };
   canvas.onpointermove = (event) => {
-    if (dragStart) update({ box: joined([...dragStart, ...place(event)]) });
-    else focus(nearest(event));
+    if (!dragStart) return focus(nearest(event));
+    hasDragged ||= Math.hypot(event.clientX - dragStart.x, event.clientY - dragStart.y) > SLIP;
+    if (hasDragged) update({ box: joined([...dragStart.corner, ...place(event)]) }, "box");
   };
   canvas.onpointerup = () => {
     dragStart = null;
   };
   canvas.onmouseleave = canvas.onblur = () => focus(-1);
   canvas.onclick = (event) => {
-    if (state.tool === "select") return;
+    if (hasDragged) return;
     focus(nearest(event));
     pinFocused();
   };

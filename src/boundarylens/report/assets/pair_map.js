@@ -2,7 +2,7 @@
 
 import { Chart } from "report/chart.js";
 import { classColor, pixel, themeColor } from "report/colors.js";
-import { titleOf } from "report/current.js";
+import { samplesOf, titleOf } from "report/current.js";
 import { canvasById, percent } from "report/dom.js";
 import { numbersIn, state } from "report/state.js";
 
@@ -139,6 +139,30 @@ function drawPoints(chart, { projection: { x, y }, split: { second } }, colors) 
 }
 
 /**
+ * The points that the model gives to neither class of the pair.
+ * @param {Current} now
+ */
+export const thirdClassPoints = ({ pair, frame: { prediction } }) =>
+  d3.filter(prediction.keys(), (point) => !pair.classes.includes(prediction[point]));
+
+/**
+ * @param {Chart} chart
+ * @param {Current} now
+ */
+function crossOutThirdClass(chart, now) {
+  const [{ x, y }, context] = [now.projection, chart.context];
+  const arm = x.length > FEW_POINTS ? 2 : 3;
+  context.beginPath();
+  for (const point of thirdClassPoints(now))
+    for (const side of [-arm, arm]) {
+      context.moveTo(chart.x(x[point]) - arm, chart.y(y[point]) - side);
+      context.lineTo(chart.x(x[point]) + arm, chart.y(y[point]) + side);
+    }
+  Object.assign(context, { strokeStyle: themeColor("ink"), lineWidth: 0.9 });
+  context.stroke();
+}
+
+/**
  * The pinned sample with its path so far, the sample in focus, and the selected box.
  * @param {Chart} chart
  * @param {Current} now
@@ -161,17 +185,7 @@ function drawMarks(chart, { split, view, position, projection, firstTrained }, f
     chart.dot(projection.x[point], projection.y[point], 7, { stroke: ink });
   }
   const box = numbersIn(state.box, 4);
-  if (box)
-    chart.line(
-      [
-        [0, 1],
-        [2, 1],
-        [2, 3],
-        [0, 3],
-        [0, 1],
-      ].map(([a, b]) => [box[a], box[b]]),
-      themeColor("accent"),
-    );
+  if (box) chart.outline(box, themeColor("accent"));
 }
 
 /**
@@ -184,7 +198,7 @@ export function drawPair(now, focused) {
     now.projection.fidelity === undefined ? [] : [`fidelity ${percent(now.projection.fidelity)}`];
   const title = [
     ...fidelity,
-    `${model.splitTitles[splitName]} samples`,
+    samplesOf(splitName),
     checkpoints[position]?.label ?? titleOf(pair.classes),
   ];
   const chart = new Chart(canvasById("map"), title.join(" · "), { top: 42 });
@@ -194,13 +208,14 @@ export function drawPair(now, focused) {
   chart.scales(x, y).axes(across, up);
   chart.legend(
     pair.classes.map((index, side) => [
-      `${model.classNames[index]}: recall ${percent(frame.recall[side])}`,
+      `${percent(frame.recall[side])} right: ${model.classNames[index]}`,
       colors[side],
     ]),
   );
   chart.clipped(() => {
     drawRegions(chart, now, colors);
     drawPoints(chart, now, colors);
+    if (now.view === "exact") crossOutThirdClass(chart, now);
     drawMarks(chart, now, focused);
   });
   return chart;

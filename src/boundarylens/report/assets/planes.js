@@ -3,7 +3,7 @@
 import { Chart, edges } from "report/chart.js";
 import { classColor, pixel, themeColor } from "report/colors.js";
 import { report } from "report/data.js";
-import { ARROWS, byId, choices, element, percent, short, whole } from "report/dom.js";
+import { ARROWS, byId, element, key, menu, percent, short, whole } from "report/dom.js";
 import { state, update, watch } from "report/state.js";
 
 /** @type {Record<string, string>} */
@@ -16,6 +16,7 @@ const KINDS = {
   noise: "Noise",
 };
 const THUMBNAIL = 40;
+const NAMED_SHARE = 0.05; // of the plane; a smaller class is named in the legend only
 
 /** @type {Chart[]} */
 let charts = [];
@@ -35,7 +36,12 @@ function blendedImage({ side = 1, pixels = [] }, weights) {
       image.data[4 * n + channel] = d3.sum(weights, (w, k) => w * pixels[k][3 * n + channel]);
     image.data[4 * n + 3] = 255;
   }
-  const canvas = element("canvas", { width: side, height: side });
+  const canvas = element("canvas", {
+    width: side,
+    height: side,
+    role: "img",
+    ariaLabel: "The blend",
+  });
   canvas.getContext("2d")?.putImageData(image, 0, 0);
   return canvas;
 }
@@ -75,13 +81,36 @@ function drawAnchors(chart, plane) {
   });
 }
 
+/** @type {WeakMap<Regions, number[][]>} */
+const namePlaces = new WeakMap();
+
+/**
+ * Each large class, with the column and row of its cell nearest to its centre.
+ * @param {Regions} regions
+ * @param {number} size
+ */
+function placesOfNames(regions, size) {
+  const at = (/** @type {number} */ cell) => [cell % size, Math.floor(cell / size)];
+  const find = () =>
+    d3
+      .groups(regions.labels.keys(), (cell) => regions.labels[cell])
+      .filter(([, cells]) => cells.length > NAMED_SHARE * size * size)
+      .map(([label, cells]) => {
+        const [x, y] = [0, 1].map((axis) => d3.mean(cells, (cell) => at(cell)[axis]) ?? 0);
+        const nearest = d3.least(cells, (cell) => Math.hypot(at(cell)[0] - x, at(cell)[1] - y));
+        return [label, ...at(nearest ?? 0)];
+      });
+  if (!namePlaces.has(regions)) namePlaces.set(regions, find());
+  return namePlaces.get(regions) ?? [];
+}
+
 /**
  * @param {HTMLCanvasElement} canvas
  * @param {Plane} plane
  * @param {Regions} regions
  */
-function drawRegions(canvas, plane, { title, labels, confidence, disputed }) {
-  const { grid } = plane;
+function drawRegions(canvas, plane, regions) {
+  const [{ grid }, { title, labels, confidence, disputed }] = [plane, regions];
   const heading = disputed ? `Disagree on ${percent(d3.mean(disputed) ?? 0)}` : title;
   const chart = new Chart(canvas, heading, { left: 0, right: 0, bottom: 0, top: 24 });
   chart.scales(
@@ -98,6 +127,9 @@ function drawRegions(canvas, plane, { title, labels, confidence, disputed }) {
   };
   chart.cells(grid, shade, false);
   drawAnchors(chart, plane);
+  const [across, up] = [grid.x, grid.y].map((span) => d3.scaleLinear([0, grid.size - 1], span));
+  for (const [label, column, row] of disputed ? [] : placesOfNames(regions, grid.size))
+    chart.label(plane.classNames[label], across(column), up(row), 11.5);
   chart.dot(
     d3.interpolateNumber(...grid.x)(cursor[0]),
     d3.interpolateNumber(...grid.y)(cursor[1]),
@@ -159,6 +191,7 @@ function panel(regions, position) {
   const canvas = element("canvas", {
     id: `plane-${position}`,
     tabIndex: 0,
+    role: "application",
     ariaLabel: `Decision regions of ${regions.title}`,
   });
   canvas.onpointermove = ({ offsetX, offsetY }) => {
@@ -180,11 +213,7 @@ function panel(regions, position) {
 /** @param {Plane} plane */
 function showLegend({ maps, anchorLabels, classNames, mislabeled }) {
   const seen = d3.sort(d3.union(...maps.map((each) => each.labels), anchorLabels ?? []));
-  const items = seen.map((index) => {
-    const swatch = element("span", { className: "swatch" });
-    swatch.style.background = classColor(index);
-    return element("li", {}, swatch, classNames[index]);
-  });
+  const items = seen.map((index) => key(classNames[index], classColor(index)));
   byId("plane-legend").replaceChildren(
     ...items,
     ...(mislabeled.includes(true) ? [element("li", {}, "× mislabeled anchor")] : []),
@@ -195,21 +224,18 @@ export function showPlanes() {
   byId("planes").hidden = !report.planes.length;
   if (!report.planes.length) return;
   byId("plane-maps").append(...currentPlane().maps.map(panel));
-  const names = Object.fromEntries(
-    report.planes.map((plane, n) => [n, `${n + 1}. ${KINDS[plane.kind]}`]),
-  );
+  const names = report.planes.map((plane, n) => `${n + 1}. ${KINDS[plane.kind]}`);
   watch(["plane"], () => {
     const plane = currentPlane();
-    choices("plane-choice", names, String(report.planes.indexOf(plane)), (n) =>
-      update({ plane: Number(n) }),
-    );
+    menu("plane-choice", names, report.planes.indexOf(plane), (n) => update({ plane: n }));
+    byId("planes").dataset.about = KINDS[plane.kind];
     byId("plane-maps")
       .querySelectorAll("figcaption")
       .forEach((caption, n) => {
         const regions = plane.maps[n];
         caption.textContent = regions.disputed
           ? `${regions.title}: solid where they differ.`
-          : `${whole(regions.queries)} queries; ${regions.audit}.`;
+          : `The model was asked at ${whole(regions.queries)} points; ${regions.audit}.`;
       });
     showLegend(plane);
     inspect(cursor);

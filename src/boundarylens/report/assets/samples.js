@@ -1,5 +1,6 @@
 // Showing samples: one as a card or a tooltip, many as a gallery.
 
+import { currentModel, currentPosition } from "report/current.js";
 import { report } from "report/data.js";
 import { button, byId, element, short, whole } from "report/dom.js";
 import { saveCsv } from "report/download.js";
@@ -43,19 +44,36 @@ export function tooltip(content, x = 0, y = 0) {
   const node = byId("tooltip");
   node.hidden = content === null;
   node.replaceChildren(content ?? "");
-  node.style.left = `${Math.max(4, Math.min(x + 14, innerWidth - node.offsetWidth - 8))}px`;
-  node.style.top = `${y + 14 + node.offsetHeight > innerHeight ? y - node.offsetHeight - 14 : y + 14}px`;
+  const { clientWidth, clientHeight } = document.documentElement;
+  const { offsetWidth: wide, offsetHeight: high } = node;
+  node.style.left = `${Math.max(4, Math.min(x + 14, clientWidth - wide - 4))}px`;
+  node.style.top = `${Math.max(4, y + 14 + high > clientHeight ? y - high - 14 : y + 14)}px`;
+}
+
+/**
+ * The samples as rows of an export.
+ * @param {Sample[]} samples
+ * @param {Scope} scope
+ */
+function records(samples, { split = "train", last }) {
+  const { name, splitTitles, checkpoints, sources } = currentModel();
+  const epoch = checkpoints.at(last ? -1 : currentPosition())?.epoch;
+  const found = new Map(sources[split].map(([index, row, file]) => [index, { row, file }]));
+  return samples.map((sample) => ({
+    ...{ model: name, split: splitTitles[split], epoch, row: sample.index },
+    ...{ ...sample, ...found.get(sample.index) },
+    input: report.catalog.pictures ? "" : report.catalog.texts[sample.entry],
+  }));
 }
 
 /**
  * @param {HTMLElement} target
  * @param {Sample[]} samples
+ * @param {Scope} scope
  * @param {string} file
  * @param {Node[]} controls
  */
-export function gallery(target, samples, file, ...controls) {
-  const records = () =>
-    samples.map(({ entry, ...rest }) => ({ ...rest, input: report.catalog.texts[entry] ?? "" }));
+export function gallery(target, samples, scope, file, ...controls) {
   const cut = samples.length > MOST_SHOWN ? `; the hardest ${MOST_SHOWN} are shown` : "";
   const count = element("strong", {}, `${whole(samples.length)} samples${cut}`);
   target.replaceChildren(
@@ -63,12 +81,12 @@ export function gallery(target, samples, file, ...controls) {
       "div",
       { className: "controls" },
       count,
-      button("Download CSV", () => saveCsv(records(), file)),
+      button("Download CSV", () => saveCsv(records(samples, scope), file)),
       ...controls,
     ),
     element(
       "div",
-      { className: "gallery", tabIndex: 0 },
+      { className: "gallery", tabIndex: 0, role: "group", ariaLabel: "Samples" },
       ...samples.slice(0, MOST_SHOWN).map(sampleCard),
     ),
   );

@@ -10,7 +10,10 @@ import { watch } from "report/state.js";
 const BINS = 20;
 
 /** @param {Measure} measure */
-function drawDistribution({ name, title, unit, over, scores }) {
+function drawDistribution({ name, title, unit, over, scores: all }) {
+  // One model's parts are set against each other, and several models as wholes.
+  const [parts, wholes] = [true, false].map((kind) => all.filter(({ isPart }) => isPart === kind));
+  const scores = wholes.length === 1 && parts.length ? parts : wholes;
   const [least = 0, most = 1] = d3.extent(scores.flatMap((score) => score.values));
   const counts = scores.every((score) => score.values.every(Number.isInteger));
   const width = counts ? Math.ceil((most - least + 1) / (2 * BINS)) : (most - least) / BINS || 1;
@@ -54,6 +57,17 @@ function drawComparison({ names, matrix }) {
   }));
 }
 
+/** @param {Measure} measure */
+function differences({ name, title, over }) {
+  return report.differences
+    .filter(({ measure }) => measure === name)
+    .map((each) => {
+      const verdict = each.real ? "a real difference" : "no clear difference";
+      const value = `${withInterval(each)} on the same ${over}: ${verdict}`;
+      return [title, `${each.model} minus ${each.minus}`, value];
+    });
+}
+
 function listScores() {
   const { comparison: found, measures } = report;
   const cells = d3
@@ -67,7 +81,10 @@ function listScores() {
         ]
       : [];
   const rows = [
-    ...measures.flatMap(({ title, scores }) => scores.map((s) => [title, s.name, withInterval(s)])),
+    ...measures.flatMap((measure) => [
+      ...measure.scores.map((score) => [measure.title, score.name, withInterval(score)]),
+      ...differences(measure),
+    ]),
     ...cells.map(([r, c]) => ["reproducibility", ...agreement(r, c)]),
   ];
   byId("score-table").replaceChildren(
@@ -85,7 +102,7 @@ export function showScores() {
       {},
       `${description} The band is the interval of the ${centre}.`,
     );
-    const canvas = element("canvas", { id: name, ariaLabel: title });
+    const canvas = element("canvas", { id: name, role: "img", ariaLabel: title });
     byId("comparison-part").before(element("figure", {}, canvas, caption));
   }
   listScores();

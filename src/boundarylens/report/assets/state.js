@@ -1,12 +1,15 @@
-// What the reader has chosen. All of it lives in the URL's fragment, so a link shares the view.
+// What the reader has chosen. All of it lives in the URL's fragment, so a link shares the view,
+// and each step is an entry of the history, so Back undoes it.
 
 const DEFAULTS = {
+  /** The id of the part of the page that is in view. */
+  at: "top",
   model: 0,
+  split: "test",
+  /** Empty for the last checkpoint. */
+  epoch: "",
   /** Two class indices, as "3-5"; empty for the worst pair. */
   pair: "",
-  /** A checkpoint's position; -1 for the last. */
-  frame: -1,
-  split: "train",
   view: "neighbors",
   tool: "pan",
   /** A sample's index in its split; -1 for none. */
@@ -15,61 +18,98 @@ const DEFAULTS = {
   box: "",
   /** The scale, and the shift as shares of the map's size. */
   zoom: "1,0,0",
-  triple: 0,
+  hard: "pair",
   turn: "0.6,0.35",
-  forecast: -1,
   plane: 0,
   overview: 0,
 };
 
 /** @typedef {typeof DEFAULTS} State */
 
-/** @type {State} */
-export const state = { ...DEFAULTS, ...fromFragment() };
+/** The keys that hold across every view. */
+export const SELECTION = /** @type {const} */ (["model", "split", "epoch", "pair"]);
 
-/** @type {{keys: (keyof State)[], render: () => void}[]} */
+/** @type {State} */
+export const state = stateIn(location.hash);
+
+/** @type {{keys: readonly (keyof State)[], render: () => void}[]} */
 const watchers = [];
+// A notebook's inline frame has no URL to write to.
+const hasUrl = location.protocol !== "about:";
+let lastGesture = "";
 let pendingWrite = 0;
 
-function fromFragment() {
-  const given = new URLSearchParams(location.hash.slice(1));
+/**
+ * @param {string} fragment
+ * @returns {State}
+ */
+export function stateIn(fragment) {
+  const given = new URLSearchParams(fragment.slice(1));
   const entries = Object.entries(DEFAULTS).map(([key, fallback]) => {
     const text = given.get(key);
     if (text === null) return [key, fallback];
     if (typeof fallback === "string") return [key, text];
     return [key, Number.isInteger(Number(text)) ? Number(text) : fallback];
   });
-  return /** @type {State} */ (Object.fromEntries(entries));
+  return Object.fromEntries(entries);
 }
 
-function writeFragment() {
-  // A notebook's inline frame has no URL to write to.
-  if (location.protocol === "about:") return;
+/** @param {"pushState" | "replaceState"} how */
+function write(how) {
+  clearTimeout(pendingWrite);
+  pendingWrite = 0;
   const changed = Object.entries(state).filter(
     ([key, value]) => value !== DEFAULTS[/** @type {keyof State} */ (key)],
   );
-  history.replaceState(
-    null,
-    "",
-    `#${new URLSearchParams(changed.map(([k, v]) => [k, String(v)]))}`,
-  );
+  const fragment = new URLSearchParams(changed.map(([key, value]) => [key, String(value)]));
+  if (hasUrl) history[how]("written", "", `#${fragment}`);
+}
+
+/** Browsers throttle a page that rewrites its URL on every frame. */
+function writeSoon() {
+  clearTimeout(pendingWrite);
+  pendingWrite = setTimeout(() => write("replaceState"), 120);
 }
 
 /** @param {Partial<State>} patch */
-export function update(patch) {
-  const keys = /** @type {(keyof State)[]} */ (Object.keys(patch));
-  const changed = keys.filter((key) => state[key] !== patch[key]);
+const changedBy = (patch) =>
+  /** @type {(keyof State)[]} */ (Object.keys(patch)).filter((key) => state[key] !== patch[key]);
+
+/** @param {Partial<State>} patch */
+function apply(patch) {
+  const changed = changedBy(patch);
   Object.assign(state, patch);
   for (const watcher of watchers)
     if (watcher.keys.some((key) => changed.includes(key))) watcher.render();
-  // Browsers throttle a page that rewrites its URL on every frame.
-  clearTimeout(pendingWrite);
-  pendingWrite = setTimeout(writeFragment, 120);
+}
+
+/**
+ * @param {Partial<State>} patch
+ * @param {string} gesture successive updates of one gesture, such as a drag, are a single step
+ */
+export function update(patch, gesture = "") {
+  if (!changedBy(patch).length) return;
+  const continues = gesture && gesture === lastGesture;
+  lastGesture = gesture;
+  if (pendingWrite && !continues) write("replaceState");
+  apply(patch);
+  if (continues) writeSoon();
+  else write("pushState");
+}
+
+/**
+ * Scrolling is no step, but a link should open where it was copied.
+ * @param {string} at
+ */
+export function scrolledTo(at) {
+  if (at === state.at) return;
+  apply({ at });
+  writeSoon();
 }
 
 /**
  * Render now, and again whenever one of `keys` changes.
- * @param {(keyof State)[]} keys
+ * @param {readonly (keyof State)[]} keys
  * @param {() => void} render
  */
 export function watch(keys, render) {
@@ -91,4 +131,8 @@ export function numbersIn(text, count) {
   return numbers.length === count && numbers.every(Number.isFinite) ? numbers : null;
 }
 
-addEventListener("hashchange", () => update(fromFragment()));
+addEventListener("popstate", () => {
+  clearTimeout(pendingWrite);
+  [pendingWrite, lastGesture] = [0, ""];
+  apply(stateIn(location.hash));
+});

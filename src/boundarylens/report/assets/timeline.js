@@ -1,7 +1,8 @@
 // The slider through a run's checkpoints, and playing it.
 
-import { current } from "report/current.js";
-import { byId, element, percent } from "report/dom.js";
+import { current, epochAt, titleOf } from "report/current.js";
+import { button, byId, element, percent } from "report/dom.js";
+import { openPair } from "report/selectors.js";
 import { update, watch } from "report/state.js";
 
 const WHOLE_RUN_MS = 6000;
@@ -21,13 +22,12 @@ function play() {
   byId("play").textContent = "Pause";
   player = d3.timer((elapsed) => {
     const frame = Math.min(last, start + Math.floor(elapsed / Math.min(500, WHOLE_RUN_MS / last)));
-    update({ frame });
+    update({ epoch: epochAt(frame) }, "timeline");
     if (frame === last) pause();
   });
 }
 
 function setUp() {
-  pause();
   const { checkpoints = [] } = current() ?? {};
   byId("timeline").hidden = checkpoints.length < 2;
   slider.max = String(Math.max(0, checkpoints.length - 1));
@@ -35,6 +35,17 @@ function setUp() {
     each.milestone ? [element("option", { value: String(position) })] : [],
   );
   byId("milestones").replaceChildren(...ticks);
+  explainAbsence();
+}
+
+function explainAbsence() {
+  const now = current();
+  byId("no-timeline").hidden = !now || now.pair.followed || now.model.checkpoints.length < 2;
+  const others = (now?.model.pairs ?? []).filter((pair) => pair.followed);
+  byId("no-timeline").replaceChildren(
+    "This pair has no timeline; name it with --classes to get one. These have one: ",
+    ...others.map(({ classes }) => button(titleOf(classes), () => openPair(classes))),
+  );
 }
 
 function showPosition() {
@@ -48,11 +59,13 @@ function showPosition() {
 }
 
 export function showTimeline() {
+  watch(["model", "pair"], pause);
   watch(["model", "pair"], setUp);
-  watch(["model", "pair", "frame"], showPosition);
+  addEventListener("popstate", pause);
+  watch(["model", "pair", "epoch"], showPosition);
   slider.oninput = () => {
     pause();
-    update({ frame: slider.valueAsNumber });
+    update({ epoch: epochAt(slider.valueAsNumber) }, "timeline");
   };
   byId("play").onclick = () => (player ? pause() : play());
 }

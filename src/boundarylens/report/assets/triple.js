@@ -2,9 +2,10 @@
 
 import { Chart } from "report/chart.js";
 import { classColor, themeColor } from "report/colors.js";
-import { currentModel, titleOf } from "report/current.js";
-import { ARROWS, byId, canvasById, menu, whole } from "report/dom.js";
-import { numbersIn, state, update, watch } from "report/state.js";
+import { current, currentModel, pairKey } from "report/current.js";
+import { ARROWS, byId, canvasById, whole } from "report/dom.js";
+import { announce } from "report/scope.js";
+import { numbersIn, SELECTION, state, update, watch } from "report/state.js";
 
 const canvas = canvasById("triple");
 const angles = () => numbersIn(state.turn, 2) ?? [0, 0];
@@ -22,9 +23,18 @@ function turned([x, y, z]) {
 
 function draw() {
   const { triples, classNames } = currentModel();
-  const triple = triples[state.triple] ?? triples[0];
+  const open = pairKey(current()?.pair.classes ?? []);
+  const triple = triples.find(({ classes }) => pairKey(classes.slice(0, 2)) === open) ?? triples[0];
+  byId("triple-part").hidden = !triple;
   if (!triple) return;
   const { axes, labels, classes } = triple;
+  announce(byId("triple-notice"), { pair: classes.slice(0, 2), split: "train", last: true });
+  const drawn =
+    labels.length < triple.total
+      ? " A quarter of those drawn are the nearest to another class, and the rest are random."
+      : "";
+  byId("triple-caption").textContent =
+    `The samples lie on the three main directions of their embedding. Drag, or use the arrow keys, to rotate.${drawn}`;
   const chart = new Chart(canvas, `${whole(labels.length)} of ${whole(triple.total)} samples`, {
     left: 0,
     right: 0,
@@ -62,24 +72,17 @@ function draw() {
 
 /** @param {number[]} change */
 const turnBy = (change) =>
-  update({
-    turn: angles()
-      .map((angle, n) => (angle + change[n]).toFixed(2))
-      .join(","),
-  });
+  update(
+    {
+      turn: angles()
+        .map((angle, n) => (angle + change[n]).toFixed(2))
+        .join(","),
+    },
+    "turn",
+  );
 
 export function showTriple() {
-  watch(["model", "triple"], () => {
-    const { triples } = currentModel();
-    byId("structure").hidden = byId("triple-part").hidden = !triples.length;
-    menu(
-      "triple-choice",
-      triples.map((each) => titleOf(each.classes)),
-      triples[state.triple] ? state.triple : 0,
-      (triple) => update({ triple }),
-    );
-  });
-  watch(["model", "triple", "turn"], draw);
+  watch([...SELECTION, "turn"], draw);
   canvas.onpointerdown = (event) => canvas.setPointerCapture(event.pointerId);
   canvas.onpointermove = (event) =>
     event.buttons && turnBy([-event.movementX / 100, event.movementY / 100]);
