@@ -8,6 +8,7 @@ import numpy as np
 from boundarylens.analysis.effort import Effort
 from boundarylens.analysis.label_history import LabelHistory, label_history
 from boundarylens.analysis.subjects import Subject, subjects_of
+from boundarylens.arguments import checked
 from boundarylens.data.arrays import Array
 from boundarylens.data.load import load_data
 from boundarylens.diagnosis.pooling import Pool, epoch_weights, judge, memorising
@@ -30,26 +31,69 @@ _LEAST_SKILL = 0.15  # of the way from chance to full accuracy
 
 
 class SuspectLabels(Ranking):
-    """What `suspect_labels` found. Each array lists every sample, the most suspect first.
+    """The labels most likely to be wrong, as `suspect_labels` returns them.
 
-    `indices` are positions in the data, `rows` those in its source, and `files` the files.
-    `labels` and `suggested` are class indices, equal where the label is the likeliest class.
-    `scores` are positive where the evidence is against the label. The first `estimated_count`
-    are likely wrong. `margins[i, j]` is the label's logit minus the top other one at `epochs[j]`.
+    Each array has an entry for every sample, the most suspect first. `print` gives the finding, and
+    a notebook shows the leading suspects.
+
+    Attributes:
+        name: The name of the model or run that judged the labels.
+        split: Whether the "train" or the "test" labels were ranked.
+        class_names: The name of each class index.
+        indices: Each sample's position in the data.
+        rows: Each sample's row in the data's source, which differs from its position in a subset.
+        files: Each sample's file, or None if the data has no files.
+        labels: The given class indices.
+        suggested: The likeliest class indices.
+        scores: The evidence against each label, which is positive where another class is likelier.
+        estimated_count: How many of the first samples are likely to have a wrong label.
+        epochs: The epochs whose evidence was used.
+        weights: How much each of those epochs counted.
+        margins: For each sample and epoch, the label's logit minus the highest other one.
+        warnings: Reasons to doubt the ranking.
+        samples: The inputs that are at hand for pictures, or None.
+        places: Each sample's position among those inputs.
+        has_splits: Whether the data has both a training and a test split.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> from sklearn import datasets, linear_model
+        >>> x, y = datasets.load_iris(return_X_y=True)
+        >>> model = linear_model.LogisticRegression(max_iter=500).fit(x, y)
+        >>> y[7] = 2  # a wrong label: this flower is of class 0
+        >>> found = bl.suspect_labels(model, (x, y))
+        >>> found.to_frame().loc[0, ["label", "suggested"]].tolist()
+        ['2', '0']
+        >>> found.to_dict(count=1)["suspects"][0]["index"], found.numbers()["sample_count"]
+        (7, 150)
+        >>> found.commonest_changes()[0], next(found.table())[:2]
+        (('2', '0', 1), (1, 7))
+        >>> found.save("suspects.csv", count=10)
     """
 
     def to_frame(self) -> Any:
-        """The CSV file's table, as a pandas DataFrame."""
+        """Return a row for each sample, the most suspect first, as in the CSV file."""
         import pandas as pd
 
         return pd.DataFrame(self.table(), columns=COLUMNS)
 
     def to_dict(self, count: int | None = None) -> dict[str, Any]:
-        """The numbers, as the JSON file has them."""
+        """Return the numbers as the JSON file has them.
+
+        Args:
+            count: How many of the most suspect samples to list. By default all are listed.
+        """
         return {"format": "boundarylens-labels", "version": _FORMAT_VERSION} | self.numbers(count)
 
     def save(self, path: PathLike, *, count: int | None = None) -> None:
-        """Write .csv, .json, or .html with pictures. `count` keeps only the most suspect."""
+        """Write the ranking to a file.
+
+        Args:
+            path: The file to write. It ends in .csv, in .json, or in .html for a page with
+                pictures.
+            count: How many of the most suspect samples to write. By default a page has 200 and the
+                other formats have all.
+        """
         suffix = check_suffix(path, FORMATS)
         count = None if count is None else check_count("count", count, 1, 10**9)
         if suffix == ".csv":
@@ -70,11 +114,31 @@ class SuspectLabels(Ranking):
         return markup.framed(self._page(_IN_A_REPORT))
 
 
+@checked
 def suspect_labels(source: Any, data: Any = None, *, split: str = "train") -> SuspectLabels:
     """Rank the samples by how likely their label is wrong, and estimate how many are.
 
-    `source` is a run, whose whole history is used, or a model or an Embedding. Several of them,
-    in a list, pool their evidence. A run needs no `data`, which then adds only the pictures.
+    A run is the best source, because a network usually learns the right labels before it memorises
+    the wrong ones. A single model works best on samples that it was not trained on.
+
+    Args:
+        source: A run, a model or an `Embedding`. Several of them, in a list, pool their evidence.
+        data: The labelled data, as anything that `load_data` takes. An embedding needs none, and
+            for a run it only adds the pictures.
+        split: Whether to rank the "train" or the "test" labels.
+
+    Returns:
+        A `SuspectLabels`, the most suspect first.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> from sklearn import datasets, linear_model
+        >>> x, y = datasets.load_iris(return_X_y=True)
+        >>> model = linear_model.LogisticRegression(max_iter=500).fit(x, y)
+        >>> y[7] = 2  # a wrong label: this flower is of class 0
+        >>> found = bl.suspect_labels(model, (x, y))
+        >>> int(found.indices[0]), int(found.suggested[0])
+        (7, 0)
     """
     if split not in ("train", "test"):
         raise unknown("split", split, ("train", "test"))

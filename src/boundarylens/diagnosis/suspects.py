@@ -77,13 +77,17 @@ class Ranking:
             )
 
     def commonest_changes(self) -> list[tuple[str, str, int]]:
-        """The given class, the suggested one and their count, among the likely wrong labels."""
+        """List the given class, the suggested one and their count among the likely wrong labels."""
         top, names = slice(self.estimated_count), self.class_names
         counts = Counter(zip(self.labels[top].tolist(), self.suggested[top].tolist()))
         return [(names[a], names[b], count) for (a, b), count in counts.most_common()]
 
     def table(self, count: int | None = None) -> Iterator[tuple[Any, ...]]:
-        """The first rows, or all, under `COLUMNS`."""
+        """Yield the rows of the CSV file as tuples.
+
+        Args:
+            count: How many of the most suspect samples to yield. By default all are yielded.
+        """
         for rank in range(len(self))[:count]:
             yield (
                 rank + 1,
@@ -97,6 +101,11 @@ class Ranking:
             )
 
     def numbers(self, count: int | None = None) -> dict[str, Any]:
+        """Return the contents of the JSON file without its format and version.
+
+        Args:
+            count: How many of the most suspect samples to list. By default all are listed.
+        """
         return {
             "name": self.name,
             "split": self.split,

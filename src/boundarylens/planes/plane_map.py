@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from boundarylens.arguments import checked
 from boundarylens.classifier import Classifier
 from boundarylens.errors import BoundaryLensError
 from boundarylens.planes.alignment import SharedClasses
@@ -50,8 +51,26 @@ def plane_maps(
     ]
 
 
+@checked
 def disagreement(a: BoundaryMap, b: BoundaryMap) -> BoundaryMap:
-    """The first map, with `disputed` set wherever the second predicts another class."""
+    """Mark where two models predict different classes on the same plane.
+
+    Args:
+        a: The first model's map of the plane, from `plane_map(model, plane)`.
+        b: The second model's map of the same plane, from `plane_map(model, plane)`. Both must have
+            the same resolution.
+
+    Returns:
+        The first map, with `disputed` set wherever the second differs. `plot.map` draws it.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> models = [lambda x: x[:, 0] > 0, lambda x: x[:, 1] > 0]
+        >>> plane = bl.Plane([-1, -1], [1, -1], [0, 1])
+        >>> first, second = bl.plane_maps(models, plane, resolution=20)
+        >>> float(bl.disagreement(first, second).disputed.mean())
+        0.5
+    """
     if not (a.kind == b.kind == "plane" and np.array_equal(a.x, b.x) and np.array_equal(a.y, b.y)):
         raise BoundaryLensError(
             "these are not maps of one plane at one resolution; make both with the same settings"
