@@ -1,5 +1,6 @@
 """Figures, legends and text, as every plot makes them."""
 
+import re
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
@@ -7,17 +8,29 @@ from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
+from weakref import WeakSet
 
 import matplotlib
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from matplotlib.text import Annotation
 
 from boundarylens.plot.colors import class_color
 from boundarylens.results.maps import BoundaryMap
 
 SMALL = 8
+# A legend's entries that are not classes, and that stay when classes are left out.
+MARKS = DISAGREE, MISLABELED, MISCLASSIFIED, FAR = (
+    "models disagree",
+    "mislabeled anchor",
+    "misclassified",
+    "far from the slice",
+)
+OUR_LEGEND = "_boundarylens"  # its label, since a legend that the user made is left alone
+_LONGEST_NAME = 60
+_own_figures: WeakSet[Figure] = WeakSet()
 # Set by the library's own callers, whose figures only ever go to a file.
 offscreen: ContextVar[bool] = ContextVar("offscreen", default=False)
 
@@ -30,10 +43,23 @@ _WIDE_FONTS = (
 def new_figure(width: float, height: float) -> Figure:
     """Known to pyplot where the user may want it shown, so that plt.show() and notebooks work."""
     if offscreen.get() or not {"matplotlib.pyplot", "ipykernel"} & sys.modules.keys():
-        return Figure(figsize=(width, height), layout="constrained")
-    from matplotlib import pyplot
+        figure = Figure(figsize=(width, height), layout="constrained")
+    else:
+        from matplotlib import pyplot
 
-    return pyplot.figure(figsize=(width, height), layout="constrained")
+        figure = pyplot.figure(figsize=(width, height), layout="constrained")
+    _own_figures.add(figure)
+    return figure
+
+
+def is_own(figure: Any) -> bool:
+    """Whether the library made the figure, and so may resize it and write in its margins."""
+    return figure in _own_figures
+
+
+def shared_by(panels: Sequence[Axes]) -> Any:
+    """Where several panels' legend goes: on the figure or, if that is the user's, on the last."""
+    return panels[0].figure if is_own(panels[0].figure) else panels[-1]
 
 
 def axes_or_new(ax: Axes | None, width: float = 5.6, height: float = 4.2, **options: Any) -> Any:
@@ -43,7 +69,13 @@ def axes_or_new(ax: Axes | None, width: float = 5.6, height: float = 4.2, **opti
 def plain(text: str, limit: int = 28) -> str:
     """A user's text, cut to a length that fits, and safe from being read as mathematics."""
     text = " ".join(text.split())
-    text = text if len(text) <= limit else text[: limit - 1] + "\N{HORIZONTAL ELLIPSIS}"
+    names = text.split(" / ")  # a pair's or a triple's title keeps some of each name
+    if len(text) > limit and 1 < len(names) <= 3 and 8 * len(names) <= limit <= _LONGEST_NAME:
+        return " / ".join(plain(name, (limit + 3) // len(names) - 3) for name in names)
+    if len(text) > limit:
+        # Names that start alike often differ at the end, as seeds and subclasses do.
+        tail = limit // 3 if limit <= _LONGEST_NAME else 0
+        text = f"{text[: limit - tail - 1]}\N{HORIZONTAL ELLIPSIS}{text[len(text) - tail :]}"
     return text.replace("$", r"\$")
 
 
@@ -80,9 +112,16 @@ def label_axes(ax: Axes, x: str, y: str, title: str = "") -> None:
     ax.tick_params(labelsize=SMALL)
 
 
-def caption(target: Any, sentences: Sequence[str]) -> None:
+class Caption(Annotation):
+    """The small print under an axes. Where room is short, the facts stay and the notes may go."""
+
+    facts: Sequence[str]
+    notes: Sequence[str]
+
+
+def caption(target: Any, facts: Sequence[str], notes: Sequence[str] = ()) -> None:
     """Small print under an axes or a figure, where no title that the user sets can cover it."""
-    if not sentences:
+    if not (sentences := [*facts, *notes]):
         return
     is_figure = isinstance(target, Figure)
     inches = target.get_figwidth() if is_figure else target.bbox.width / target.figure.dpi
@@ -91,8 +130,14 @@ def caption(target: Any, sentences: Sequence[str]) -> None:
     if is_figure:
         target.supxlabel(lines, x=0.02, ha="left", **style)
     else:
-        place = {"xycoords": ("axes fraction", target.xaxis.label), "textcoords": "offset points"}
-        target.annotate(lines, (0, 0), (0, -5), va="top", annotation_clip=False, **place, **style)
+        place: Any = {
+            "xycoords": ("axes fraction", target.xaxis.label),
+            "textcoords": "offset points",
+        }
+        place |= {"va": "top", "annotation_clip": False, "clip_on": False}
+        text = Caption(lines, (0, 0), (0, -5), **place, **style)
+        text.facts, text.notes = facts, notes
+        target.add_artist(text)
 
 
 def extent(result: BoundaryMap) -> tuple[float, float, float, float]:
@@ -105,6 +150,17 @@ def extent(result: BoundaryMap) -> tuple[float, float, float, float]:
 
 def class_handles(classes: Iterable[int], names: Sequence[str]) -> list[Any]:
     return [Patch(color=tuple(class_color(c)), label=plain(names[c])) for c in sorted(classes)]
+
+
+def more(count: int) -> str:
+    """The legend's entry for the classes that it leaves out."""
+    return f"and {count:,} more"
+
+
+def classes_in(label: str) -> int:
+    """The number of classes that an entry of a legend stands for."""
+    found = re.fullmatch(r"and ([\d,]+) more", label)
+    return int(found[1].replace(",", "")) if found else 1
 
 
 def side_legend(target: Any, handles: Sequence[Any]) -> None:
@@ -121,8 +177,9 @@ def side_legend(target: Any, handles: Sequence[Any]) -> None:
         ncols=columns,
         **({"loc": "outside right center"} if is_figure else place),
     )
+    legend.set_label(OUR_LEGEND)
     figure = target if is_figure else target.figure
-    if is_figure or len(figure.axes) == 1:
+    if is_figure or (is_own(figure) and len(figure.axes) == 1):
         # The picture keeps its size however long the names are.
         needed = legend.get_window_extent().width / figure.dpi - (0 if is_figure else 1)
         figure.set_figwidth(figure.get_figwidth() + max(0, needed))

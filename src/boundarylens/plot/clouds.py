@@ -9,6 +9,7 @@ from boundarylens.arguments import checked
 from boundarylens.embedding.clouds import Cloud
 from boundarylens.errors import BoundaryLensError
 from boundarylens.plot import canvas
+from boundarylens.plot.fitting import fitted
 from boundarylens.plot.regions import sample_handles, scatter_classes, thinning_note
 
 
@@ -42,7 +43,7 @@ def decision_space(cloud: Cloud, *, ax: Axes | None = None, legend: bool = True)
     ax.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
     if legend:
         canvas.side_legend(ax, sample_handles(cloud.classes, cloud.class_names))
-    return ax
+    return fitted(ax)
 
 
 @checked
@@ -86,4 +87,4 @@ def _triple(cloud: Cloud, ax: Any, legend: bool) -> Axes:
     ax.set_box_aspect(None, zoom=0.85)
     if legend:
         canvas.side_legend(ax, sample_handles(cloud.classes, cloud.class_names))
-    return ax
+    return fitted(ax)

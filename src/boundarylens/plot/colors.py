@@ -8,8 +8,7 @@ from boundarylens.data.arrays import Array
 
 # Found by a search for the ten that stay farthest apart under each kind of colour blindness.
 _FIRST_TEN = "770066 ff9900 005500 0072b2 aa88ff d55e00 00aa99 885566 aaddaa ffaaff"
-_DISTINCT = 256
-_GOLDEN = 0.6180339887
+_USUAL, _DISTINCT = 256, 2048  # colours
 
 
 def oklab(rgb: Array) -> Array:
@@ -24,7 +23,7 @@ def oklab(rgb: Array) -> Array:
 
 
 @cache
-def _palette() -> Array:
+def _palette(count: int) -> Array:
     """After the first ten, each colour is the one farthest from all before it."""
     colors = [np.array(list(bytes.fromhex(code))) / 255 for code in _FIRST_TEN.split()]
     steps = np.linspace(0, 1, 18)
@@ -33,7 +32,7 @@ def _palette() -> Array:
     visible = (lab[:, 0] > 0.35) & (lab[:, 0] < 0.88)
     candidates, lab = candidates[visible], lab[visible]
     distance = np.linalg.norm(lab[:, None] - oklab(np.array(colors)), axis=2).min(axis=1)
-    while len(colors) < _DISTINCT:
+    while len(colors) < count:
         farthest = distance.argmax()
         colors.append(candidates[farthest])
         distance = np.minimum(distance, np.linalg.norm(lab - lab[farthest], axis=1))
@@ -43,7 +42,8 @@ def _palette() -> Array:
 def class_color(index: int | Array) -> Array:
     """RGB from 0 to 1."""
     lap, place = np.divmod(np.asarray(index), _DISTINCT)
-    # Each further lap through the palette is blended with another colour, so none repeats.
-    other = _palette()[(place + 1 + 37 * lap) % _DISTINCT]
-    share = np.where(lap > 0, 0.55 + 0.3 * (lap * _GOLDEN % 1), 0)[..., None]
-    return (1 - share) * _palette()[place] + share * other
+    color = _palette(_USUAL if np.all(place < _USUAL) else _DISTINCT)[place]
+    # No eye tells more apart. Further laps are nudged by less than the palette's spacing of 15
+    # levels, so that even so no two classes have the same value.
+    nudge = 2 * (lap[..., None] // np.array([1, 4, 16]) % 4) / 255
+    return color + np.where(color > 0.5, -nudge, nudge)

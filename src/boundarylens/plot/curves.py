@@ -16,6 +16,7 @@ from boundarylens.embedding.spectrum import Spectrum
 from boundarylens.errors import BoundaryLensError
 from boundarylens.plot import canvas
 from boundarylens.plot.colors import class_color
+from boundarylens.plot.fitting import fitted
 from boundarylens.results.scores import Score
 
 _DASHES = ("-", "--", ":")
@@ -47,7 +48,7 @@ def eigenvalue_curves(ax: Axes | None, curves: Mapping[str, Array], title: str) 
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     canvas.label_axes(ax, "component", "eigenvalue of F'F", title)
     canvas.side_legend(ax, handles)
-    return ax
+    return fitted(ax)
 
 
 @checked
@@ -77,8 +78,9 @@ def spectra(
     """
     named: dict[str, Spectrum] = _named(results, Spectrum, "model")
     accuracies = accuracies or [result.accuracy for result in named.values()]
+    gap = " " if ax is None else "\n"  # a subplot's legend is narrow
     curves = {
-        f"{canvas.plain(name, 20)}: {accuracy:.1%}"
+        f"{canvas.plain(name, 20)}:{gap}{accuracy:.1%}"
         + ("" if result.rank is None else f", rank {result.rank}"): result.eigenvalues
         for (name, result), accuracy in zip(named.items(), accuracies)
     }
@@ -146,8 +148,8 @@ def components(
         variance.set_ylim(bottom=final / 1000)
     canvas.label_axes(variance, "epoch", "explained variance")
     canvas.label_axes(accuracy, "epoch", "accuracy of the first component (%)")
-    canvas.side_legend(variance.figure, handles)
-    return variance.figure
+    canvas.side_legend(canvas.shared_by([variance, accuracy]), handles)
+    return fitted(variance, accuracy).figure
 
 
 @checked
@@ -184,11 +186,11 @@ def complexity(
             ax.plot(result.epochs, values, color=series_color(number), label=canvas.plain(name))
         canvas.label_axes(ax, "epoch", measure.replace("_", " "))
     if len(named) > 1:
-        canvas.side_legend(panels[0].figure, list(panels[0].lines))
+        canvas.side_legend(canvas.shared_by(panels), list(panels[0].lines))
     pairs = {result.spectra[0].title for result in named.values()}
     if axes is None and len(pairs) == 1:
         panels[0].figure.suptitle(canvas.plain(pairs.pop(), 60), **canvas.font(11))
-    return panels[0].figure
+    return fitted(*panels).figure
 
 
 @checked
@@ -210,18 +212,19 @@ def forecast(result: Forecast, *, ax: Axes | None = None) -> Axes:
         >>> train, test = bl.embed(model, (x[:200], y[:200])), bl.embed(model, (x[200:], y[200:]))
         >>> ax = bl.plot.forecast(bl.forecast(train, test))
     """
+    divider = " / " if ax is None else " /\n"  # a subplot's legend is narrow
     ax = canvas.axes_or_new(ax)
     order = np.argsort(-result.confusion)
     ax.scatter(result.training[order[3:]], result.confusion[order[3:]], s=16, color="0.55")
     handles = []
     for number, place in enumerate(order[:3]):
-        name = " / ".join(canvas.plain(result.class_names[c], 14) for c in result.pairs[place])
+        name = divider.join(canvas.plain(result.class_names[c], 13) for c in result.pairs[place])
         point = result.training[place], result.confusion[place]
         handles.append(ax.scatter(*point, color=series_color(number), label=name))
     title = f"rank correlation {result.value:.2f} ({result.low:.2f} to {result.high:.2f})"
     canvas.label_axes(ax, f"{result.measure} on training samples", "test confusion", title)
     canvas.side_legend(ax, handles)
-    return ax
+    return fitted(ax)
 
 
 @checked
@@ -276,4 +279,4 @@ def scores(
     unit = "samples" if protocol.triplets is None else "triplets"
     canvas.label_axes(ax, protocol.title, f"share of {unit}")
     canvas.side_legend(ax, handles)
-    return ax
+    return fitted(ax)

@@ -1,5 +1,6 @@
 """Drawing the interference and reproducibility matrices."""
 
+import textwrap
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -9,20 +10,22 @@ from boundarylens.arguments import checked
 from boundarylens.data.arrays import Array
 from boundarylens.embedding.interference import Interference
 from boundarylens.planes.comparison import Comparison
-from boundarylens.plot import canvas
+from boundarylens.plot import canvas, crowding
+from boundarylens.plot.fitting import fitted, room
 
 _MOST_CLASSES = 40
-_MOST_WRITTEN = 12
+_MOST_WRITTEN = 20
+_CLASSES_AN_INCH = 4.5  # of a subplot, about half of which is left for the matrix
 
 
 def heatmap(
     ax: Axes | None,
     values: Array,
     names: Sequence[str],
-    text: Callable[[int, int], str],
+    forms: Callable[[int, int], Sequence[str]],
     scale_name: str,
 ) -> Axes:
-    """NaN cells are grey, and take no part in the colour scale."""
+    """`forms` gives a cell's text, and shorter ones for a small matrix. NaN cells are grey."""
     side = float(np.clip(0.52 * len(names), 2.6, 7.5))
     ax = canvas.axes_or_new(ax, side + 2.6, side + 1.5)
     shown = np.ma.masked_invalid(values)
@@ -34,12 +37,21 @@ def heatmap(
         range(len(names)), labels, rotation=90 if sum(map(len, labels)) > 30 else 0, **small
     )
     ax.set_yticks(range(len(names)), labels, **small)
-    bar = ax.figure.colorbar(image, ax=ax, shrink=0.75)
-    bar.set_label(scale_name, **canvas.font(9))
+    if canvas.is_own(ax.figure):
+        bar = ax.figure.colorbar(image, ax=ax, shrink=0.75)
+        bar.set_label(scale_name, **canvas.font(9))
+    else:  # an inset, so that the user's grid of subplots stays as it is
+        bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.04, 0.05, 0.05, 0.9)))
+        bar.set_label(textwrap.fill(scale_name, int(9 * room(ax)[1])), **canvas.font(7))
     bar.ax.tick_params(labelsize=canvas.SMALL)
+    cells = []
     for row, column in np.ndindex(values.shape if len(names) <= _MOST_WRITTEN else (0, 0)):
         color = "white" if image.norm(values[row, column]) > 0.6 else "black"
-        ax.text(column, row, text(row, column), ha="center", va="center", size=7, color=color)
+        own = forms(row, column)
+        text = ax.text(column, row, own[0], ha="center", va="center", size=7, color=color)
+        cells.append((text, own))
+    if cells:
+        crowding.fit_numbers(ax, cells)
     return ax
 
 
@@ -47,7 +59,8 @@ def heatmap(
 def interference(result: Interference, *, ax: Axes | None = None) -> Axes:
     """Draw the confusion matrix, in percent of each true class.
 
-    With more than 40 classes, it shows those of the most confused pairs.
+    With more than 40 classes, or more than a small subplot has room for, it shows those of the
+    most confused pairs.
 
     Args:
         result: The result of `interference(embedding)`.
@@ -66,36 +79,44 @@ def interference(result: Interference, *, ax: Axes | None = None) -> Axes:
     """
     classes = np.flatnonzero(result.totals)
     title = "Class interference"
-    if len(classes) > _MOST_CLASSES:
-        worst = dict.fromkeys(c for pair in result.worst(20 * _MOST_CLASSES) for c in pair)
-        title += f": the {_MOST_CLASSES} most confused of {len(classes)} classes"
-        classes = np.array(list(worst)[:_MOST_CLASSES])
+    most = _MOST_CLASSES
+    if ax is not None and not canvas.is_own(ax.figure):
+        most = int(np.clip(_CLASSES_AN_INCH * min(room(ax)), 4, most))
+    if len(classes) > most:
+        worst = dict.fromkeys(c for pair in result.worst(most**2) for c in pair)
+        title += f": the {most} most confused of {len(classes)} classes"
+        classes = np.array(list(worst)[:most])
     percent = 100 * result.counts[classes][:, classes].toarray() / result.totals[classes, None]
     ax = heatmap(
         ax,
         np.where(np.eye(len(classes)), np.nan, percent),
         [result.class_names[index] for index in classes],
-        lambda row, column: f"{percent[row, column]:.1f}" if percent[row, column] else "",
+        lambda row, column: _percent_forms(percent[row, column]),
         "% of the true class; the diagonal is recall",
     )
     ax.set_xlabel("predicted", **canvas.font(9))
     ax.set_ylabel("true", **canvas.font(9))
     ax.set_title(title, **canvas.font(10))
-    return ax
+    return fitted(ax)
+
+
+def _percent_forms(value: float) -> tuple[str, str]:
+    return (f"{value:.1f}", f"{value:.0f}" if value >= 1 else "<1") if value else ("", "")
 
 
 def agreement_matrix(
     ax: Axes | None, names: Sequence[str], value: Array, half_width: Array
 ) -> Axes:
-    def text(row: int, column: int) -> str:
-        if np.isnan(value[row, column]):
-            return ""
-        half = half_width[row, column]
-        return f"{value[row, column]:.3f}" + (f"\n±{half:.3f}" if np.isfinite(half) else "")
+    def forms(row: int, column: int) -> tuple[str, str, str]:
+        own, half = value[row, column], half_width[row, column]
+        if np.isnan(own):
+            return "", "", ""
+        interval = f"\n±{half:.3f}" if np.isfinite(half) else ""
+        return f"{own:.3f}{interval}", f"{own:.3f}", f"{own:.2f}"
 
-    ax = heatmap(ax, value, names, text, "share of points on which both agree")
+    ax = heatmap(ax, value, names, forms, "share of points on which both agree")
     ax.set_title("Reproducibility", **canvas.font(10))
-    return ax
+    return fitted(ax)
 
 
 @checked

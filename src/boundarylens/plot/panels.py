@@ -13,6 +13,7 @@ from boundarylens.embedding.evolution import Evolution
 from boundarylens.limits import check_count
 from boundarylens.plot import canvas, regions
 from boundarylens.plot.curves import panel_grid
+from boundarylens.plot.fitting import fitted
 from boundarylens.results.maps import BoundaryMap
 
 _PANEL = 2.35
@@ -72,7 +73,7 @@ def maps(
     figure = panels[0].figure
     # The pairs of one model's features are told apart by their axes, so its name stands once.
     is_grid = count > 1 and all(r.features and r.title == results[0].title for r in results)
-    title = title or (results[0].title if is_grid else "")
+    is_asked_for, title = bool(title), title or (results[0].title if is_grid else "")
     for result, ax in zip(results, panels):
         regions.draw(result, ax, far_cells=0 if same_axes else 0.3, small=True)
         heading = "" if is_grid else canvas.wrapped(result.title, 30)
@@ -86,11 +87,11 @@ def maps(
             ax.set(**common_limits(results))
         if not (result.classes or result.features):
             ax.set(xticks=[], yticks=[])
-    if title:
+    if title and (is_asked_for or not figure.get_suptitle()):
         figure.suptitle(canvas.plain(title, 28 * (columns or 2)), **canvas.font(11))
-    canvas.caption(figure, _shared_notes(results))
-    canvas.side_legend(figure, regions.legend_handles(list(results)))
-    return figure
+    canvas.caption(canvas.shared_by(panels), _shared_notes(results))
+    canvas.side_legend(canvas.shared_by(panels), regions.legend_handles(list(results)))
+    return fitted(*panels).figure
 
 
 def _shared_notes(results: Sequence[BoundaryMap]) -> list[str]:
@@ -146,4 +147,6 @@ def evolution(
         >>> figure = bl.plot.evolution(bl.evolution("runs/iris", 1, 2, resolution=20))
     """
     shown = [result.maps[n] for n in predecessors(result, check_count("count", count, 1, 200))]
-    return maps(shown, same_axes=same_axes, title=result.spectra[0].title, axes=axes)
+    has_title = axes is not None and panel_grid(1, axes)[0].figure.get_suptitle()
+    title = "" if has_title else result.spectra[0].title
+    return maps(shown, same_axes=same_axes, title=title, axes=axes)

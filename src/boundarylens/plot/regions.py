@@ -14,6 +14,7 @@ from boundarylens.data.arrays import Array
 from boundarylens.plot import canvas, whole_maps
 from boundarylens.plot.canvas import extent
 from boundarylens.plot.colors import class_color
+from boundarylens.plot.fitting import fitted
 from boundarylens.results.maps import BoundaryMap
 
 MOST_POINTS = 20_000
@@ -49,7 +50,7 @@ def map(result: BoundaryMap, *, ax: Axes | None = None, legend: bool = True) -> 
     ax = canvas.axes_or_new(ax, height=3 if is_strip else 4.2)
     draw(result, ax)
     title = canvas.plain(result.title, 44)
-    facts, notes = remark(result).strip(), [*result.notes, *thinning_note(result.points)]
+    facts = remark(result).strip()
     if result.classes:
         names = [canvas.plain(result.class_names[index], 16) for index in result.classes]
         across = f"distance to the boundary, toward {names[1]}"
@@ -65,10 +66,11 @@ def map(result: BoundaryMap, *, ax: Axes | None = None, legend: bool = True) -> 
     else:
         canvas.label_axes(ax, "u", "v", f"{title}{remark(result)}")
         facts = ""
-    canvas.caption(ax, [f"{facts[:1].upper()}{facts[1:]}."] * bool(facts) + notes)
+    stated = [f"{facts[:1].upper()}{facts[1:]}."] * bool(facts)
+    canvas.caption(ax, stated + thinning_note(result.points), result.notes)
     if legend:
         canvas.side_legend(ax, legend_handles([result]))
-    return ax
+    return fitted(ax)
 
 
 def thinning_note(points: Array) -> list[str]:
@@ -190,8 +192,8 @@ def legend_handles(results: list[BoundaryMap]) -> list[Any]:
         return whole_maps.legend_handles(results, seen, names)
     handles = canvas.class_handles(seen, names)
     if any(result.disputed is not None and result.disputed.any() for result in results):
-        handles.append(Patch(color=_DISPUTED, label="models disagree"))
+        handles.append(Patch(color=_DISPUTED, label=canvas.DISAGREE))
     if any(result.mislabeled is not None and result.mislabeled.any() for result in results):
         style: Any = {"ls": "", "marker": "X", "mec": "black", "mfc": "white", "ms": 8}
-        handles.append(Line2D([], [], label="mislabeled anchor", **style))
+        handles.append(Line2D([], [], label=canvas.MISLABELED, **style))
     return handles

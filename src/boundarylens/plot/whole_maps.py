@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy import ndimage
 
 from boundarylens.data.arrays import Array
-from boundarylens.plot import canvas
+from boundarylens.plot import canvas, crowding
 from boundarylens.plot.colors import class_color
 from boundarylens.results.maps import BoundaryMap
 
@@ -167,8 +167,11 @@ def name_places(result: BoundaryMap) -> dict[int, Array]:
 def _class_names(result: BoundaryMap, ax: Axes) -> None:
     halo = [patheffects.withStroke(linewidth=2.4, foreground="white")]
     style: Any = {"ha": "center", "va": "center", "weight": "bold", "path_effects": halo}
-    for index, (x, y) in name_places(result).items():
+    names = [
         ax.text(x, y, canvas.plain(result.class_names[index], 16), **style, **canvas.font())
+        for index, (x, y) in name_places(result).items()
+    ]
+    crowding.thin_names(ax, names)
 
 
 def legend_handles(
@@ -183,9 +186,9 @@ def legend_handles(
         for c in classes[:_MOST_LISTED]
     ]
     if classes[_MOST_LISTED:]:
-        handles.append(key(f"and {len(classes) - _MOST_LISTED:,} more", marker=""))
+        handles.append(key(canvas.more(len(classes) - _MOST_LISTED), marker=""))
     if any(_errors(result).any() for result in results):
-        handles.append(key("misclassified", mec="black", mfc="white"))
+        handles.append(key(canvas.MISCLASSIFIED, mec="black", mfc="white"))
     if any(result.point_nearness is not None for result in results):
-        handles.append(key("far from the slice", color="0.3", alpha=0.3, mew=0))
+        handles.append(key(canvas.FAR, color="0.3", alpha=0.3, mew=0))
     return handles
