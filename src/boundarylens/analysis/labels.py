@@ -68,6 +68,8 @@ class SuspectLabels(Ranking):
         (7, 150)
         >>> found.commonest_changes()[0], next(found.table())[:2]
         (('2', '0', 1), (1, 7))
+        >>> list(found.remarks())
+        []
         >>> found.save("suspects.csv", count=10)
     """
 
