@@ -1,9 +1,13 @@
 """Opening a report in Chromium, offline."""
 
+import csv
 import json
+import re
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
 
+AXE = Path(__file__).parents[2] / "node_modules" / "axe-core" / "axe.min.js"
 FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -21,9 +25,11 @@ def chromium():
 
 
 @contextmanager
-def opened(browser, url, width=1280, **options):
+def opened(browser, url, width=1280, height=900, **options):
     """The page, once drawn. Any console error, dialog or network request fails the test."""
-    context = browser.new_context(viewport={"width": width, "height": 900}, offline=True, **options)
+    context = browser.new_context(
+        viewport={"width": width, "height": height}, offline=True, **options
+    )
     page, problems = context.new_page(), []
     page.set_default_timeout(20_000)
     page.on("console", lambda message: message.type == "error" and problems.append(message.text))
@@ -70,3 +76,37 @@ def downloaded(page, button):
     with page.expect_download() as download:
         button.click()
     return download.value.path()
+
+
+def unfold(page):
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    settle(page)
+
+
+def settle(page):
+    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+
+def numbers(text):
+    return [float(each) for each in re.findall(r"-?\d+\.?\d*(?:e-?\d+)?", text.replace(",", ""))]
+
+
+def title(page, selector):
+    return page.get_attribute(selector, "data-title")
+
+
+def exported(page, within):
+    """The rows of the first export on show in a part of the page."""
+    link = page.locator(within).get_by_text("Download CSV").locator("visible=true").first
+    return list(csv.DictReader(downloaded(page, link).read_text("utf-8-sig").splitlines(True)))
+
+
+def serious_violations(page):
+    """What axe-core finds. It comes with `make node_modules`."""
+    page.evaluate(AXE.read_text())
+    found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
+    return [
+        (each["id"], [node["html"][:120] for node in each["nodes"][:3]])
+        for each in found
+        if each["impact"] in ("serious", "critical")
+    ]

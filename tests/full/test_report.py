@@ -1,14 +1,24 @@
 """The report in a real browser, against the library's own numbers."""
 
 import base64
-import csv
 import io
 import re
 import warnings
 
 import numpy as np
 import pytest
-from browser import axes_of, chromium, downloaded, drag, on_screen, opened, picture
+from browser import (
+    axes_of,
+    downloaded,
+    drag,
+    exported,
+    numbers,
+    on_screen,
+    opened,
+    picture,
+    title,
+    unfold,
+)
 from helpers import blob_embedding, blobs, linear_model
 from PIL import Image
 
@@ -17,54 +27,22 @@ import boundarylens as bl
 HOSTILE = ["</script><img src=x onerror=alert(1)>", "=1+1", "$x$", "猫"]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture(scope="module")
-def report(runs, tmp_path_factory):
-    path, analysis = tmp_path_factory.mktemp("report") / "r.html", bl.analyze(runs, effort="quick")
-    analysis.save(path)
-    return path.as_uri(), analysis
-
-
-@pytest.fixture
-def page(browser, report):
-    with opened(browser, report[0]) as shown:
-        yield shown
-
-
-@pytest.fixture(scope="module")
-def pair(report):
-    return report[1].to_dict()["pairs"][0]["indices"]
-
-
-def numbers(text):
-    return [float(each) for each in re.findall(r"-?\d+\.?\d*(?:e-?\d+)?", text.replace(",", ""))]
-
-
-def title(page, selector):
-    return page.get_attribute(selector, "data-title")
-
-
 def loneliest(points):
     return int(np.sort(np.linalg.norm(points[:, None] - points, axis=2), axis=1)[:, 1].argmax())
 
 
-def rows_of(path):
-    return list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
-
-
 def test_the_forecast_opens_at_the_checkpoint_that_the_findings_name(page, report):
-    sentence = next(each for each in report[1].findings if "rank correlation" in each)
+    sentence = next(
+        each for each in report[1].to_dict()["observations"] if "rank correlation" in each
+    )
     assert numbers(title(page, "#forecast")) == pytest.approx(numbers(sentence)[-3:], abs=0.006)
 
 
 def test_findings_scores_and_protocols(page, report):
     result = report[1].to_dict()
-    assert page.locator("#findings li").all_inner_texts() == report[1].findings
+    claims = page.locator("#findings strong").all_inner_texts()
+    assert len(claims) == len(report[1].findings)
+    assert all(f.startswith(c.replace("\xa0", " ")) for f, c in zip(report[1].findings, claims))
     shown = [numbers(text) for text in page.locator("#score-table td:last-child").all_inner_texts()]
     titles = page.locator("#score-table td:first-child").all_inner_texts()
     for heading, name in (("fragmentation", "fragmentation"), ("ray margin", "margin")):
@@ -74,25 +52,32 @@ def test_findings_scores_and_protocols(page, report):
     assert shown[-1] == pytest.approx(
         [result["comparison"][k][0][1] for k in ("matrix", "low", "high")], rel=0.005
     )
+    paired = result["score_differences"][0]
+    row = page.locator("#score-table tr", has_text="seed-1 minus seed-0").first.locator("td").last
+    assert numbers(row.inner_text()) == pytest.approx(
+        [paired[key] for key in ("value", "low", "high")], rel=0.005
+    )
+    assert ("a real difference" in row.inner_text()) == paired["real"]
     assert axes_of(page, "#fragmentation")["x"][1] > max(result["fragmentation"]["values"])
     assert all(page.is_visible(f"#{name}") for name in ("margin", "comparison"))
     assert all(
         fact in page.inner_text("#provenance")
-        for fact in (bl.__version__, "10 triplets (any, seed 0)")
+        for fact in (bl.__version__, "10 triplets (any, seed 0)", "1 for the initial weights")
     )
 
 
 def test_a_cell_a_row_or_the_keyboard_opens_a_pair(page, report, runs):
     counts = bl.interference(runs[0].embedding(split="test")).counts
+    page.select_option("#split", label="test")
     page.mouse.click(*on_screen(page, "#matrix", 4.5, 2.5))
     assert page.inner_text("#pair-title") == "pullover and coat"
     assert page.inner_text("#matrix-caption").startswith(f"{counts[2, 4]} of ")
     third = report[1].to_dict()["pairs"][2]
     row = page.locator("#ranking tr").nth(3)
-    row.locator("td").nth(1).click()
+    row.locator("td").nth(2).click()
     assert page.inner_text("#pair-title") == " and ".join(third["classes"])
-    expected = [third["errors"], *(100 * third[key] for key in ("rate", "low", "high"))]
-    assert numbers(row.inner_text()) == pytest.approx(expected, abs=0.051)
+    expected = [third["errors"], *(50 * third[key] for key in ("rate", "low", "high"))]
+    assert numbers(row.inner_text())[1:] == pytest.approx(expected, abs=0.051)
     page.mouse.move(*on_screen(page, "#matrix", 4.5, 2.5))
     page.focus("#matrix")
     for key in ("ArrowRight", "ArrowUp", "Enter"):
@@ -135,7 +120,7 @@ def test_hovering_shows_the_sample_that_the_library_puts_there(view, split, page
         "decision": bl.decision_space(embedding, *pair),
     }[view].points
     page.click(f"#views [value={view}]")
-    page.click(f"#splits [value={split}]")
+    page.select_option("#split", index=int(split == "test"))
     point = loneliest(points)
     page.mouse.move(*on_screen(page, "#map", *points[point]))
     row, names = exact.point_rows[point], embedding.class_names
@@ -146,8 +131,10 @@ def test_hovering_shows_the_sample_that_the_library_puts_there(view, split, page
     ]
     distance = exact.points[point, 0] * (1 if embedding.labels[row] == pair[1] else -1)
     assert numbers(lines[2]) == [pytest.approx(distance, rel=0.01, abs=1e-3)]
-    assert numbers(page.inner_text("#map-caption"))[2] == pytest.approx(
-        100 * neighbors.fidelity, abs=0.051
+    third = np.count_nonzero(~np.isin(embedding.predictions[exact.point_rows], pair))
+    remark = {"neighbors": [100 * neighbors.fidelity], "exact": [third] * bool(third)}.get(view, [])
+    assert numbers(page.inner_text("#map-caption")) == pytest.approx(
+        [len(points), *remark], abs=0.051
     )
     shown = (
         Image.open(io.BytesIO(page.locator("#tooltip .picture").screenshot()))
@@ -180,7 +167,7 @@ def test_zoom_pan_pin_and_share(page, browser, runs, pair):
     assert f"#{index}" in page.inner_text(
         "#pinned"
     ) and f"predicted {predicted}" in page.inner_text("#pinned")
-    page.wait_for_url(re.compile("frame=1"))
+    page.wait_for_url(re.compile("epoch=1"))
     with opened(browser, page.url) as shared:
         assert picture(shared, "#map") == picture(page, "#map")
     page.click("#reset-zoom")
@@ -197,7 +184,7 @@ def test_a_selection_gives_a_gallery_and_a_csv(page, runs, pair):
     drag(page, on_screen(page, "#map", left, top), on_screen(page, "#map", right, bottom))
     expected = runs[0].indices()[found.point_rows[found.points[:, 0] > left]]
     assert page.locator("#selection .picture").count() == len(expected)
-    rows = rows_of(downloaded(page, page.locator("#selection button", has_text="CSV")))
+    rows = exported(page, "#selection")
     assert sorted(int(row["index"]) for row in rows) == sorted(expected)
 
 
@@ -213,7 +200,8 @@ def test_the_map_works_by_keyboard(page, runs, pair):
 
 def test_hard_samples_and_the_other_model(page, runs):
     page.select_option("#model", label="seed-1")
-    rows = rows_of(downloaded(page, page.locator("#hard-gallery button")))
+    page.click("#hard-choice [value=all]")
+    rows = exported(page, "#hard")
     assert [(int(r["index"]), float(r["distance"])) for r in rows] == [
         (s.index, s.distance) for s in bl.hard_samples(runs[1], count=60)
     ]
@@ -230,7 +218,7 @@ def test_the_triple_rotates(page):
 def test_planes_show_each_model_their_disagreement_and_the_blend(page, runs):
     plane = bl.sample_planes(runs[0].data.test, 2, kind="distinct")[1]
     maps = bl.plane_maps(runs, plane, resolution=100)
-    page.click("#plane-choice [value='1']")
+    page.select_option("#plane-choice", index=1)
     assert numbers(title(page, "#plane-2")) == [
         pytest.approx(100 * bl.disagreement(*maps).disputed.mean(), abs=0.051)
     ]
@@ -258,9 +246,43 @@ def test_every_view_saves_as_png_in_either_theme(page):
     assert corners[0] > 200 and corners[1] < 60
 
 
+def test_a_saved_picture_has_its_title_and_legend(page, runs):
+    page.evaluate(
+        """() => {
+            const pen = CanvasRenderingContext2D.prototype, own = pen.fillText;
+            window.written = [];
+            pen.fillText = function (text, ...place) {
+                written.push(text);
+                own.call(this, text, ...place);
+            };
+        }"""
+    )
+    downloaded(page, page.locator("#overview-map + .save"))
+    written = page.evaluate("written")
+    assert {"All the classes at once", *runs[0].class_names} <= set(written)
+    assert any(text.startswith("seed-0 · test samples · epoch 6") for text in written)
+
+
+def test_the_overlap_plot_accounts_for_every_pair_and_works_by_keyboard(page, report):
+    page.focus("#forecast")
+    seen = []
+    for _ in range(45):
+        page.keyboard.press("ArrowRight")
+        seen.append(page.inner_text("#tooltip"))
+    more = sum(int(n) for text in set(seen) for n in re.findall(r"and (\d+) more", text))
+    assert more + sum(text.count(" / ") for text in set(seen)) == 45
+    for _ in range(45):
+        page.keyboard.press("ArrowLeft")
+    page.keyboard.press("Enter")
+    assert page.inner_text("#pair-title") == " and ".join(
+        report[1].to_dict()["pairs"][0]["classes"]
+    )
+
+
 def test_a_garbled_link_and_a_notebook(browser, report, tmp_path):
     with opened(
-        browser, f"{report[0]}#model=9&pair=x&frame=99&view=no&split=constructor&zoom=0,a&plane=-3"
+        browser,
+        f"{report[0]}#model=9&pair=x&epoch=99&at=%22&view=no&split=constructor&zoom=0,a&plane=-3",
     ) as page:
         assert "epoch 6" in page.inner_text("#frame-label")
     (tmp_path / "notebook.html").write_text(f"<meta charset='utf-8'>{report[1]._repr_html_()}")
@@ -268,6 +290,8 @@ def test_a_garbled_link_and_a_notebook(browser, report, tmp_path):
         inner = page.frame_locator("iframe")
         inner.locator("#views [value=exact]").click()
         assert "real boundary" in inner.locator("#view-note").inner_text()
+        inner.get_by_text("See the evidence").first.click()
+        assert inner.locator("#model").input_value() == "seed-1"
 
 
 def test_class_names_stay_text(browser, tmp_path):
@@ -277,12 +301,14 @@ def test_class_names_stay_text(browser, tmp_path):
         tmp_path / "r.html"
     )
     with opened(browser, (tmp_path / "r.html").as_uri()) as page:
+        unfold(page)
         assert page.inner_text("h1") == HOSTILE[0] and page.locator("img[onerror]").count() == 0
         assert all(name in page.inner_text("#ranking") for name in HOSTILE)
         assert "=1+1 = " in page.inner_text("#blend") and "=1+1 = " in page.inner_text(
             "#hard-gallery"
         )
-        rows = rows_of(downloaded(page, page.locator("#hard-gallery button")))
+        page.click("#hard-choice [value=all]")
+        rows = exported(page, "#hard")
         assert {row["label"] for row in rows} == {HOSTILE[0], "'=1+1", "$x$", "猫"}
     figure = bl.plot.interference(bl.interference(blob_embedding(HOSTILE, classes=4)))
     with warnings.catch_warnings():
@@ -306,7 +332,7 @@ def test_few_and_many_classes_fit_a_narrow_screen(classes, browser, tmp_path):
 def test_a_sample_on_the_data_map_opens_its_pair(page, runs):
     embedding = runs[0].embedding(split="test")
     found = bl.data_map(embedding, resolution=128)
-    assert page.locator("section:not(.static)").first.get_attribute("id") == "overview"
+    assert page.locator(".view").first.get_attribute("id") == "overview"
     assert numbers(title(page, "#overview-map"))[0] == pytest.approx(100 * found.fidelity, abs=0.06)
     wrong = np.flatnonzero(embedding.predictions != embedding.labels)
     row = wrong[loneliest(found.points[wrong])]
@@ -323,6 +349,7 @@ def test_a_table_without_a_head_opens_on_its_feature_map(browser, tmp_path):
     analysis = bl.analyze(lender, TABLE)
     analysis.save(tmp_path / "r.html")
     with opened(browser, (tmp_path / "r.html").as_uri()) as page:
+        unfold(page)
         for number, each in enumerate(analysis.to_dict()["maps"]):
             page.locator("#overview-choice button").nth(number).click()
             assert " and ".join(each.get("features", ["All"])) in page.inner_text("#overview-title")

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import starmap
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from boundarylens.analysis.diff import Diff, Gate
 from boundarylens.analysis.subjects import Subject
@@ -110,14 +111,16 @@ def _galleries(diff: Diff, shared: Record | None) -> Iterator[markup.Html]:
         renamed = table.rename(columns={"new": "prediction", "old": "old_prediction"})
         link = markup.export("changes.csv", shared, renamed.to_dict("records"))
     # The commonest moves come first, so that a class that broke is what the reader sees.
-    table = table.assign(alike=table.groupby(["old", "new"])["index"].transform("size"))
+    table = table.assign(
+        position=diff.changed, alike=table.groupby(["old", "new"])["index"].transform("size")
+    )
     table = table.sort_values(["alike", "old", "new"], ascending=False, kind="stable")
     for kind in ("regressed", "fixed", "still wrong", "changed"):
         rows = table[table["change"] == kind].to_dict("records")
         cards = (
             markup.sample_card(
                 diff.samples,
-                row["index"],
+                row["position"],
                 f"{row.get('label', 'Sample')} #{row['index']}",
                 f"was {row['old']}",
                 f"now {row['new']}",
@@ -186,7 +189,7 @@ def sections(subjects: Sequence[Subject], models: Sequence[ModelContent], *_: An
             other.notes.append(f"It is not set against {first.name}, because {error}.")
     if not diffs:
         return []
-    split = "test" if "test" in first.measured else "train"
+    split = first.held_out_split
 
     def view(place: int, number: int) -> tuple[markup.Scope, markup.Html]:
         scope: markup.Scope = {"models": [number, *[0] * (place == 0)], "split": split}
@@ -227,6 +230,20 @@ def _finding(diff: Diff, number: int, samples: str) -> Finding:
     )
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class _InReport(Diff):
+    """It numbers the samples as the report's other views do; a run stores them shuffled."""
+
+    first: Subject = field(kw_only=True)
+
+    def sample_table(self) -> pd.DataFrame:
+        table = super().sample_table().assign(index=self.first.held_out.indices[self.changed])
+        if self.first.measured is self.first.viewed:
+            found = list(map(self.first.sources(self.first.held_out_split).of, table["index"]))
+            table = table.assign(row=[row for row, _ in found], file=[file for _, file in found])
+        return table
+
+
 def _of_subjects(*subjects: Subject) -> Diff:
     old, new = (each.held_out for each in subjects)
     samples = [each.held_out_samples for each in subjects]
@@ -237,6 +254,5 @@ def _of_subjects(*subjects: Subject) -> Diff:
         raise BoundaryLensError("the two were measured on different samples (pass --data)")
     answers = in_one_numbering([Answers.of(each.name, each.held_out) for each in subjects])
     models = [each.classifier for each in subjects if each.classifier]
-    return Diff(
-        answers[0], answers[1], samples[0] or samples[1], None, models if models[1:] else ()
-    )
+    given = answers[0], answers[1], samples[0] or samples[1], None, models if models[1:] else ()
+    return _InReport(*given, first=subjects[0])

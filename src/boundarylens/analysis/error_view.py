@@ -51,8 +51,7 @@ def sections(
                 "high": high,
             }
 
-    split = "test" if "test" in subject.measured else "train"
-    scope: markup.Scope = {"models": [0], "split": split, "last": True}
+    scope: markup.Scope = {"models": [0], "split": subject.held_out_split, "last": True}
 
     def explanations_view() -> markup.Html:
         return markup.scoped(

@@ -21,7 +21,7 @@ def data_space(subject: Subject, split: str) -> DataSpace:
 
 
 def overviews(subject: Subject, effort: Effort, seed: int) -> list[Overview]:
-    split = "test" if "test" in subject.measured else "train"
+    split = subject.held_out_split
     embedding, samples = subject.measured[split], getattr(subject.data, split, None)
     samples = samples if samples is not None and len(samples) == len(embedding) else None
     found: list[BoundaryMap] = []

@@ -34,8 +34,12 @@ class Subject:
     notes: list[str] = field(default_factory=list)
 
     @property
+    def held_out_split(self) -> str:
+        return "test" if "test" in self.measured else "train"
+
+    @property
     def held_out(self) -> Embedding:
-        return self.measured.get("test") or self.measured["train"]
+        return self.measured[self.held_out_split]
 
     @property
     def cost(self) -> float:

@@ -12,6 +12,8 @@ from boundarylens.report.finding import Finding
 from boundarylens.report.markup import ASSETS, Html, asset, joined, list_items, scoped, styles, tag
 from boundarylens.report.payload import Payload
 
+_LONGEST_NAME = 48
+
 
 class _Question(NamedTuple):
     """`key` names the Section that answers it, and `needs` says what that takes."""
@@ -54,6 +56,15 @@ def _import_map() -> str:
     return json.dumps({"imports": urls})
 
 
+def _shortened(html: str, content: Content) -> Html:
+    """A sentence that repeats very long names is unreadable. The views have them in full."""
+    names = {name for model in content.models for name in (model.name, *model.class_names)}
+    for name in sorted((each for each in names if len(each) > _LONGEST_NAME), key=len)[::-1]:
+        short = f"{name[: _LONGEST_NAME - 14]}\N{HORIZONTAL ELLIPSIS}{name[-10:]}"
+        html = html.replace(escape(name), escape(short))
+    return Html(html)
+
+
 def _finding(finding: Finding, *, in_full: bool) -> Html:
     """At the top of the page it links to its evidence, and there it has its `detail`."""
     link = {"model": str(finding.model), **finding.link}
@@ -83,7 +94,8 @@ def _answers(content: Content, question: str) -> Html:
         if each.question == question and each.level != "alarm":
             said = tag("div", _finding(each, in_full=True), class_=f"answer {each.level}")
             by_model.setdefault(each.model, []).append(said)
-    return scoped(({"models": [n], "quiet": True}, joined(said)) for n, said in by_model.items())
+    variants = scoped(({"models": [n], "quiet": True}, joined(s)) for n, s in by_model.items())
+    return _shortened(variants, content)
 
 
 def _question(content: Content, name: str, views: Html) -> Html:
@@ -99,10 +111,10 @@ def report_html(content: Content, points_per_class: int | None) -> str:
     tabs |= {"further": "Further in", "details": "Details"}
     unanswered = (each for name, each in _QUESTIONS.items() if name not in asked)
     return Template(asset("report.html")).substitute(
-        title=escape(", ".join(model.name for model in content.models)),
+        title=_shortened(escape(", ".join(model.name for model in content.models)), content),
         style=styles(),
         tabs=joined(tag("a", text, href=f"#at={place}") for place, text in tabs.items()),
-        findings=_leading(content),
+        findings=_shortened(_leading(content), content),
         unanswered=joined(tag("p", f"{each.heading} {each.needs}") for each in unanswered),
         **{
             name: _question(content, name, views[each.key]) if name in asked else ""
@@ -111,7 +123,7 @@ def report_html(content: Content, points_per_class: int | None) -> str:
         },
         confusion=_answers(content, "confusion"),
         errors=views.get("errors", ""),
-        observations=list_items(content.observations),
+        observations=_shortened(list_items(content.observations), content),
         notes=list_items(payload.notes or ["Nothing was left out."]),
         data=payload.encoded,
         sheet=payload.catalog.sheet(),

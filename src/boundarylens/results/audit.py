@@ -1,5 +1,6 @@
 """What a refined map's check of itself found."""
 
+import math
 from dataclasses import dataclass
 
 from scipy import special
@@ -31,7 +32,8 @@ class Audit:
     def __str__(self) -> str:
         if not self.points:
             return "every point was queried"
+        least = math.floor(10_000 * (1 - self.bound)) / 100
         return (
-            f"{self.errors} of {self.points:,} audited points wrong, so under "
-            f"{100 * self.bound:.2g} % of the unqueried ones are"
+            f"the interpolated map matched the model at {self.points - self.errors:,} of "
+            f"{self.points:,} spot checks, so it does at {least:g} % or more of its points"
         )
