@@ -150,3 +150,9 @@ def test_a_mistake_in_the_file_is_named_before_any_run(change, message, tmp_path
     with refused(message):
         run(tmp_path / "s.toml", tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_sgd_stays_annealed_where_the_other_optimizers_are_not():
+    grid = expand(load_study("optimizer-spectra", "paper"), Path(), {})
+    constant = {t.job.recipe.optimizer for t in grid.trials if t.job.recipe.schedule == "constant"}
+    assert len(constant) == 9 and "sgd" not in constant and len(grid.jobs) == 19 * 2 * 3

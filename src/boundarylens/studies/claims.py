@@ -64,6 +64,7 @@ def judge(claim: Claim, results: Results) -> dict[str, Any]:
     levels: list[Where] = (
         [{claim.each: name} for name in study.axes[claim.each]] if claim.each else [{}]
     )
+    levels = [level for level in levels if results.grid.cells(claim.where, level)] or levels
     judged = [(estimate(_statistic(claim, results, level), study.seeds), level) for level in levels]
     found, level = min(
         judged,
