@@ -3,7 +3,7 @@ PYTHON ?= python3
 CORE_TORCH ?= torch==2.13.0
 FULL_TORCH ?= torch==2.14.1 torchvision==0.29.1
 
-.PHONY: demo test test-full test-lowest lint bench
+.PHONY: demo test test-full test-lowest lint docs bench
 
 demo: .venv/installed
 	.venv/bin/boundarylens demo -o demo
@@ -28,6 +28,9 @@ lint: .venv/installed node_modules
 	.venv/bin/lint-imports
 	npm run --silent check
 
+docs: .venv/docs-installed
+	.venv/bin/mkdocs build
+
 bench: .venv/installed .venv-full/installed
 	.venv/bin/pip install --quiet --no-deps dbviz adv-lib
 	.venv-full/bin/pip install --quiet cleanlab==2.9.0
@@ -38,6 +41,10 @@ bench: .venv/installed .venv-full/installed
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet $(CORE_TORCH) --editable '.[dev]'
+	touch $@
+
+.venv/docs-installed: .venv/installed
+	.venv/bin/pip install --quiet --editable '.[docs]'
 	touch $@
 
 .venv-full/installed: pyproject.toml
