@@ -32,7 +32,8 @@ class Displayed:
             picture = base64.b64encode(png(self._plotter, self)).decode()
             parts.append(f'<img alt="{lines[0]}" src="data:image/png;base64,{picture}">')
         elif hasattr(self, "to_frame") and len(table := self.to_frame()):
-            parts.append(table.head(_ROWS).to_html(index=False, border=0, na_rep=""))
+            top = table.head(_ROWS).dropna(axis="columns", how="all")
+            parts.append(top.to_html(index=False, border=0, na_rep=""))
             if len(table) > _ROWS:
                 parts.append(f"<p>to_frame() has all {len(table):,} rows.</p>")
         return "".join(parts)
