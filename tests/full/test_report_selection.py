@@ -20,7 +20,7 @@ def top_of(page, selector):
 
 def test_every_view_follows_the_model_split_checkpoint_and_pair(page, runs, pair):
     page.select_option("#split", label="test")
-    page.select_option("#epoch", label="epoch 2")
+    page.select_option("#epoch", label="2")
     chosen, triple = selection(page), page.locator("#triple-part").get_attribute("data-about")
     page.select_option("#model", label="seed-1")
     assert selection(page) == ["seed-1", *chosen[1:]]
@@ -50,7 +50,7 @@ def test_a_cell_of_the_test_matrix_opens_the_test_map(browser, report):
 
 
 def test_a_pair_without_a_timeline_says_so_and_keeps_the_checkpoint(page):
-    page.select_option("#epoch", label="epoch 2")
+    page.select_option("#epoch", label="2")
     first = page.input_value("#pair-menu")
     page.select_option("#pair-menu", index=20)
     assert page.is_hidden("#timeline") and "no timeline" in page.inner_text("#no-timeline")

@@ -21,6 +21,7 @@ from boundarylens.report.exports import COLUMNS, Record
 
 ASSETS = Path(__file__).parent / "assets"
 _LARGEST_SIDE = 96
+_WIDE_FIGURE = 750
 
 
 class Scope(TypedDict, total=False):
@@ -95,6 +96,8 @@ def figure(draw: Callable[[], Any], caption: str) -> Html:
     drawn.savefig(buffer, format="webp", dpi=150, bbox_inches="tight", pil_kwargs={"quality": 88})
     source, width = _data_url("image/webp", buffer.getvalue()), round(100 * drawn.get_figwidth())
     picture = tag("img", src=source, alt=caption.partition(". ")[0], width=width)
+    if width > _WIDE_FIGURE:  # on a phone it scrolls rather than shrinks
+        picture = tag("div", picture, class_="wide-picture", **_scrollable("A wide picture"))
     return tag("figure", picture, tag("figcaption", caption))
 
 

@@ -89,9 +89,21 @@ export const ARROWS = {
   ArrowDown: [0, 1],
 };
 
+// Halves go to the even digit, as in the sentences that Python writes.
+const DIGITS = [1, 2].map(
+  (digits) =>
+    new Intl.NumberFormat("en", {
+      minimumFractionDigits: digits,
+      maximumFractionDigits: digits,
+      roundingMode: "halfEven",
+    }),
+);
+
 /** @param {number} share */
-export const percent = (share) =>
-  `${(100 * share).toFixed(Math.min(share, Math.abs(1 - share)) < 0.01 && share % 1 ? 2 : 1)} %`;
+export function percent(share) {
+  const isNearEnd = Math.min(share, Math.abs(1 - share)) < 0.01 && share % 1;
+  return `${DIGITS[isNearEnd ? 1 : 0].format(100 * share)} %`;
+}
 
 /** @param {number | null} value null stands for NaN or infinity, as the open end of an interval */
 export const short = (value) => (value === null ? "unknown" : String(Number(value.toPrecision(3))));

@@ -51,7 +51,7 @@ function show() {
   selector("split", Object.values(splitTitles), splits.indexOf(currentSplit()), (n) =>
     update({ split: splits[n], pin: -1 }),
   );
-  const epochs = checkpoints.map(({ epoch }, n) => `epoch ${epoch}${epochAt(n) ? "" : ", last"}`);
+  const epochs = checkpoints.map(({ epoch }, n) => `${epoch}${epochAt(n) ? "" : " (last)"}`);
   selector("epoch", epochs, currentPosition(), (n) => update({ epoch: epochAt(n) }));
   const [titles, open] = [pairs.map(({ classes }) => titleOf(classes)), current()?.pair];
   selector("pair-menu", titles, open ? pairs.indexOf(open) : -1, (n) =>
