@@ -11,7 +11,7 @@ demo: .venv/installed
 test: .venv/installed
 	.venv/bin/pytest -q
 
-test-full: .venv-full/installed
+test-full: .venv-full/installed node_modules
 	.venv-full/bin/pytest -q -m full --durations=10
 
 test-lowest:

@@ -9,7 +9,7 @@ from boundarylens.errors import BoundaryLensError
 from boundarylens.measures.definition import NUMBERS, Measure, Sampling
 from boundarylens.results.scores import Score
 
-STEPS = 30  # on ResNet-20, within 3 % of what 100 find
+STEPS = 30  # on ResNet-20, the distances are about 3 % longer than with 100
 
 
 def _score(model: Classifier, data: Dataset, sampling: Sampling) -> Score:
