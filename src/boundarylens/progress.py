@@ -1,23 +1,122 @@
-"""Progress bars: on stderr, and only for work that turns out to be long."""
+"""Progress on stderr, only for work that turns out to be long, and a job's deadline.
 
+A terminal or a notebook gets a bar, and a log file gets a plain line now and then.
+"""
+
+import math
 import os
 import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 QUIET_VARIABLE = "BOUNDARYLENS_QUIET"
+_FIRST_LINE, _BETWEEN_LINES = 5, 10  # seconds
+
+
+class OutOfTime(BaseException):
+    """Not an Exception, so that, like Ctrl-C, it is never taken for a failure of the model."""
+
+
+class _Lines:
+    """Turns tqdm's redrawing of one line into a line for each update."""
+
+    def write(self, text: str) -> None:
+        if line := text.strip().replace("\x1b[A", ""):
+            print(line, file=sys.stderr, flush=True)
+
+    def flush(self) -> None:
+        pass
+
+
+def _is_watched() -> bool:
+    return sys.stderr.isatty() or "ipykernel" in sys.modules
+
+
+def _bar(description: str, total: float | None, line: str, **options: Any) -> Any:
+    """`line` is the format for a log file."""
+    from tqdm import auto, std
+
+    options |= {"desc": description, "total": total, "leave": False}
+    options["disable"] = bool(os.environ.get(QUIET_VARIABLE))
+    if _is_watched():
+        return auto.tqdm(delay=0.5, **options)
+    options |= {"bar_format": line, "mininterval": _BETWEEN_LINES, "maxinterval": math.inf}
+    return std.tqdm(file=_Lines(), delay=_FIRST_LINE, **options)
+
+
+class Job:
+    """Work of many stages under one bar, which shows the share of the time that has passed.
+
+    `remaining` estimates the seconds to go, or gives None while nothing has been timed. Past
+    `deadline`, a reading of `time.monotonic`, the next report of progress raises OutOfTime.
+    """
+
+    def __init__(self, remaining: Callable[[], float | None]) -> None:
+        self.deadline, self.queries, self.stage = math.inf, 0, "Starting"
+        self._remaining, self._start = remaining, time.monotonic()
+        style = "{percentage:3.0f}%|{bar:20}| {desc}"
+        self._bar = _bar("", 1, "{desc}", bar_format=style, miniters=0)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        token = _JOB.set(self)
+        try:
+            with self._bar:
+                yield
+        finally:
+            _JOB.reset(token)
+
+    def report(self) -> None:
+        now = time.monotonic()
+        if not self._bar.disable:
+            spent, left = now - self._start, self._remaining()
+            clock = self._bar.format_interval
+            estimate = "" if left is None else f", about {clock(math.ceil(left))} left"
+            self._bar.set_description_str(f"{self.stage} [{clock(spent)} spent{estimate}]", False)
+            self._bar.n = 0 if left is None else spent / max(spent + left, 1e-9)
+            self._bar.update(0)
+        if now > self.deadline:
+            raise OutOfTime
+
+
+_JOB: ContextVar[Job | None] = ContextVar("job", default=None)
+
+
+class _Stage:
+    """Stands for a bar inside a job, whose own bar it describes."""
+
+    def __init__(self, job: Job, description: str, total: int | None, unit: str) -> None:
+        self._job, self._description, self._total, self._unit = job, description, total, unit
+        self._outer, self._done = job.stage, 0
+
+    def __enter__(self) -> "_Stage":
+        self._job.stage = self._description
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._job.stage = self._outer
+
+    def update(self, count: int = 1) -> None:
+        self._done += count
+        of = "" if self._total is None else f" of {self._total:,}"
+        self._job.stage = f"{self._description}: {self._done:,}{of} {self._unit}"
+        if self._done != self._total:  # finished work is kept, however late
+            self._job.report()
 
 
 def progress_bar(description: str, total: int | None, unit: str) -> Any:
-    from tqdm.auto import tqdm
+    if job := _JOB.get():
+        return _Stage(job, description, total, unit)
+    count = "{n:,} of {total:,}{unit} [{elapsed} spent, about {remaining} left{postfix}]"
+    line = "{desc}: " + (count if total else "{n:,}{unit} [{elapsed} spent{postfix}]")
+    return _bar(description, total, line, unit=f" {unit}")
 
-    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
-    return tqdm(
-        desc=description,
-        total=total,
-        unit=f" {unit}",
-        leave=False,
-        # A log file wants a line now and then, not ten a second.
-        delay=0.5 if watched else 5,
-        mininterval=0.1 if watched else 10,
-        disable=bool(os.environ.get(QUIET_VARIABLE)),
-    )
+
+def note_queries(count: int) -> None:
+    """A model is about to be asked about this many inputs: a place where a job can stop."""
+    if job := _JOB.get():
+        job.report()
+        job.queries += count
