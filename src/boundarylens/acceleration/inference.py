@@ -16,9 +16,11 @@ from boundarylens.acceleration.switch import LOG, switched_off
 from boundarylens.classifier.outputs import as_logits, same_gaps
 from boundarylens.data.arrays import Array, batches, to_numpy
 from boundarylens.errors import NotFinite, summary, warn
+from boundarylens.progress import note_queries
 
 _WORTH_FUSING = 1e10  # multiplications: about as long as the set-up takes, several times over
 _FIRST_CHECK, _LEAST_CHECK, _POINTS_PER_CHECK = 12, 4, 256
+_ROUND = 128  # batches
 _TIE = 8  # times the largest error seen in a lead
 
 Ask = Callable[[nn.Module, Array], list[Tensor]]
@@ -104,8 +106,13 @@ class Accelerator:
         """`ask(module, rows)` gives tensors for some of `count` points, the output first."""
 
         def run(module: nn.Module, rows: Array) -> list[Tensor]:
-            each: Any = in_streams if self._in_parallel and module is self._fused else map
-            parts = each(partial(ask, module), [rows[r] for r in batches(len(rows), batch_size)])
+            in_parallel = self._in_parallel and module is not self._module
+            each: Any = in_streams if in_parallel else map
+            parts = []
+            # A job can stop between rounds, and the cores wait for one another only there.
+            for turn in batches(len(rows), batch_size * (_ROUND if in_parallel else 1)):
+                note_queries(len(own := rows[turn]))
+                parts += each(partial(ask, module), [own[r] for r in batches(len(own), batch_size)])
             return [torch.cat(column) for column in zip(*parts)]
 
         everything, reason = np.arange(count), None

@@ -46,13 +46,13 @@ def _in_step(
     return [grids[plane] for plane in range(len(running))]
 
 
-def _expected_queries(resolution: int, exact: bool) -> int:
+def expected_queries(resolution: int, exact: bool) -> int:
     return resolution**2 if exact else min(resolution**2, 200 + 4 * resolution)
 
 
 def grid_of(model: Classifier, plane: Plane, resolution: int, exact: bool) -> PlaneGrid:
     check_resolution(resolution)
-    with model.active(plane.anchors, _expected_queries(resolution, exact)):
+    with model.active(plane.anchors, expected_queries(resolution, exact)):
         layout = plane.anchors[None], plane.shape[None], plane.padding
         return _in_step(model, *layout, resolution, exact, [0])[0]
 
@@ -65,7 +65,7 @@ def grids_of(
     most = max(1, _POINTS_AT_ONCE // resolution**2 * 10 // max(10, (model.class_count or 0) // 4))
     remaining = len(planes)
     for rows, anchors in planes.chunks(most):
-        with model.active(anchors[0], remaining * _expected_queries(resolution, exact)):
+        with model.active(anchors[0], remaining * expected_queries(resolution, exact)):
             seeds = range(len(planes))[rows]
             layout = anchors, planes.shapes[rows], planes.padding
             grids = _in_step(model, *layout, resolution, exact, seeds)
