@@ -208,7 +208,7 @@ def test_a_study_does_not_report_old_numbers_for_new_data(tmp_path):
 @pytest.mark.full
 def test_a_worker_ends_with_a_study_that_is_killed(tmp_path):
     (tmp_path / "study.py").write_text(
-        "import os, time\nfrom boundarylens.studies.launchers import locally\n"
+        "import os, time\nfrom boundarylens.runs.launchers import locally\n"
         "class Job:\n    def __call__(self):\n"
         "        print(os.getpid(), flush=True)\n        time.sleep(99)\n"
         "if __name__ == '__main__':\n    list(locally([Job()], 1))\n"

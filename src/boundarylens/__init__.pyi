@@ -54,8 +54,8 @@ from .recording.importing import import_checkpoints as import_checkpoints
 from .recording.recorder import Recorder as Recorder
 from .results.maps import BoundaryMap as BoundaryMap
 from .results.scores import Score as Score
+from .runs.launchers import Slurm as Slurm
 from .runs.run import Run as Run
-from .studies.launchers import Slurm as Slurm
 from .studies.study import run_study as run_study
 from .training.loop import train as train
 from .training.recipe import Recipe as Recipe

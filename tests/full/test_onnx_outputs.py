@@ -64,3 +64,14 @@ def test_a_converted_estimator_keeps_its_classes(classes, zipped, tmp_path):
         assert found.accuracy == 1 and found.has_scores == (output is None)
     with refused("cannot use cuda"):
         bl.load_model(file, device="cuda")
+
+
+def test_a_graphs_cache_follows_its_file_and_its_scaling(tmp_path):
+    def logits(alpha, **options):
+        node = ("Gemm", ["x", "w", "b"], ["z"], {"transB": 1, "alpha": alpha})
+        model = bl.load_model(saved(tmp_path, [node], ["z"]), cache=tmp_path / "cache", **options)
+        return bl.embed(model, (INPUTS, LABELS)).logits
+
+    np.testing.assert_allclose(logits(1.0), INPUTS @ WEIGHT.T + BIAS, atol=1e-4)
+    np.testing.assert_allclose(logits(1.0), logits(2.0, std=2), atol=1e-4)
+    assert len(list(tmp_path.glob("cache/*/*"))) == 2

@@ -52,3 +52,12 @@ def test_interrupted_jobs_resume_and_the_table_equals_the_local_one(tmp_path):
     subprocess.run([*command, tmp_path / "local"], check=True, timeout=600)
     for name in ("results.csv", "claims.csv"):
         assert (tmp_path / "cluster" / name).read_text() == (tmp_path / "local" / name).read_text()
+
+
+def test_shards_on_the_cluster_give_the_same_embedding(runs, fashion, monkeypatch, tmp_path):
+    if "SLURM_CONF" not in os.environ:
+        pytest.skip("SLURM_CONF does not name a test cluster; see docs/development.md")
+    monkeypatch.chdir(tmp_path)
+    cluster = bl.Slurm("main", gpus=0, minutes=5)
+    found = bl.embed(runs[0], fashion.test, executor=cluster, shards=2)
+    assert found.features == pytest.approx(bl.embed(runs[0], fashion.test).features, abs=1e-4)

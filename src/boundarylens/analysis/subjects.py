@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from boundarylens.api import distinct_names
 from boundarylens.classifier import Classifier
 from boundarylens.data.load import read_npz
 from boundarylens.data.samples import Dataset, Samples
 from boundarylens.embedding.embedding import Embedding, embed
-from boundarylens.errors import BoundaryLensError, listing
+from boundarylens.errors import BoundaryLensError, explained, listing
 from boundarylens.models.load import load_model
 from boundarylens.report.exports import Sources
 from boundarylens.runs.checkpoint import Checkpoint
@@ -40,12 +42,6 @@ class Subject:
     @property
     def held_out(self) -> Embedding:
         return self.measured[self.held_out_split]
-
-    @property
-    def cost(self) -> float:
-        """The multiplications for one input, if they fall to a CPU."""
-        model = self.classifier
-        return model.multiplications if model and model.device == "cpu" else 0
 
     @property
     def held_out_samples(self) -> Samples | None:
@@ -99,9 +95,17 @@ def _is_splits(source: Any) -> bool:
     return keys_fit and all(isinstance(each, Embedding) for each in source.values())
 
 
+def names_outputs(source: Any) -> bool:
+    """Whether it is the path of a model's stored outputs: an .npz, or a folder of .npy files."""
+    if not isinstance(source, str | os.PathLike):
+        return False
+    path = Path(source).expanduser()
+    return path.suffix.lower() == ".npz" or any(path.glob("logits*.npy"))
+
+
 def _subject(source: Any) -> Subject:
     name = "embedding"
-    if isinstance(source, str | os.PathLike) and os.fspath(source).lower().endswith(".npz"):
+    if names_outputs(source):
         name, source = Path(source).name, read_embeddings(Path(source))
     if isinstance(source, Embedding) or _is_splits(source):
         given = [source] if isinstance(source, Embedding) else [source[k] for k in sorted(source)]
@@ -122,7 +126,11 @@ def _subject(source: Any) -> Subject:
 
 def read_embeddings(path: Path) -> dict[str, Embedding]:
     """From features_train, logits_train, y_train and their _test twins, or features, logits, y."""
-    arrays = read_npz(path.expanduser())
+    if (path := path.expanduser()).is_dir():  # mapped, so that they may be larger than memory
+        with explained(f"cannot read {path}", "save each array with numpy.save, without objects"):
+            arrays = {file.stem: np.load(file, mmap_mode="r") for file in path.glob("*.npy")}
+    else:
+        arrays = read_npz(path)
     names = arrays["class_names"].tolist() if "class_names" in arrays else None
     suffixes = [s for s in ("_train", "_test", "") if {f"logits{s}", f"y{s}"} <= arrays.keys()]
     if not suffixes:

@@ -1,5 +1,6 @@
 """The public functions that look at pairs of classes in a model's embedding."""
 
+from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any
 
@@ -19,11 +20,15 @@ from boundarylens.models.load import load_model
 from boundarylens.progress import progress_bar
 from boundarylens.results.maps import Maps
 from boundarylens.runs.checkpoint import Checkpoint
+from boundarylens.runs.launchers import Slurm
 from boundarylens.runs.run import Run, open_reference
+from boundarylens.runs.shards import embed_in_shards
 
 
 @checked
-def embed(model: Any, samples: Any) -> Embedding:
+def embed(
+    model: Any, samples: Any, *, executor: Executor | Slurm | None = None, shards: int = 16
+) -> Embedding:
     """Run samples through a model, and keep their features and logits.
 
     The features are what the model's final linear layer receives, in eval mode. Pair maps, spectra
@@ -34,6 +39,10 @@ def embed(model: Any, samples: Any) -> Embedding:
         model: The model, as anything that `load_model` takes.
         samples: The labelled samples, as anything that `load_data` takes. Of two splits, the test
             split is used.
+        executor: Any `concurrent.futures.Executor`, or a `Slurm`, whose workers each take a shard
+            of the samples. They must share the working folder, and be able to import the model's
+            code. By default this process does the work.
+        shards: The number of parts into which an executor's work is split.
 
     Returns:
         An `Embedding`. Its `features` are None if the model has no final linear layer.
@@ -48,7 +57,11 @@ def embed(model: Any, samples: Any) -> Embedding:
         ((150, 3), True)
     """
     classifier = load_model(model)
-    embedding = embeddings.embed(classifier, load_data(samples).held_out)
+    own = load_data(samples).held_out
+    if executor is None:
+        embedding = embeddings.embed(classifier, own)
+    else:
+        embedding = embed_in_shards(classifier, own, executor, shards)
     embeddings.warn_at_chance(embedding, classifier.name)
     return embedding
 

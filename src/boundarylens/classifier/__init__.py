@@ -1,7 +1,7 @@
 """What the measures need from a model, whichever framework it comes from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from boundarylens.data.matching import LabelReader, match_classes
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError, models_code, unknown, warn
 from boundarylens.locks import held
+from boundarylens.progress import note_queries
 
 _PROBE_SIZE = 8
 RANDOM_ANSWERS = (
@@ -58,6 +59,7 @@ class Classifier(ABC):
     multiplications = 0.0  # for one input, where the adapter can tell
     is_random: bool | None = None  # known once it has been asked twice
     head: Head | None = None
+    cache: Path | None = None  # where its answers for samples are kept between calls
     class_aliases: Names | None = None
     fitted_columns: Names | None = None  # for a model that recorded the names of its columns
     origin: tuple[Any, Any] | None = None  # the run and checkpoint that it was loaded from
@@ -127,6 +129,7 @@ class Classifier(ABC):
                 `scores[b] - scores[a]`.
         """
         with self.active(batch):
+            note_queries(len(batch))
             found = self._gradients(batch, pairs)
             return found and (self._as_scores(found[0], len(batch)), found[1])
 
@@ -201,6 +204,10 @@ class Classifier(ABC):
             file: The file of weights. Only a torch module takes one.
         """
         raise BoundaryLensError(f"{self.name} is not a torch module, so it takes no weights")
+
+    def _content(self) -> Iterable[Any] | None:
+        """Buffers that together decide its answers, for a cache's key, or None if not known."""
+        return None
 
     def names(self) -> Names:
         """Return the name of each output, which is its number if the model has no names."""
@@ -281,9 +288,13 @@ class Classifier(ABC):
         return models_code(self.name, shape)
 
     def _in_batches(self, call: Callable[[Array], Array], inputs: Array) -> Array:
-        parts = [inputs[rows] for rows in batches(len(inputs), self.batch_size)]
+        found = []
+        for rows in batches(len(inputs), self.batch_size):
+            note_queries(rows.stop - rows.start)
+            with self._users_code(inputs.shape[1:]):
+                found.append(call(inputs[rows]))
         with self._users_code(inputs.shape[1:]):
-            return np.concatenate([call(part) for part in parts])
+            return np.concatenate(found)
 
     def _as_scores(self, raw: Array, count: int | None = None) -> Array:
         raw = checked(raw, self.name, self.output, count)

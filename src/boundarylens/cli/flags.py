@@ -45,6 +45,8 @@ class ModelFlags:
     """Run in float32, bfloat16 or float16."""
     allow_pickle: bool = False
     """Load pickled files, which can run code."""
+    cache: str | None = None
+    """A folder that keeps the model's answers for each sample, for later commands."""
 
     def given(self) -> dict[str, Any]:
         return {key: value for key, value in asdict(self).items() if value is not None}
@@ -57,10 +59,11 @@ class ModelFlags:
         return load_model(source, **self.given())
 
     def source(self, text: str) -> Any:
-        """A bare run or .npz as it is, since its stored features need no model; else a model."""
+        """A bare run or stored outputs as they are, since they need no model; else a model."""
+        from boundarylens.analysis.subjects import names_outputs
         from boundarylens.runs.run import names_run
 
-        stored = names_run(text) or text.lower().endswith(".npz")
+        stored = names_run(text) or names_outputs(text)
         return text if stored and self == ModelFlags() else self.load(text)
 
 

@@ -35,6 +35,8 @@ def run(
 
     if model.weights:
         raise BoundaryLensError("import takes no --weights: those are in the folder")
+    if model.cache:
+        raise BoundaryLensError("import takes no --cache: the run itself keeps the answers")
     if data.data is None:
         raise BoundaryLensError("import needs samples to follow; pass --data")
     imported = import_checkpoints(

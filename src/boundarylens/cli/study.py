@@ -80,7 +80,7 @@ def run(
         load_study(study, scale)
         print(study_file(study).read_text("utf-8-sig"), end="")
         return 0
-    from boundarylens.studies.launchers import Slurm
+    from boundarylens.runs.launchers import Slurm
     from boundarylens.studies.study import run_study
 
     cluster: dict[str, Any] = {"partition": partition, "gpus": gpus, "minutes": minutes}

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from boundarylens.classifier import Classifier
+from boundarylens.classifier.cache import remembering
 from boundarylens.classifier.outputs import predictions
 from boundarylens.data.arrays import Array, batches
 from boundarylens.data.classes import find_name, name_index, numbered
@@ -42,10 +43,12 @@ def scores_of(model: Classifier, samples: Samples) -> Array:
     parts = []
     with (
         model.active(samples.take(range(min(8, len(samples)))), len(samples)),
+        remembering(model) as ask,
         progress_bar(f"Asking {model.name}", len(samples), "samples") as bar,
     ):
         for rows in batches(len(samples), step):
-            parts.append(model.scores(samples.take(np.r_[rows])))
+            batch = samples.take(np.r_[rows])
+            parts.append(ask(batch)[1] if model.cache else model.scores(batch))
             bar.update(len(parts[-1]))
     return np.concatenate(parts)
 

@@ -1,6 +1,6 @@
 """What a model makes of labelled samples: features and logits."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,10 +10,12 @@ from scipy import linalg
 
 from boundarylens.arguments import checked
 from boundarylens.classifier import Classifier
+from boundarylens.classifier.cache import remembering
 from boundarylens.classifier.heads import Head, LinearHead
 from boundarylens.classifier.outputs import COARSE_ROUNDING, same_gaps
-from boundarylens.data.arrays import Array, check_finite, to_numpy
+from boundarylens.data.arrays import Array, batches, check_finite, to_numpy
 from boundarylens.data.classes import ClassRef, class_index
+from boundarylens.data.mapped import as_float32, row_batches, zeros_beside
 from boundarylens.data.matching import match_classes
 from boundarylens.data.samples import Samples
 from boundarylens.embedding.balance import balanced_accuracy, is_imbalanced
@@ -25,6 +27,8 @@ from boundarylens.results.intervals import proportion_interval
 
 _CHUNK_VALUES = 1 << 23
 _CHUNK_SAMPLES = 2048
+
+Part = tuple[slice, Array | None, Array]
 
 
 class Embedding(Displayed):
@@ -116,7 +120,8 @@ class Embedding(Displayed):
     @cached_property
     def predictions(self) -> Array:
         """The predicted class index of each sample."""
-        return self.logits.argmax(axis=1)
+        # In parts, because argmax copies the whole of a read-only array.
+        return np.concatenate([self.logits[r].argmax(axis=1) for r in row_batches(self.logits)])
 
     @property
     def accuracy(self) -> float:
@@ -193,7 +198,7 @@ def _rows(values: Any, what: str) -> Array:
     if array.dtype.kind not in "fiub" or array.ndim == 0 or not array.size:
         raise BoundaryLensError(f"the {what} must be numbers, with one row for each sample")
     array = array.reshape(len(array), -1)
-    array = array if array.dtype in (np.float32, np.float64) else array.astype(np.float32)
+    array = array if array.dtype in (np.float32, np.float64) else as_float32(array)
     check_finite(array, f"the {what}")
     return array
 
@@ -216,27 +221,40 @@ def embed(model: Classifier, samples: Samples, *, labeled: bool = True) -> Embed
         model.meet(samples)
         known = max(model.names(), samples.class_names or (), ("0",), key=len)
         samples = model.complete(samples).relabeled(0 * samples.label_set, known)
-    count, names = len(samples), samples.class_names or ()
-    features: Array | None = None
-    with model.active(samples.take(range(min(8, count))), count):
+    count = len(samples)
+
+    def parts() -> Iterator[Part]:
         room = min(_CHUNK_SAMPLES, _CHUNK_VALUES // int(np.prod(samples.shape)))
         step = model.batch_size * int(np.clip(room // model.batch_size, 1, 64))
-        logits = np.zeros((count, len(names)), np.float32)
-        with progress_bar(f"Embedding with {model.name}", count, "samples") as bar:
-            for start in range(0, count, step):
-                rows = np.arange(start, min(start + step, count))
-                part, scores = model.features(samples.take(rows))
-                if part is not None:
-                    if features is None:
-                        features = np.empty((count, part.shape[1]), part.dtype)
-                    features[rows] = part
-                if scores.ndim == 1:  # a model that gives labels may name a class not seen yet
-                    logits = np.pad(logits, ((0, 0), (0, max(0, scores.max() + 1 - len(names)))))
-                    names = (*names, *model.names()[len(names) : logits.shape[1]])
-                    logits[rows, scores] = 1
-                else:
-                    logits[rows] = scores
-                bar.update(len(rows))
+        for rows in batches(count, step):
+            yield rows, *ask(samples.take(np.r_[rows]))
+            bar.update(rows.stop - rows.start)
+
+    with (
+        model.active(samples.take(range(min(8, count))), count),
+        remembering(model) as ask,
+        progress_bar(f"Embedding with {model.name}", count, "samples") as bar,
+    ):
+        return assembled(model, samples, parts())
+
+
+def assembled(model: Classifier, samples: Samples, parts: Iterable[Part]) -> Embedding:
+    """From the rows, features and scores of each part of the matched samples."""
+    count, names = len(samples), samples.class_names or ()
+    features: Array | None = None
+    logits = zeros_beside(samples.inputs, (count, len(names)), np.float32)
+    for rows, part, scores in parts:
+        if part is not None:
+            if features is None:
+                features = zeros_beside(samples.inputs, (count, part.shape[1]), part.dtype)
+            features[rows] = part
+        if scores.ndim == 1:  # a model that gives labels may name a class not seen yet
+            if scores.max() >= len(names):
+                logits = np.pad(logits, ((0, 0), (0, scores.max() + 1 - len(names))))
+                names = (*names, *model.names()[len(names) : logits.shape[1]])
+            logits[np.r_[rows], scores] = 1
+        else:
+            logits[rows] = scores
     embedding = Embedding(
         features, logits, samples.labels, names, half_precision=model.half_precision
     )

@@ -7,7 +7,7 @@ from typing import overload
 import numpy as np
 import pandas as pd
 
-from boundarylens.data.arrays import Array
+from boundarylens.data.arrays import Array, batches
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.errors import BoundaryLensError
 from boundarylens.files import PathLike, write_csv
@@ -139,9 +139,12 @@ def hard_samples(
     gap = embedding.logits[rows, own].astype(float) - embedding.logits[rows, rival]
     distance = gap
     if (weight := embedding.head_weight) is not None:
-        pairs, which = np.unique(np.column_stack([own, rival]), axis=0, return_inverse=True)
-        steepness = np.array([np.linalg.norm(weight[a] - weight[b]) or 1.0 for a, b in pairs])
-        distance = gap / steepness[which.ravel()]
+        pairs, which = np.unique(own * len(weight) + rival, return_inverse=True)
+        parts = (np.divmod(pairs[part], len(weight)) for part in batches(len(pairs), 128))
+        steepness = np.concatenate(
+            [np.linalg.norm(weight[a] - weight[b], axis=1) for a, b in parts]
+        )
+        distance = gap / np.where(steepness > 0, steepness, 1)[which]
     order, names = np.argsort(distance, kind="stable")[:count], embedding.class_names
 
     def entry(position: int) -> HardSample:

@@ -13,12 +13,16 @@ from scipy import linalg
 from scipy.linalg import blas
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from boundarylens.data.arrays import Array
+from boundarylens.data.arrays import Array, batches
 from boundarylens.embedding.tridiagonal import both_spectra, sandwiched
 
 _KEPT_BYTES = 256 << 20  # for the Gram matrices, and again for a copy of the features
+_COPIED_BYTES = 1 << 30
 _ROWS_AT_ONCE = 1024
 _DENSE_WIDTH = 128  # below this, a full eigendecomposition beats Lanczos iteration
+_WIDE = 1500  # from here on, iterating over the features beats forming their Gram matrix
+_CACHED_VALUES = 1 << 17  # of a block that is read twice in a row
+_KEPT_AXES = 8
 
 
 class ClassMoments:
@@ -28,6 +32,7 @@ class ClassMoments:
         self._features, self._members = features, members
         self._kept: OrderedDict[int, tuple[Array, Array]] = OrderedDict()
         self._means: dict[int, Array] = {}
+        self._axes: dict[tuple[object, ...], tuple[Array, Array, Array]] = {}
         self._gathered: dict[int, Array] = {}
         self._room = max(2, _KEPT_BYTES // (8 * features.shape[1] ** 2))
 
@@ -105,6 +110,21 @@ class ClassMoments:
         `without` is a unit direction to project out first. Components that the data does not
         have are zero.
         """
+        key = (*classes, count, None if without is None else without.tobytes())
+        if key not in self._axes:  # each split's map asks for the same ones
+            self._axes = dict(list(self._axes.items())[1 - _KEPT_AXES :])
+            self._axes[key] = self._principal_axes(classes, count, without)
+        return self._axes[key]
+
+    def _principal_axes(
+        self, classes: Sequence[int], count: int, without: Array | None
+    ) -> tuple[Array, Array, Array]:
+        size = sum(len(self._members[index]) for index in classes)
+        is_wide = min(size, self._features.shape[1]) >= _WIDE
+        if is_wide and not all(index in self._kept for index in classes):
+            mean = np.sum([len(self._members[c]) * self.mean(c) for c in classes], axis=0) / size
+            if found := self._by_iteration(classes, mean, count, without):
+                return mean, found[1], found[0] / (size - 1)
         if (few := self._few(classes)) is not None:
             size, mean = len(few), few.mean(axis=0)
             centred = few - mean
@@ -120,6 +140,39 @@ class ClassMoments:
             values, vectors = _leading(scatter, count)
         real = values > 1e-13 * values[0]
         return mean, vectors * real[:, None], values * real / max(size - 1, 1)
+
+    def _by_iteration(
+        self, classes: Sequence[int], mean: Array, count: int, without: Array | None
+    ) -> tuple[Array, Array] | None:
+        """Lanczos steps that each read the centred features once, so the work is linear in width.
+
+        None where their type is too coarse for the last component, or their copy too large.
+        """
+        rows = np.concatenate([self._members[index] for index in classes])
+        if len(rows) * self._features[0].nbytes > _COPIED_BYTES:
+            return None
+        blocks = []
+        for part in batches(len(rows), max(1, _CACHED_VALUES // len(mean))):
+            block = self._features[rows[part]]
+            block -= mean  # in double precision, and rounded afterwards
+            blocks.append(block.T)
+        times = blas.get_blas_funcs("gemv", blocks[:1])
+
+        def flattened(vector: Array) -> Array:
+            return vector if without is None else vector - (vector @ without) * without
+
+        def scatter_times(vector: Array) -> Array:
+            vector, total = flattened(vector).astype(times.dtype), np.zeros(len(mean))
+            for block in blocks:
+                total += times(1.0, block, times(1.0, block, vector, trans=1))
+            return flattened(total)
+
+        start = np.random.default_rng(0).standard_normal(len(mean))
+        if not 1e-20 < np.abs(scatter_times(start)).max() < 1e30:
+            return None
+        operator = LinearOperator((len(mean),) * 2, scatter_times, dtype=np.float64)
+        values, vectors = eigsh(operator, count, which="LA", v0=start, ncv=40, tol=1e-6)
+        return (values[::-1], vectors.T[::-1]) if values[0] > 1e-4 * values[-1] else None
 
 
 def _leading(matrix: Array, count: int) -> tuple[Array, Array]:

@@ -42,6 +42,7 @@ def load_model(
     allow_pickle: bool = False,
     accelerate: bool = True,
     scores: str | int | None = None,
+    cache: str | os.PathLike[str] | None = None,
 ) -> Classifier:
     """Load a model of any supported kind, with its preprocessing.
 
@@ -70,6 +71,8 @@ def load_model(
         allow_pickle: Whether to accept a pickled model, whose loading can run any code.
         accelerate: Whether a faster, checked copy of a torch module may answer in its place.
         scores: The key or position of the class scores, if the model returns several things.
+        cache: A folder that keeps the features and scores of each sample, so that later calls and
+            commands need not compute them again. It serves torch and ONNX models.
 
     Returns:
         A `Classifier`.
@@ -83,8 +86,12 @@ def load_model(
     given: dict[str, Any] = locals() | {"device": str(device)}
     options = ModelOptions(**{each.name: given[each.name] for each in fields(ModelOptions)})
     if isinstance(source, str | os.PathLike):
-        return _from_text(*parse_model(os.fspath(source), options))
-    return _from_object(source, options)
+        model = _from_text(*parse_model(os.fspath(source), options))
+    else:
+        model = _from_object(source, options)
+    if cache is not None:
+        model.cache = Path(cache).expanduser().absolute()
+    return model
 
 
 def _torch_sources() -> Any:

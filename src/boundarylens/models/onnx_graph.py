@@ -16,6 +16,7 @@ from boundarylens.extras import require
 from boundarylens.models.layouts import laid_out
 from boundarylens.models.options import ModelOptions
 from boundarylens.models.outputs import ScorePicker
+from boundarylens.models.preprocessing import described
 
 _TYPES = {"float": np.float32, "double": np.float64}
 _CUDA = "CUDAExecutionProvider"
@@ -69,6 +70,10 @@ class OnnxClassifier(Classifier):
         self.batch_size = self._fixed_batch or (
             self.batch_size if len(self._input.shape) > 2 else 1024
         )
+
+    def _content(self) -> list[bytes]:
+        steps = described(self._preprocessing), self._pick.key
+        return [repr(steps).encode(), self._path.read_bytes()]
 
     def _start(self, model: str | bytes) -> Any:
         settings = self._runtime.SessionOptions()

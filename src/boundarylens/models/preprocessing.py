@@ -1,5 +1,6 @@
 """The steps between data space and a model's own input."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -56,6 +57,11 @@ class Preprocessing:
         if self.std is not None:
             batch = batch / _along_channels("std", self.std, batch)
         return batch
+
+
+def described(step: Any) -> str:
+    """Its repr without addresses, and so the same in another process."""
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(step))
 
 
 def _along_channels(name: str, values: tuple[float, ...], batch: Any) -> Any:

@@ -24,7 +24,7 @@ from boundarylens.models import torch_state as state
 from boundarylens.models import torch_trials as trials
 from boundarylens.models.heads import Tap, find_head, head_name
 from boundarylens.models.outputs import ScorePicker
-from boundarylens.models.preprocessing import Preprocessing
+from boundarylens.models.preprocessing import Preprocessing, described
 from boundarylens.models.torch_calling import Calling
 from boundarylens.models.weights import find_state, load_state, read_checkpoint
 from boundarylens.models.workload import measure_workload
@@ -70,8 +70,16 @@ class TorchClassifier(Classifier):
         self.preprocessing, self.device = preprocessing, str(place)
         self.half_precision = torch.finfo(dtype).bits <= 16
         self._tap: Tap | None = None
+        self._corners: tuple[Array, Tensor] | None = None
         self._stamp: list[int] | None = None
         self._accelerate, self._native, self._may_stay = accelerate, native, device == "auto"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker gets the module and its options, and tries it afresh."""
+        fresh: Any = dict.fromkeys(
+            ("_stamp", "_probed", "_tap", "_corners", "_accelerator", "head")
+        )
+        return vars(self) | fresh | {"_placed": self.module, "_is_active": False, "origin": None}
 
     def with_weights(self, file: Path) -> "TorchClassifier":
         module = state.private_copy(self.module)
@@ -80,6 +88,14 @@ class TorchClassifier(Classifier):
         options |= {"class_names": self.class_names, "accelerate": self._accelerate}
         options |= {"scores": self._calling.pick.key, "native": self._native}
         return TorchClassifier(module, self.name, self.preprocessing, **options)
+
+    def _content(self) -> Iterator[Any]:
+        scaling, tap = self.preprocessing, self._tap
+        steps = scaling.mean, scaling.std, described(scaling.transform), described(scaling.resize)
+        yield repr(
+            (described(self.module), steps, self._calling.pick.key, tap and tap.sources)
+        ).encode()
+        yield from state.tensor_bytes(self.module)
 
     def _cpu_only(self) -> bool:
         return any("quantized" in type(part).__module__ for part in self.module.modules())
@@ -98,7 +114,10 @@ class TorchClassifier(Classifier):
             with state.evaluating(self._placed, self._calling.device):
                 self._ensure_probed(example)
                 self._accelerator.expect(queries * self.multiplications)
-                yield
+                try:
+                    yield
+                finally:
+                    self._corners = None
 
     def _on_its_device(self, batch: Array) -> nn.Module:
         if (own := state.device_of(self.module)) == self._calling.device:
@@ -204,9 +223,12 @@ class TorchClassifier(Classifier):
         return to_numpy(features), to_numpy(output)
 
     def _blends(self, anchors: Array, groups: Array, weights: Array) -> Array:
-        corners = self._calling.placed(anchors).flatten(0, 1)
         affine = self.preprocessing.is_affine
-        corners = self._calling.prepared(corners) if affine else corners
+        if self._corners is None or self._corners[0] is not anchors:
+            # Refinement and rays ask about the same anchors many times, so they are resized once.
+            placed = self._calling.placed(anchors).flatten(0, 1)
+            self._corners = anchors, self._calling.prepared(placed) if affine else placed
+        corners = self._corners[1]
         most = min(len(groups) / _BLENDS_PER_ANCHOR, _ANCHOR_BYTES / self._workload.widest_bytes)
 
         @cache

@@ -57,11 +57,15 @@ def private_copy(module: nn.Module) -> nn.Module:
         return copy.deepcopy(module)
 
 
-def weights_stamp(module: nn.Module) -> list[int]:
-    """A checksum of each tensor, since a change through `.data` leaves no other trace."""
+def tensor_bytes(module: nn.Module) -> Iterator[memoryview]:
     dense = (each.detach() for each in tensors(module) if each.layout == torch.strided)
     plain = (each.dequantize() if each.is_quantized else each for each in dense)
-    return [zlib.crc32(each.cpu().reshape(-1).view(torch.uint8).numpy().data) for each in plain]
+    return (each.cpu().reshape(-1).view(torch.uint8).numpy().data for each in plain)
+
+
+def weights_stamp(module: nn.Module) -> list[int]:
+    """A checksum of each tensor, since a change through `.data` leaves no other trace."""
+    return [zlib.crc32(each) for each in tensor_bytes(module)]
 
 
 class watching(TorchDispatchMode):

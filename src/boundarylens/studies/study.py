@@ -11,12 +11,12 @@ from boundarylens.errors import BoundaryLensError
 from boundarylens.files import PathLike, write_bytes, write_csv
 from boundarylens.limits import check_count
 from boundarylens.models.torch_state import choose_device
+from boundarylens.runs.launchers import Slurm
 from boundarylens.runs.run import Run, is_run
 from boundarylens.studies.claims import judge
 from boundarylens.studies.execution import execute
 from boundarylens.studies.figures import draw_figure
 from boundarylens.studies.grid import Grid, expand
-from boundarylens.studies.launchers import Slurm
 from boundarylens.studies.page import study_html
 from boundarylens.studies.planning import Planner
 from boundarylens.studies.record import is_study, read_record, write_record

@@ -10,21 +10,28 @@ import shutil
 import subprocess
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
+from operator import call
 from pathlib import Path
-from typing import Any
-
-import torch
+from typing import Any, Protocol
 
 from boundarylens.environment import HEAP_VARIABLES, environment
 from boundarylens.errors import BoundaryLensError, explained, summary
 from boundarylens.extras import require
 from boundarylens.progress import QUIET_VARIABLE
-from boundarylens.studies.work import Work
 
-Outcomes = Iterator[tuple[Work, str | None]]
+
+class Work(Protocol):
+    """Calling it does it, and gives the reason for a failure, or None."""
+
+    @property
+    def done(self) -> bool: ...
+    def __call__(self) -> str | None: ...
+
+
+Outcomes = Generator[tuple[Any, str | None], None, None]
 
 _WORKER_VARIABLES = {
     QUIET_VARIABLE: "1",
@@ -34,7 +41,7 @@ _WORKER_VARIABLES = {
 _POLL_SECONDS = 2
 
 
-def on_executor(executor: Executor, works: Sequence[Work], call: Any = Work.__call__) -> Outcomes:
+def on_executor(executor: Executor, works: Sequence[Work], call: Any = call) -> Outcomes:
     futures = {executor.submit(call, work): work for work in works}
     try:
         for future in as_completed(futures):
@@ -61,6 +68,8 @@ def _set_up_worker(gpu: str | None) -> None:
 
 def worker_slots(workers: int | None) -> list[str | None]:
     """For each worker its GPU. By default one worker a GPU or, without any, one a core."""
+    import torch
+
     visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
     count = torch.cuda.device_count()
     gpus: list[str | None] = [visible[n] if visible[0] else str(n) for n in range(count)]
@@ -102,9 +111,9 @@ def locally(works: Sequence[Work], workers: int | None) -> Outcomes:
 
 @dataclass(frozen=True)
 class Slurm:
-    """The settings with which `run_study` submits its runs to a SLURM cluster, as a job array.
+    """The settings with which `run_study` or `embed` submits a job array to a SLURM cluster.
 
-    A job that is pre-empted or runs out of time is requeued, and resumes from its last checkpoint.
+    A run that is pre-empted or runs out of time is requeued, and resumes from its last checkpoint.
     Submitting needs the `slurm` extra.
 
     Args:
@@ -132,7 +141,7 @@ class Slurm:
 def on_slurm(cluster: Slurm, works: Sequence[Work], logs: Path) -> Outcomes:
     submitit = require("submitit", extra="slurm", purpose="running on SLURM")
     if not shutil.which("sbatch"):
-        raise BoundaryLensError("sbatch is not on this machine; run the study on a login node")
+        raise BoundaryLensError("sbatch is not on this machine; start the work on a login node")
     executor = submitit.SlurmExecutor(logs, max_num_timeout=100)
     executor.update_parameters(
         job_name="boundarylens",
@@ -172,7 +181,9 @@ def _slurm_outcome(job: Any, work: Work) -> str | None:
     if work.done:
         return None
     if not job.paths.result_pickle.exists():
-        return f"SLURM job {job.job_id} was cancelled or killed; run the study again to resume it"
+        return (
+            f"SLURM job {job.job_id} was cancelled or killed; start the work again; a study resumes"
+        )
     try:
         return job.result()
     except Exception as error:
