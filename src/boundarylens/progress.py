@@ -57,21 +57,20 @@ class Job:
     def __init__(self, remaining: Callable[[], float | None]) -> None:
         self.deadline, self.queries, self.stage = math.inf, 0, "Starting"
         self._remaining, self._start = remaining, time.monotonic()
-        style = "{percentage:3.0f}%|{bar:20}| {desc}"
-        self._bar = _bar("", 1, "{desc}", bar_format=style, miniters=0)
+        self._bar: Any = None
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        token = _JOB.set(self)
+        token, style = _JOB.set(self), "{percentage:3.0f}%|{bar:20}| {desc}"
         try:
-            with self._bar:
+            with _bar("", 1, "{desc}", bar_format=style, miniters=0) as self._bar:
                 yield
         finally:
             _JOB.reset(token)
 
     def report(self) -> None:
         now = time.monotonic()
-        if not self._bar.disable:
+        if self._bar is not None and not self._bar.disable:
             spent, left = now - self._start, self._remaining()
             clock = self._bar.format_interval
             estimate = "" if left is None else f", about {clock(math.ceil(left))} left"

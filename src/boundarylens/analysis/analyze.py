@@ -4,38 +4,41 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from boundarylens.analysis import diff_pages, error_view, findings, labels, run_story
+import pandas as pd
+
+from boundarylens.analysis.budget import Budget
 from boundarylens.analysis.effort import effort_named
-from boundarylens.analysis.embedding_view import model_content
-from boundarylens.analysis.input_view import input_content
-from boundarylens.analysis.observations import observations
-from boundarylens.analysis.provenance import provenance
-from boundarylens.analysis.subjects import class_names_of, embed_subject, subjects_of
+from boundarylens.analysis.steps import report_content
+from boundarylens.analysis.subjects import class_names_of, subjects_of
+from boundarylens.arguments import checked
 from boundarylens.data.classes import ClassRef, class_index
 from boundarylens.data.load import load_data
 from boundarylens.errors import BoundaryLensError
 from boundarylens.files import PathLike, check_suffix, write_bytes, write_json
 from boundarylens.limits import check_count, check_seed
-from boundarylens.report.content import Content, ModelContent
-from boundarylens.report.finding import Finding
+from boundarylens.report.content import Content
 from boundarylens.report.markup import framed
 from boundarylens.report.page import report_html
 from boundarylens.report.summary import summary
 
 FORMATS = (".html", ".json")
-_SECTIONS: tuple[Any, ...] = (diff_pages.sections, run_story.sections, labels.sections)
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """What `analyze` found. It prints as its findings, and in a notebook it shows as the report.
+    """What `analyze` found.
 
-    >>> import numpy as np
-    >>> from boundarylens import Embedding
-    >>> labels = np.arange(200) % 2
-    >>> analysis = analyze(Embedding(None, np.eye(2)[labels], labels), effort="quick")
-    >>> analysis.to_dict()["accuracy"]["test"]
-    1.0
+    It prints as its findings, and in a notebook it shows as the report.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> outputs = bl.Embedding(None, [[2, 0], [0, 2], [2, 1], [0, 3]] * 50, [0, 1] * 100)
+        >>> analysis = bl.analyze(outputs, effort="quick")
+        >>> analysis.to_dict()["accuracy"]["test"]
+        1.0
+        >>> analysis.to_frame()["question"].tolist()
+        ['confusion', 'labels']
+        >>> analysis.save("report.html")
     """
 
     _content: Content
@@ -54,15 +57,24 @@ class Analysis:
         """Return the findings and all the numbers, as the JSON file has them."""
         return summary(self._content)
 
+    def to_frame(self) -> pd.DataFrame:
+        """Return a table with a row for each finding of each model."""
+        names = [model.name for model in self._content.models]
+        rows = [
+            (names[each.model], each.question, each.level, each.claim, each.evidence, each.step)
+            for each in self._content.findings
+        ]
+        return pd.DataFrame(
+            rows, columns=["model", "question", "level", "claim", "evidence", "step"]
+        )
+
     def save(self, path: PathLike, *, points_per_class: int | None = None) -> None:
         """Write the report as one self-contained .html file, or its numbers as .json.
 
-        Parameters
-        ----------
-        path
-            The file to write, whose suffix decides the format.
-        points_per_class
-            How many samples of each class the worst pairs draw, in place of the size budget.
+        Args:
+            path: The file to write, whose suffix decides the format.
+            points_per_class: How many samples of each class the worst pairs draw, in place of
+                the size budget.
         """
         if check_suffix(path, FORMATS) == ".json":
             write_json(path, self.to_dict())
@@ -78,11 +90,21 @@ class Analysis:
         return framed(report_html(self._content, None))
 
 
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C still stops the caller, who finds the report so far in `analysis`."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        super().__init__("the report so far is this exception's .analysis")
+        self.analysis = analysis
+
+
+@checked
 def analyze(
     source: Any,
     data: Any = None,
     *,
     effort: str = "standard",
+    budget: float | None = None,
     seed: int = 0,
     pairs: Sequence[tuple[ClassRef, ClassRef]] = (),
 ) -> Analysis:
@@ -90,30 +112,47 @@ def analyze(
 
     Given several models, it also says what changed from the first one to each of the others.
 
-    Parameters
-    ----------
-    source
-        A model, a run or an Embedding, or a list or dict of up to twelve of them.
-        `{"train": Embedding, "test": Embedding}` is one model's two splits.
-    data
-        Labelled samples, in any form that `load_data` takes. A run or an Embedding needs none.
-    effort
-        "quick", "standard" or "paper" sets how many planes and samples the scores are taken on.
-    seed
-        It decides which planes and samples those are.
-    pairs
-        Pairs of classes to follow over a run, beside the most confused ones.
+    The quick and decisive steps come first. A score for which the time allows too few planes or
+    samples is left out, and a note says which budget would get it. After Ctrl-C, the report so far
+    is the `analysis` attribute of the KeyboardInterrupt, once a model has seen all the samples.
 
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from boundarylens import Embedding
-    >>> labels = np.arange(300) % 3
-    >>> predictions = np.where(np.arange(300) < 9, 1, labels)
-    >>> outputs = Embedding(None, np.eye(3)[predictions], labels, ["cat", "dog", "fox"])
-    >>> analyze({"net": outputs}, effort="quick").findings[0].partition(":")[0]
-    'net is right on 98.0 % of 300 samples'
+    Args:
+        source: A model, a run or an Embedding, or a list or dict of up to twelve of them.
+            `{"train": Embedding, "test": Embedding}` is one model's two splits.
+        data: Labelled samples, in any form that `load_data` takes. A run or an Embedding needs
+            none.
+        effort: "quick", "standard" or "paper" sets how many planes and samples the scores are
+            taken on. A slow model gets as many of them as fit in 10 seconds, 90 seconds or any
+            time.
+        budget: The seconds for the whole analysis, including saving it. The scores then use as
+            many planes and samples as fit, up to those of "paper". Every sample goes through the
+            model once, however long that takes.
+        seed: It decides which planes and samples those are.
+        pairs: Pairs of classes to follow over a run, beside the most confused ones.
+
+    Returns:
+        An `Analysis`, whose `save` writes the report.
+
+    Examples:
+        >>> import boundarylens as bl
+        >>> import numpy as np
+        >>> labels = np.arange(300) % 3
+        >>> predictions = np.where(np.arange(300) < 9, 1, labels)
+        >>> outputs = bl.Embedding(None, np.eye(3)[predictions], labels, ["cat", "dog", "fox"])
+        >>> bl.analyze({"net": outputs}, effort="quick").findings[0].partition(":")[0]
+        'net is right on 98.0 % of 300 samples'
     """
+    return analysis_of(source, data, effort, seed, pairs, Budget(budget))
+
+
+def analysis_of(
+    source: Any,
+    data: Any,
+    effort: str,
+    seed: int,
+    pairs: Sequence[tuple[ClassRef, ClassRef]],
+    budget: Budget,
+) -> Analysis:
     spent, seed = effort_named(effort), check_seed(seed)
     if any(isinstance(pair, str | int) or len(pair) != 2 for pair in pairs):
         raise BoundaryLensError("pairs must be a list of pairs, such as [('cat', 'dog')]")
@@ -124,25 +163,8 @@ def analyze(
             names = class_names_of(subject.classifier, dataset)
             for reference in (each for pair in pairs for each in pair):
                 class_index(reference, names)
-    found: list[Finding] = []
-    models: list[ModelContent] = []
-    for number, subject in enumerate(subjects):
-        embed_subject(subject, dataset)
-        found += findings.alarms(subject, number)
-        models.append(model_content(subject, spent, pairs, seed, models[0] if models else None))
-        found += findings.of_model(models[-1], number)
-    general: list[str] = []
-    inputs = input_content(subjects, spent, seed, general)
-    sections = [each for build in _SECTIONS for each in build(subjects, models, spent, seed)]
-    sections += error_view.sections(
-        subjects[0], models[0], inputs, spent.for_cost(subjects[0].cost)
-    )
-    notes = [
-        note if len(subjects) == 1 else f"{subject.name}: {note}"
-        for subject in subjects
-        for note in subject.notes
-    ]
-    found += [each for section in sections for each in section.findings]
-    origin = provenance(subjects, {"effort": effort, "seed": seed})
-    said = observations(models, inputs)
-    return Analysis(Content(models, inputs, found, said, [*notes, *general], origin, sections))
+    with budget.job.running():
+        analysis = Analysis(report_content(subjects, dataset, spent, pairs, seed, budget))
+    if budget.interrupted:
+        raise Interrupted(analysis)
+    return analysis

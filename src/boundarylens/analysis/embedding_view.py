@@ -1,9 +1,14 @@
 """One model's part of a report that needs only its features and logits."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain
 
 import numpy as np
 
+from boundarylens.analysis.budget import Budget
 from boundarylens.analysis.effort import Effort
 from boundarylens.analysis.overview import overviews
 from boundarylens.analysis.provenance import model_facts
@@ -26,50 +31,26 @@ _WIDE_FEATURES, _OPENED_IF_WIDE = 1024, 6
 _FRAMES = 64
 _FORECASTS = 8
 _HARD = 60
+_LAYOUT_START, _LAYOUT_SECONDS = (
+    1.0,
+    0.002,
+)  # t-SNE cannot be stopped, so it is priced by the sample
+_FEWEST_MAPPED = 200
 
 Splits = Mapping[str, Embedding]
+History = Iterable[tuple[Checkpoint | None, Splits]]
 
 
-def model_content(
-    subject: Subject,
-    effort: Effort,
-    named: Sequence[tuple[ClassRef, ClassRef]],
-    seed: int,
-    first: ModelContent | None = None,
-) -> ModelContent:
-    """`named` pairs are followed in full, beside the worst ones.
-
-    A later model follows the pairs of the `first` and its own worst, so that they can be compared.
-    """
-    train, confusion = subject.viewed["train"], interference(subject.held_out)
-    ranked = confusion.worst(_RANKED)
-    chosen = [(min(pair), max(pair)) for pair in (train.resolve(*each) for each in named)]
-    usable = [pair for pair in ranked if train.counts[list(pair)].all()]
-    theirs = (
-        _own_classes(train, first, (v.classes for v in first.pairs if v.followed)) if first else []
-    )
-    worst = usable[: 1 if theirs else effort.followed_pairs]
-    followed = list(dict.fromkeys([*chosen, *worst, *((min(p), max(p)) for p in theirs)]))
-    wide = train.features is not None and train.features.shape[1] > _WIDE_FEATURES
-    others = [
-        pair for pair in usable[: _OPENED_IF_WIDE if wide else _OPENED] if pair not in followed
-    ]
-    if not train.has_scores:
-        followed, others = [], []
-    checkpoints, confusions, views, forecasts = _follow(subject, followed, effort, seed)
-    confusions[-1] = {split: interference(each) for split, each in subject.measured.items()}
-    with progress_bar("Mapping pairs", len(others), "pairs") as bar:
-        for pair in others:
-            views.append(_view(pair, False, subject.viewed, [_frame(subject.viewed, pair, effort)]))
-            bar.update()
-    _note_gaps(subject, len(views), confusion)
+def model_content(subject: Subject) -> ModelContent:
+    """The accuracy and the confusions, which take no time and make a report by themselves."""
+    train = subject.viewed["train"]
     return ModelContent(
         name=subject.name,
         class_names=max(train.class_names, subject.held_out.class_names, key=len),
         facts=model_facts(subject),
         accuracy=_accuracy(subject),
-        confusions=confusions,
-        ranked=ranked,
+        confusions=[{split: interference(each) for split, each in subject.measured.items()}],
+        ranked=interference(subject.held_out).worst(_RANKED),
         splits={
             split: Split(
                 _split_title(subject, split),
@@ -80,13 +61,89 @@ def model_content(
             )
             for split, each in subject.viewed.items()
         },
-        checkpoints=checkpoints,
-        pairs=views,
-        triples=_triples(train, followed, confusion, first),
-        hard=_hard(subject),
-        forecasts=forecasts,
-        overviews=overviews(subject, effort, seed),
+        checkpoints=[subject.run[1]] if subject.run else [],
+        pairs=[],
+        triples=[],
+        hard={},
+        forecasts=[],
     )
+
+
+def with_worst_pairs(
+    content: ModelContent,
+    subject: Subject,
+    effort: Effort,
+    named: Sequence[tuple[ClassRef, ClassRef]],
+    seed: int,
+    first: ModelContent | None,
+    budget: Budget,
+) -> ModelContent:
+    """`named` pairs are followed in full, beside the worst ones.
+
+    A later model follows the pairs of the `first` and its own worst, so that they can be compared.
+    """
+    train = subject.viewed["train"]
+    chosen = [(min(pair), max(pair)) for pair in (train.resolve(*each) for each in named)]
+    theirs = (
+        _own_classes(train, first, (v.classes for v in first.pairs if v.followed)) if first else []
+    )
+    worst = _usable(content, train)[: 1 if theirs else effort.followed_pairs]
+    followed = list(dict.fromkeys([*chosen, *worst, *((min(p), max(p)) for p in theirs)]))
+    followed = followed if train.has_scores else []
+
+    def over(history: History) -> ModelContent:
+        checkpoints, confusions, views, forecasts = _follow(
+            subject, history, followed, effort, seed
+        )
+        return replace(
+            content,
+            checkpoints=checkpoints,
+            confusions=[*confusions[:-1], *content.confusions],
+            pairs=views,
+            triples=_triples(train, followed, content.interference, first),
+            hard=_hard(subject),
+            forecasts=forecasts,
+        )
+
+    last: History = [(subject.run[1] if subject.run else None, subject.viewed)]
+    found = None
+    if subject.run:
+        whole = chain(_earlier(subject), last)
+        found = budget.attempt("the timeline", partial(over, whole), budget.left / 2)
+    return found or budget.attempt("the pair maps", partial(over, last)) or content
+
+
+def with_other_views(
+    content: ModelContent, subject: Subject, effort: Effort, seed: int, budget: Budget, share: float
+) -> ModelContent:
+    """The overviews and the other pairs, each in at most a `share` of the time that is left."""
+    train, views = subject.viewed["train"], list(content.pairs)
+    seconds = share * budget.left - _LAYOUT_START
+    fitting = min(effort.mapped_samples, seconds / _LAYOUT_SECONDS)
+    maps = budget.attempt(
+        "the map of all the samples",
+        lambda: overviews(subject, replace(effort, mapped_samples=int(fitting)), seed),
+        math.inf if fitting >= _FEWEST_MAPPED else 0,
+    )
+    wide = train.features is not None and train.features.shape[1] > _WIDE_FEATURES
+    opened = _usable(content, train)[: _OPENED_IF_WIDE if wide else _OPENED]
+    others = [pair for pair in opened if pair not in [each.classes for each in views]]
+
+    def open_others() -> None:
+        with progress_bar("Mapping pairs", len(others), "pairs") as bar:
+            for pair in others:
+                frame = _frame(subject.viewed, pair, effort)
+                views.append(_view(pair, False, subject.viewed, [frame]))
+                bar.update()
+
+    if views and others:
+        budget.attempt("the maps of the less confused pairs", open_others, share * budget.left)
+    _note_gaps(subject, len(views), content.interference)
+    return replace(content, pairs=views, overviews=maps or ())
+
+
+def _usable(content: ModelContent, train: Embedding) -> list[Pair]:
+    return [pair for pair in content.ranked if train.counts[list(pair)].all()]
 
 
 def _own_classes(
@@ -117,24 +174,23 @@ def _accuracy(subject: Subject) -> dict[str, Accuracy]:
     }
 
 
-def _history(subject: Subject) -> Iterator[tuple[Checkpoint | None, Splits]]:
-    """The milestones and an even spread of the other checkpoints, ending at the one analysed."""
+def _earlier(subject: Subject) -> Iterator[tuple[Checkpoint | None, Splits]]:
+    """The milestones and an even spread of the other checkpoints before the one analysed."""
     if subject.run:
         run, last = subject.run
         earlier = [each for each in run.checkpoints if each.epoch < last.epoch]
         room = max(1, _FRAMES - 1 - sum(each.milestone for each in earlier))
         spread = earlier[:: -(-len(earlier) // room) or 1] if len(earlier) >= _FRAMES else earlier
         wanted = [each for each in earlier if each.milestone or each in spread]
+        yield from run.history(wanted)
         if len(wanted) < len(earlier):
             subject.notes.append(
                 f"The timeline shows {len(wanted) + 1} of {len(earlier) + 1} checkpoints."
             )
-        yield from run.history(wanted)
-    yield subject.run[1] if subject.run else None, subject.viewed
 
 
 def _follow(
-    subject: Subject, pairs: Sequence[Pair], effort: Effort, seed: int
+    subject: Subject, history: History, pairs: Sequence[Pair], effort: Effort, seed: int
 ) -> tuple[
     list[Checkpoint],
     list[dict[str, Interference]],
@@ -150,14 +206,14 @@ def _follow(
     can_forecast = shared >= FEWEST_CLASSES and train.features is not None
     can_forecast = can_forecast and train.require_features().shape[1] <= _WIDE_FEATURES
     with progress_bar("Following the worst pairs", None, "checkpoints") as bar:
-        for checkpoint, splits in _history(subject):
+        for checkpoint, splits in history:
+            bar.update()
             checkpoints += [checkpoint] if checkpoint else []
             confusions.append({split: interference(each) for split, each in splits.items()})
             frames.append([_frame(splits, pair, effort) for pair in pairs])
             is_milestone = checkpoint and checkpoint.milestone and len(forecasts) < _FORECASTS
             if test and can_forecast and (is_milestone or splits is subject.viewed):
                 forecasts.append((checkpoint, forecast(splits["train"], test, seed=seed)))
-            bar.update()
     views = [_view(pair, True, subject.viewed, own) for pair, own in zip(pairs, zip(*frames))]
     return checkpoints, confusions, views, forecasts
 

@@ -1,5 +1,6 @@
 """boundarylens analyze"""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -22,26 +23,35 @@ def run(
     *,
     out: Out = Path("report.html"),
     effort: Literal["quick", "standard", "paper"] = "standard",
+    budget: float | None = None,
     classes: Annotated[list[tuple[str, str]] | None, Parameter(consume_multiple=True)] = None,
     seed: int = 0,
     json: Json = False,
     model: ModelFlags = ModelFlags(),
     data: DataFlags = DataFlags(),
-) -> None:
-    """Write a report on one or more models or runs.
+) -> int:
+    """Write a report on one or more models or runs. Ctrl-C writes the report so far.
 
     Parameters
     ----------
     out
         The report: .html or .json.
     effort
-        How many triplets and rays to spend.
+        How much to measure. A slow model's planes and scores get 10 seconds at quick, 90 at
+        standard, and whatever they take at paper.
+    budget
+        The seconds for the whole command. The scores use as many planes and samples as fit. Every
+        sample goes through the model once, however long that takes.
     classes
         Pairs to follow beside the worst ones, as in: cat dog ship truck.
     seed
         Decides the triplets and rays.
     """
-    from boundarylens.analysis.analyze import FORMATS, analyze
+    from boundarylens.analysis.budget import Budget
+
+    clock = Budget(budget)  # the imports and the loading count too
+
+    from boundarylens.analysis.analyze import FORMATS, Interrupted, analysis_of
     from boundarylens.analysis.subjects import class_names_of
     from boundarylens.files import check_destination
 
@@ -49,9 +59,14 @@ def run(
     sources, dataset = [model.source(text) for text in models], data.load()
     names = class_names_of(sources[0], dataset) if classes else ()
     pairs: Any = [[class_reference(text, names) for text in pair] for pair in classes or ()]
-    analysis = analyze(sources, dataset, effort=effort, seed=seed, pairs=pairs)
+    try:
+        analysis = analysis_of(sources, dataset, effort, seed, pairs, clock)
+    except Interrupted as stop:
+        print("Writing the report so far; press Ctrl-C again to do without it.", file=sys.stderr)
+        analysis = stop.analysis
     analysis.save(out)
     if json:
         print_json(analysis.to_dict())
     else:
         print(*analysis.findings, *(f"Note: {n}" for n in analysis.notes), f"Wrote {out}", sep="\n")
+    return 130 if clock.interrupted else 0

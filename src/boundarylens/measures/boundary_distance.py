@@ -10,11 +10,12 @@ from boundarylens.measures.definition import NUMBERS, Measure, Sampling
 from boundarylens.results.scores import Score
 
 STEPS = 30  # on ResNet-20, the distances are about 3 % longer than with 100
+_FEWEST = 12
 
 
 def _score(model: Classifier, data: Dataset, sampling: Sampling) -> Score:
     samples = data.held_out
-    count = affordable(model, samples, sampling.count, min(6, sampling.count), weigh=False)
+    count = affordable(model, samples, sampling.count, min(_FEWEST, sampling.count), weigh=False)
     rows = np.sort(np.random.default_rng(sampling.seed).permutation(len(samples))[:count])
     found = nearest_boundary(model, samples, steps=STEPS, seed=sampling.seed, rows=rows)
     if not found.found.any():
@@ -45,7 +46,7 @@ MEASURE = Measure(
     centre="median",
     needs=(NUMBERS,),
     queries=8 * STEPS,
-    counts={"fewest": 6, "quick": 12, "standard": 120, "paper": 1000},
+    counts={"fewest": _FEWEST, "quick": 12, "standard": 120, "paper": 1000},
     score=_score,
     finding=_finding,
 )

@@ -33,7 +33,7 @@ class Measure:
 
     `name` is its key in JSON and in study files, and `title` is what a person reads. The score is
     the `centre` of one value for each of its planes or samples, each of which costs about
-    `queries`. `counts` is how many each effort takes, and the "fewest" for a heavy model.
+    `queries`. `counts` is how many each effort takes, and the "fewest" that mean anything.
     `study_parts` gives study files a name for each of a score's parts.
     """
 

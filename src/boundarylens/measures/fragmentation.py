@@ -23,7 +23,7 @@ MEASURE = Measure(
     centre="mean",
     needs=(NUMBERS,),
     queries=450,
-    counts={"fewest": 5, "quick": 10, "standard": 100, "paper": 1000},
+    counts={"fewest": 10, "quick": 10, "standard": 100, "paper": 1000},
     score=_score,
     finding=lambda name, score: (
         f"{name} cuts a plane through three samples into {score.text} regions on average."
