@@ -1,6 +1,5 @@
 """One model's part of a report that needs only its features and logits."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -119,12 +118,14 @@ def with_other_views(
     """The overviews and the other pairs, each in at most a `share` of the time that is left."""
     train, views = subject.viewed["train"], list(content.pairs)
     seconds = share * budget.left - _LAYOUT_START
-    fitting = min(effort.mapped_samples, seconds / _LAYOUT_SECONDS)
+    fitting = int(np.clip(seconds / _LAYOUT_SECONDS, _FEWEST_MAPPED, effort.mapped_samples))
     maps = budget.attempt(
-        "the map of all the samples",
-        lambda: overviews(subject, replace(effort, mapped_samples=int(fitting)), seed),
-        math.inf if fitting >= _FEWEST_MAPPED else 0,
+        "the full overview maps",
+        lambda: overviews(subject, replace(effort, mapped_samples=fitting), seed),
     )
+    if maps is None:  # every report opens with one, and this one asks no model
+        least = replace(effort, mapped_samples=_FEWEST_MAPPED)
+        maps = overviews(replace(subject, classifier=None), least, seed)
     wide = train.features is not None and train.features.shape[1] > _WIDE_FEATURES
     opened = _usable(content, train)[: _OPENED_IF_WIDE if wide else _OPENED]
     others = [pair for pair in opened if pair not in [each.classes for each in views]]
@@ -139,7 +140,7 @@ def with_other_views(
     if views and others:
         budget.attempt("the maps of the less confused pairs", open_others, share * budget.left)
     _note_gaps(subject, len(views), content.interference)
-    return replace(content, pairs=views, overviews=maps or ())
+    return replace(content, pairs=views, overviews=maps)
 
 
 def _usable(content: ModelContent, train: Embedding) -> list[Pair]:
