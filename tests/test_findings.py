@@ -47,6 +47,7 @@ def test_pairs_that_the_samples_cannot_rank_are_named_as_ties():
     [
         (BOTH_WAYS, (), "far better in training"),
         (BOTH_WAYS, BOTH_WAYS, "in training too"),
+        (((0, 1, 3), (1, 0, 2)), (), "whether their labels can be told apart"),
         (((1, 0, 50),), (), "go one way, so check whether bee is rare"),
     ],
 )
@@ -57,6 +58,14 @@ def test_the_next_step_follows_from_the_evidence(test, train, step):
 def test_a_model_without_errors_gets_no_confusion_and_no_class_to_look_at():
     text = str(bl.analyze({"train": answers(), "test": answers()}, effort="quick"))
     assert "confuses" not in text and "Look at" not in text and "makes no error" in text
+
+
+def test_a_handful_of_suspects_does_not_lead_but_many_do():
+    for count, start in ((16, "net is right"), (400, "About")):
+        labels = np.arange(count) % 2
+        logits = 5 * np.eye(2)[np.where(np.arange(count) < count / 8, 1 - labels, labels)]
+        found = bl.analyze({"net": bl.Embedding(None, logits, labels)}, effort="quick").findings
+        assert found[0].startswith(start) and "look wrong" in " ".join(found)
 
 
 def test_of_many_models_the_damaged_one_leads_and_six_findings_are_the_most():

@@ -136,10 +136,13 @@ def _remedy(model: ModelContent, a: int, b: int) -> str:
             f"The errors go one way, so check whether {names[a]} is rare in training, or needs "
             "more weight or a lower threshold."
         )
-    training = model.confusions[-1].get("train") if model.held_out == "test" else None
-    if training is None or training is confusion or not training.totals[[a, b]].all():
-        return f"{look} to see whether their labels can be told apart."
-    if training.interval(a, b)[1] < confusion.interval(a, b)[0] / 2:
+    training = model.confusions[-1]["train"] if len(model.accuracy) == 2 else None
+    unsure = f"{look} to see whether their labels can be told apart."
+    if training is None or not training.totals[[a, b]].all():
+        return unsure
+    if training.rate(a, b) < confusion.rate(a, b) / 2:
+        if training.interval(a, b)[1] >= confusion.interval(a, b)[0]:
+            return unsure
         return (
             "It tells the two apart far better in training, so more samples of them, or "
             "augmentation, is likelier to help than a larger model."

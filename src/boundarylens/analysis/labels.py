@@ -26,6 +26,7 @@ FORMATS = (".csv", ".html", ".json")
 _FORMAT_VERSION = 1
 _NEGLIGIBLE_WEIGHT = 1e-3
 _ON_A_PAGE, _IN_A_REPORT = 200, 48
+_FEWEST_TO_ACT_ON = 10
 _REPORT_ROWS = 5000
 _LEAST_SKILL = 0.15  # of the way from chance to full accuracy
 
@@ -279,7 +280,7 @@ def _export(subject: Subject, model: ModelContent, ranking: Ranking, count: int)
 def _finding(ranking: Ranking, number: int, speaks: bool) -> Finding:
     count, share = ranking.estimated_count, ranking.estimated_count / len(ranking)
     claim = f"{ranking.headline.removesuffix('.')}, judging by {ranking.name}"
-    link, is_many = {"at": "labels"}, share >= CLEAN_ESTIMATE
+    link, is_many = {"at": "labels"}, share >= CLEAN_ESTIMATE and count >= _FEWEST_TO_ACT_ON
     evidence = "wrong labels on ambiguous samples would not show."
     step = "If you have time, check the first few."
     if count:
