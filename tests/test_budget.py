@@ -92,6 +92,15 @@ def test_quick_leaves_out_thin_scores_and_names_a_budget_that_gets_them(clock):
     assert all(counts(again).values()) and "Left out" not in " ".join(again.notes)
 
 
+def test_a_budget_under_the_pass_ends_with_the_pass(clock):
+    trial = SlowModel(SimpleNamespace(now=0))
+    bl.embed(trial.loaded(), DATA)
+    analysis = bl.analyze(SlowModel(clock).loaded(), DATA, budget=5)
+    assert clock.now == pytest.approx(trial.clock.now)
+    enough = int(re.search(r"--budget (\d+)", analysis.notes[0])[1])
+    assert enough > PACE * sum(each.queries * each.counts["fewest"] for each in MEASURES.values())
+
+
 def test_a_light_networks_effort_does_not_depend_on_the_clock(clock):
     def racing():
         clock.now += 100

@@ -88,6 +88,12 @@ class Budget:
 
         self._estimate = estimate
 
+    def expect_at_least(self, queries: float) -> None:
+        """For the note, if no time is left to price the steps: so many more, at the pace so far."""
+        spent = time.monotonic() - self._start
+        enough = spent * (1 + queries / max(1, self.job.queries))
+        self._enough = lambda: enough
+
     def attempt(self, title: str, work: Callable[[], T], within: float = math.inf) -> T | None:
         """The result of `work`, or None if the time, or Ctrl-C, rules it out or cuts it short."""
         with self.stoppable():

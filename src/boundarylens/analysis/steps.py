@@ -7,7 +7,7 @@ from typing import Any
 
 from boundarylens.analysis import diff_pages, error_view, findings, labels, run_story
 from boundarylens.analysis.budget import Budget
-from boundarylens.analysis.effort import Effort
+from boundarylens.analysis.effort import EFFORTS, Effort
 from boundarylens.analysis.embedding_view import model_content, with_other_views, with_worst_pairs
 from boundarylens.analysis.input_view import InputView
 from boundarylens.analysis.observations import observations
@@ -97,9 +97,10 @@ def _queried(
     confused = [p for p in first.ranked[: effort.followed_pairs] if first.interference.errors(*p)]
     view = None
     with budget.stoppable():
-        if not budget.interrupted:
+        if budget.left or (not budget.interrupted and not budget.job.queries):
             view = InputView(models, data, effort, budget, len(confused) * explainable)
     if view is None:
+        budget.expect_at_least(len(models) * usual_queries(EFFORTS["quick"]))
         budget.leave_out("the planes and the scores between samples")
         return InputContent(), []
     inputs = view.content(seed, notes)
