@@ -39,6 +39,13 @@ def one_pair(width: int) -> Job:
     return job
 
 
+def wide_map(width: int) -> Job:
+    """Beyond the first component these features are white noise, where iteration is slowest."""
+    inputs, labels, head = gaussian(10_000, 2, width)
+    logits = inputs @ head.state_dict()["weight"].numpy().T
+    return lambda: bl.pair_map(bl.Embedding(inputs, logits, labels), 0, 1)
+
+
 def picture(side: int) -> Job:
     model, plane = reference("resnet20"), bl.sample_planes(cifar10().test, 1, kind="distinct")[0]
     return lambda: bl.plane_map(model, plane, resolution=side)
@@ -59,6 +66,7 @@ def main() -> None:
         cases: dict[str, tuple[Callable[[int], Job], int, int]] = {
             "samples (analyze)": (lambda n: analysis(n, 10), 50_000, 500_000),
             "classes (analyze)": (lambda n: analysis(50_000, n), 100, 1000),
+            "features (pair map)": (wide_map, 410, 4096),
             "features (embed, pair map, spectrum)": (one_pair, 410, 4096),
             "points a side (plane_map)": (picture, 632, 2000),
             "checkpoints (evolution)": (lambda n: history(n, Path(scratch)), 20, 200),
