@@ -22,7 +22,6 @@ class Effort:
     followed_pairs: int
     feature_pairs: int
     mapped_samples: int
-    share: float = 1.0  # of `followed_pairs` whose worst error is explained, squared
 
 
 EFFORTS = {

@@ -26,7 +26,7 @@ def sections(
     held_out, explanations = subject.held_out, dict[Pair, Explanation]()
     train = data.train if data.test else None
     known = subject.measured["train"] if len(subject.measured["train"]) == len(data.train) else None
-    for a, b in content.ranked[: max(1, round(effort.followed_pairs * effort.share**0.5))]:
+    for a, b in content.ranked[: effort.followed_pairs]:
         rows = held_out.rows((a, b))
         rows = rows[held_out.predictions[rows] == a + b - held_out.labels[rows]]
         if len(rows):
