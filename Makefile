@@ -8,8 +8,9 @@ FULL_TORCH ?= torch==2.14.1 torchvision==0.29.1
 demo: .venv/installed
 	.venv/bin/boundarylens demo -o demo
 
+# Two workers share the cores, so an idle thread must sleep rather than spin.
 test: .venv/installed
-	.venv/bin/pytest -q
+	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 .venv/bin/pytest -q -n 2 --dist loadfile
 
 test-full: .venv-full/installed node_modules
 	.venv-full/bin/pytest -q -m full --durations=10

@@ -126,7 +126,15 @@ def test_each_sample_is_asked_about_once_beside_the_first_trial(clock):
         assert set(asked) == {1}
 
 
-def test_ctrl_c_stops_the_caller_and_holds_the_report_so_far(clock, tmp_path):
+@pytest.fixture
+def ctrl_c():
+    """A shell starts a background job with the signal ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_stops_the_caller_and_holds_the_report_so_far(clock, ctrl_c, tmp_path):
     with pytest.raises(KeyboardInterrupt) as early:
         bl.analyze(SlowModel(clock, interrupt_at=300).loaded(), DATA)
     assert not hasattr(early.value, "analysis")
@@ -138,7 +146,7 @@ def test_ctrl_c_stops_the_caller_and_holds_the_report_so_far(clock, tmp_path):
     assert re.search("interrupted.*the model b.*pair maps", analysis.notes[0])
 
 
-def test_the_command_writes_the_report_after_ctrl_c(clock, cli, monkeypatch, tmp_path):
+def test_the_command_writes_the_report_after_ctrl_c(clock, ctrl_c, cli, monkeypatch, tmp_path):
     monkeypatch.setattr(
         "boundarylens.measures.ray_margin.margin", lambda *_, **__: signal.raise_signal(2)
     )

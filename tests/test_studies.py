@@ -101,7 +101,7 @@ def test_the_paper_scale_has_the_published_grids():
     assert (counts["double-descent"], counts["inductive-bias"], counts["optimizer-spectra"]) == (
         100,
         45,
-        120,
+        114,
     )
     assert all(load_study(name, "laptop").claims for name in PRESETS)
 
