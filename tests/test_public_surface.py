@@ -28,7 +28,7 @@ INPUTS = {bl.Classifier, bl.Dataset, bl.Planes}
 RETURNED = {
     typing.get_type_hints(function)["return"] for function in (*FUNCTIONS.values(), bl.Diff.gate)
 }
-RESULTS = {kind.__name__: kind for kind in RETURNED - INPUTS if is_ours(kind)}
+RESULTS = {kind.__name__: kind for kind in sorted(RETURNED - INPUTS, key=str) if is_ours(kind)}
 NOT_TABLES = {"BoundaryMap", "Complexity", "Explanation", "Maps"}
 CLASSES = {name: value for name, value in PUBLIC.items() if inspect.isclass(value)} | RESULTS
 METHODS = {
