@@ -246,6 +246,7 @@ def test_a_model_that_accelerate_runs_in_bfloat16_keeps_its_embedding():
     from accelerate import Accelerator
     from accelerate.state import AcceleratorState
 
+    AcceleratorState._reset_state(reset_partial_state=True)  # an earlier Trainer has set it
     try:
         net = Accelerator(mixed_precision="bf16", cpu=True).prepare(
             nn.Sequential(nn.Linear(6, 9), nn.Tanh(), nn.Linear(9, 3))
