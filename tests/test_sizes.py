@@ -12,8 +12,8 @@ from helpers import blobs, linear_model, refused, self_labelled, small_net
 import boundarylens as bl
 from boundarylens.data import mapped
 from boundarylens.embedding import moments
-from boundarylens.models.hubs import Resize
 from boundarylens.models.preprocessing import Preprocessing
+from boundarylens.models.resizing import Resize
 from boundarylens.models.torch_module import TorchClassifier
 
 SAMPLES = self_labelled(small_net(), 200)

@@ -40,7 +40,7 @@ def _bar(description: str, total: float | None, line: str, **options: Any) -> An
     from tqdm import auto, std
 
     options |= {"desc": description, "total": total, "leave": False}
-    options["disable"] = bool(os.environ.get(QUIET_VARIABLE))
+    options["disable"] = is_quiet()
     if _is_watched():
         return auto.tqdm(delay=0.5, **options)
     options |= {"bar_format": line, "mininterval": _BETWEEN_LINES, "maxinterval": math.inf}
@@ -119,3 +119,7 @@ def note_queries(count: int) -> None:
     if job := _JOB.get():
         job.report()
         job.queries += count
+
+
+def is_quiet() -> bool:
+    return bool(os.environ.get(QUIET_VARIABLE))

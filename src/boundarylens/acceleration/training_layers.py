@@ -1,6 +1,7 @@
 """A zoo network with faster convolutions and batch norms, for training on the CPU."""
 
 import copy
+import math
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -19,6 +20,8 @@ from boundarylens.acceleration.tracing import traced_graph
 from boundarylens.data.arrays import Array
 
 _WIDE = 16  # channels that fill a vector
+# On a sample this small, our batch norm costs more to call than it saves.
+_FEW_PIXELS, _FEW_VALUES = 16, 1024
 
 
 class _Replacement(nn.Module):
@@ -78,7 +81,7 @@ def faster_twin(network: nn.Module) -> nn.Module:
             if relu:
                 after.replace_all_uses_with(node)
                 twin.graph.erase_node(after)
-            work = partial(batch_norm, layer, relu)
+            work = partial(_normalise, layer, relu)
         else:
             continue
         node.target = f"faster_{node.name}"
@@ -87,8 +90,16 @@ def faster_twin(network: nn.Module) -> nn.Module:
     return twin
 
 
+def _normalise(layer: nn.BatchNorm2d, relu: bool, x: Tensor) -> Tensor:
+    if math.prod(x.shape[2:]) > _FEW_PIXELS or math.prod(x.shape[1:]) > _FEW_VALUES:
+        return batch_norm(layer, relu, x)
+    return F.relu(layer(x), inplace=True) if relu else layer(x)
+
+
 def _convolve(layer: nn.Conv2d, x: Tensor) -> Tensor:
     """In channels-last memory, a few pixels of a narrow layer are one pixel of a wide one."""
+    if x.shape[2:] == (1, 1):  # eight of the nine taps see only padding
+        return F.linear(x.flatten(1), layer.weight[:, :, 1, 1], layer.bias)[:, :, None, None]
     pixels, stride = _WIDE // layer.out_channels, layer.stride[0]
     if pixels < 2 or x.shape[3] % (stride * pixels):
         return convolve(x, layer.weight, layer.bias) if stride == 1 else layer(x)

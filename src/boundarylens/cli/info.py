@@ -90,3 +90,6 @@ def show_study(record: dict[str, Any], json: bool) -> None:
     if record["claims"]:
         keys = ["claim", "published", "ours", "verdict"]
         print_table(keys, [[claim[key] for key in keys] for claim in record["claims"]])
+    for claim in record["claims"]:
+        if claim.get("needs"):
+            print(f'"{claim["claim"]}" is {claim["verdict"]}. {claim["needs"]}')

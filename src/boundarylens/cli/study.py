@@ -17,7 +17,7 @@ def run(
     /,
     *,
     out: Annotated[Path | None, Parameter(name=["--out", "-o"])] = None,
-    scale: Literal["laptop", "paper"] = "laptop",
+    scale: Literal["laptop", "workstation", "paper"] = "laptop",
     data: str | None = None,
     runs: Path | None = None,
     dry_run: bool = False,
@@ -44,7 +44,7 @@ def run(
     out
         The folder for the results.
     scale
-        laptop, or the published recipe.
+        laptop takes minutes, workstation hours, and paper is the published recipe.
     data
         Use this data instead of the study's, such as a local copy of it.
     runs

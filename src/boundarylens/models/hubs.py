@@ -7,46 +7,13 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from boundarylens.errors import BoundaryLensError, explained, warn
 from boundarylens.extras import require
 from boundarylens.models.options import ModelOptions
+from boundarylens.models.resizing import Resize, with_channels
 
 _REMEDY = "check the name, and that this machine can reach the Hugging Face Hub"
-
-
-@dataclass(frozen=True)
-class Resize:
-    """Scale to `size` (one number: the shorter side), crop the centre, and supply the channels.
-
-    Nothing is rounded or clipped, so it is affine and commutes with blending.
-    """
-
-    size: int | tuple[int, int]
-    crop: tuple[int, int] | None
-    mode: str
-    channels: int = 3
-
-    def __call__(self, images: Tensor) -> Tensor:
-        if images.ndim != 4:
-            raise BoundaryLensError(
-                f"the model takes images, not inputs of {tuple(images.shape[1:])}"
-            )
-        height, width = images.shape[2:]
-        size = self.size
-        if isinstance(size, int):
-            size = size * height // min(height, width), size * width // min(height, width)
-        if size != (height, width):
-            images = F.interpolate(images, size, mode=self.mode, antialias=True)
-        if self.crop:
-            top, left = (round((whole - part) / 2) for whole, part in zip(size, self.crop))
-            images = images[:, :, top : top + self.crop[0], left : left + self.crop[1]]
-        return _with_channels(images, self.channels)
-
-
-def _with_channels(images: Tensor, count: int) -> Tensor:
-    return images[:, :count].expand(-1, count, -1, -1)
 
 
 @dataclass(frozen=True)
@@ -61,11 +28,11 @@ class HubModel:
 
 
 def _by_timm(transform: Any, channels: int, images: Tensor) -> Tensor:
-    return torch.stack([transform(image) for image in _with_channels(images, channels)])
+    return torch.stack([transform(image) for image in with_channels(images, channels)])
 
 
 def _by_processor(processor: Any, channels: int, images: Tensor) -> Tensor:
-    levels = (255 if getattr(processor, "do_rescale", True) else 1) * _with_channels(
+    levels = (255 if getattr(processor, "do_rescale", True) else 1) * with_channels(
         images, channels
     )
     return processor(

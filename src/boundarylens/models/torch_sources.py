@@ -16,6 +16,7 @@ from boundarylens.environment import environment
 from boundarylens.errors import BoundaryLensError, explained, unknown, warn
 from boundarylens.models import hubs
 from boundarylens.models.options import PICKLE_RISK, ModelOptions
+from boundarylens.models.resizing import Resize, to_square
 from boundarylens.models.torch_module import TorchClassifier
 from boundarylens.models.torch_state import own_random_state, private_copy, seed_torch, unwrapped
 from boundarylens.models.weights import State, find_state, load_state, read_checkpoint
@@ -54,6 +55,7 @@ def from_module(
     origin = _run_of(options.weights)
     if origin:
         options = _with_run_defaults(options, *origin, resizes=adapter.get("resize") is not None)
+        adapter["resize"] = adapter.get("resize") or _resize_of(origin[0])
     module = unwrapped(module)
     if not owned and (options.weights is not None or options.dtype):
         names = {id(part): name for name, part in module.named_modules()}
@@ -82,6 +84,12 @@ def from_module(
     )
     classifier.origin = origin
     return classifier
+
+
+def _resize_of(run: Run) -> Resize | None:
+    recipe = run.notes.get("recipe")
+    side = recipe.get("image_size") if isinstance(recipe, dict) and "engine" in run.notes else None
+    return to_square(side, len(run.manifest["mean"])) if side else None
 
 
 def _with_run_defaults(

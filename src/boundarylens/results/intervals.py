@@ -13,8 +13,9 @@ _UNSEEN = 3.7  # events that 2.5 % of samples miss altogether: -ln(0.025)
 _WELL_SEEN = 5.0  # whole units' worth of exceptions from which the sample speaks for itself
 
 
-def t_quantile(degrees: float) -> float:
-    return float(special.stdtrit(degrees, 0.975))
+def t_quantile(degrees: float, among: int = 1) -> float:
+    """For a 95 % interval or, by Bonferroni's rule, for `among` of them that hold together."""
+    return float(special.stdtrit(degrees, 1 - 0.025 / among))
 
 
 def proportion_interval(hits: int, count: int) -> Interval:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +11,22 @@ import numpy as np
 from boundarylens import plot
 from boundarylens.analysis.figures import Figures
 from boundarylens.analysis.subjects import Subject
-from boundarylens.embedding.embedding import Embedding
+from boundarylens.data.load import load_data
+from boundarylens.embedding.embedding import Embedding, embed
 from boundarylens.embedding.interference import interference
 from boundarylens.errors import BoundaryLensError
+from boundarylens.models.load import load_model
 from boundarylens.plot import canvas, curves, matrices
 from boundarylens.plot.trends import trends
 from boundarylens.results.maps import BoundaryMap
 from boundarylens.runs.run import Run
-from boundarylens.studies.results import Cell, Results, Sample
+from boundarylens.studies.grid import Cell
+from boundarylens.studies.results import Results, Sample
 from boundarylens.studies.spec import Figure
+from boundarylens.studies.work import finished_run
+from boundarylens.training.batches import training_data
 
+_SEEDS_SHOWN = 3
 # A study file's names for the usual figures, and the moments of a run that each shows.
 _OF_RUNS = {
     "evolution": ("evolution", ["last"]),
@@ -37,8 +44,13 @@ class _StudyFigures(Figures):
     def __init__(self, figure: Figure, results: Results) -> None:
         self._figure, self._results = figure, results
         self._study, self._cells = results.grid.study, results.grid.cells(figure.where)
+        if not self._cells:
+            raise BoundaryLensError("its where selects no runs")
         self.kind, moments = _OF_RUNS.get(figure.kind, (figure.kind, []))
         cells = self._cells if self.kind in ("neighbors", "components") else self._cells[:1]
+        self._origin = cache(self._origin_of)
+        if moments[1:] and any(isinstance(self._origin(cell), dict) for cell in cells):
+            moments = moments[1:]  # a model without a run has no predecessor
         subjects = [self._subject(cell, moment) for cell in cells for moment in moments]
         pair: Any = self._study.protocol.pair
         if subjects and not pair:
@@ -58,8 +70,24 @@ class _StudyFigures(Figures):
     def _job(self, cell: Cell, seed: int | None = None) -> Any:
         return self._results.trials[cell, self._study.seeds[0] if seed is None else seed].job
 
+    def _origin_of(self, cell: Cell) -> Run | dict[str, Embedding]:
+        """A cell's run or, for a listed model without one, its embeddings."""
+        job = self._job(cell)
+        if not job.listed:
+            return Run(self._results.store / job.key)
+        model = load_model(job.listed.model, device=job.recipe.device)
+        if run := finished_run(model):
+            return run
+        data = training_data(load_data(job.recipe.data), job.recipe)
+        return {k: embed(model, s) for k, s in (("train", data.train), ("test", data.test)) if s}
+
     def _subject(self, cell: Cell, moment: str) -> Subject:
-        run = Run(self._results.store / self._job(cell).key)
+        run = self._origin(cell)
+        if isinstance(run, dict):
+            splits = dict(list(run.items())[: 2 if moment == "test" else 1])
+            shown = list(splits)[-1]
+            name = f"{self._name(cell)}: {splits[shown].accuracy:.1%} {shown}"
+            return Subject(name.removeprefix(": "), measured=splits)
         kept, wanted = run.checkpoints, self._study.protocol.predecessor - 1e-9
         # A run that never got that far shows the checkpoint halfway; its title says which.
         reached = (c for c in kept if 100 * c.train_accuracy >= wanted)
@@ -91,7 +119,7 @@ class _StudyFigures(Figures):
 
     def _planes(self) -> Any:
         """A column for each cell; a row for each kind of triplet or, with one kind, each seed."""
-        kinds, seeds = self._figure.triplets, self._study.seeds
+        kinds, seeds = self._figure.triplets, self._results.grid.seeds(self._cells)[:_SEEDS_SHOWN]
         rows = (
             [(k, seeds[0], k) for k in kinds]
             if kinds[1:]

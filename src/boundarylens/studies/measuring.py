@@ -40,7 +40,7 @@ def _map_numbers(measured: Complexity, prefix: str = "") -> dict[str, Any]:
 class _Measurer:
     """One method for each group of `vocabulary.GROUPS`. Arrays are by triplet or sample."""
 
-    def __init__(self, job: Job, run: Run, model: Classifier, data: Dataset) -> None:
+    def __init__(self, job: Job, run: Run | None, model: Classifier, data: Dataset) -> None:
         self._protocol, self._run, self._model, self._data = job.protocol, run, model, data
 
     @cached_property
@@ -59,7 +59,9 @@ class _Measurer:
         return complexity(pair_map(embedding, *self.classes, resolution=_MAP_RESOLUTION, axes=axes))
 
     def accuracy(self) -> dict[str, Any]:
-        test = np.nan if self._data.test is None else self.test.accuracy
+        """The test samples are a draw, so each counts by itself. The training samples are not."""
+        correct = np.float64(self.test.predictions == self.test.labels)
+        test = np.nan if self._data.test is None else correct
         return {
             "train_accuracy": self.train.accuracy,
             "test_accuracy": test,
@@ -86,6 +88,8 @@ class _Measurer:
 
     def history(self) -> dict[str, Any]:
         """From the stored features. What needs a predecessor that was never reached is left out."""
+        if self._run is None:
+            return {}
         followed = api.evolution(self._run, *self.classes, resolution=_MAP_RESOLUTION)
         accuracy, maps = np.array(followed.train_accuracy), followed.complexity
         shares = [
@@ -136,7 +140,7 @@ class _Measurer:
         return {measure.name: score.values} | {k: v.values for k, v in parts.items() if v}
 
 
-def measure_run(job: Job, run: Run, model: Classifier, data: Dataset, folder: Path) -> None:
+def measure_run(job: Job, run: Run | None, model: Classifier, data: Dataset, folder: Path) -> None:
     """Write the pictures, then the numbers, whose presence says that the job is done."""
     protocol = job.protocol
     if data.test is not None and protocol.test_samples:

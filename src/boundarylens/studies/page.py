@@ -26,12 +26,14 @@ def _figure(figure: dict[str, Any], folder: Path) -> str:
 
 
 def _claim(claim: dict[str, Any]) -> str:
-    text, published, ours, rule = (
-        escape(claim[key]) for key in ("claim", "published", "ours", "rule")
+    text, published, ours, rule, verdict, needs = (
+        escape(claim[key]) for key in ("claim", "published", "ours", "rule", "verdict", "needs")
     )
+    requires = f"<br><small>Requires {escape(claim['requires'])}</small>" * bool(claim["requires"])
     return (
-        f"<tr><td>{text}</td><td>{published}</td><td>{ours}<br><small>{rule}</small></td>"
-        f"<td class='verdict {claim['verdict']}'>{claim['verdict']}</td></tr>"
+        f"<tr><td>{text}{requires}</td><td>{published}</td><td>{ours}<br><small>{rule}</small></td>"
+        f"<td><span class='verdict {verdict.replace(' ', '-')}'>{verdict}</span>"
+        f"<br><small>{needs}</small></td></tr>"
     )
 
 
@@ -44,13 +46,17 @@ def study_html(record: dict[str, Any], folder: Path) -> str:
         if record["smoke"]
         else f"{record['scale']} scale"
     )
+    extent = f"{len(record['runs'])} runs; {scale}; seeds {', '.join(map(str, record['seeds']))}."
+    if all(run["trained"] for run in record["runs"]):
+        extent = (
+            f"{len(record['runs'])} models that were trained already. Where a level lists just "
+            "one, the verdict is about that model, and not about others trained in the same way."
+        )
     return Template(_TEMPLATE.read_text("utf-8")).substitute(
         style=asset("theme.css"),
         title=escape(record["title"]),
         description=escape(record["description"]),
-        extent=escape(
-            f"{len(record['runs'])} runs; {scale}; seeds {', '.join(map(str, record['seeds']))}."
-        ),
+        extent=escape(extent),
         claims="\n".join(map(_claim, record["claims"])),
         figures="\n".join(_figure(figure, folder) for figure in record["figures"]),
         failures=list_items(failures or ["Every run finished."]),

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +11,11 @@ import numpy as np
 from boundarylens.data.arrays import Array
 from boundarylens.measures import MEASURES
 from boundarylens.results.intervals import jackknife_variance, t_quantile
-from boundarylens.studies.grid import Grid, Job
+from boundarylens.studies.grid import Cell, Grid, Job
 from boundarylens.studies.measuring import NUMBERS_FILE, read_numbers
 from boundarylens.studies.vocabulary import bounds, group_of
 
 _BLOCKS = 10  # of triplets or samples, each left out in turn
-
-Cell = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -45,21 +44,28 @@ class Estimate:
 Statistic = Callable[[Sample], float]
 
 
-def estimate(statistic: Statistic, seeds: Sequence[int]) -> Estimate:
-    """A jackknife over seeds plus one over blocks of triplets, with Satterthwaite's degrees."""
+def estimate(
+    statistic: Statistic, seeds: Sequence[int], *, among: int = 1, listed: bool = False
+) -> Estimate:
+    """A jackknife over seeds plus one over blocks of triplets, with Satterthwaite's degrees.
+
+    One seed gives no interval, unless the models were `listed`: the statement is then about those
+    very models. The interval is widened to hold together with `among` - 1 others.
+    """
     seeds = tuple(seeds)
     value = statistic(Sample(seeds))
-    if np.isnan(value) or len(seeds) < 2:
+    if np.isnan(value) or (len(seeds) < 2 and not listed):
         return Estimate(value)
-    without_seed = [statistic(Sample(tuple(s for s in seeds if s != out))) for out in seeds]
-    without_block = [statistic(Sample(seeds, block)) for block in range(_BLOCKS)]
-    parts = np.array([jackknife_variance(without_seed), jackknife_variance(without_block)])
+    samples = [[Sample(seeds, block) for block in range(_BLOCKS)]]
+    if seeds[1:]:
+        samples.append([Sample(tuple(s for s in seeds if s != out)) for out in seeds])
+    parts = np.array([jackknife_variance(list(map(statistic, each))) for each in samples])
     if np.isnan(parts).any():
         return Estimate(value)
     if np.sqrt(parts.sum()) <= 1e-12 * abs(value):
         return Estimate(value, value, value)
-    degrees = parts.sum() ** 2 / np.sum(parts**2 / [len(seeds) - 1, _BLOCKS - 1])
-    half = t_quantile(degrees) * float(np.sqrt(parts.sum()))
+    degrees = parts.sum() ** 2 / np.sum(parts**2 / [len(each) - 1 for each in samples])
+    half = t_quantile(degrees, among) * float(np.sqrt(parts.sum()))
     return Estimate(value, value - half, value + half)
 
 
@@ -118,15 +124,24 @@ class Results:
             for other in [cell] if against is None else against:
                 if other == cell and against is not None and len(against) > 1:
                     continue  # between the cells of a selection, not within them
-                for first, second in ((a, b) for a in seeds for b in seeds if a != b):
-                    yield self._agreement(
-                        self.trials[cell, first].job, self.trials[other, second].job
-                    )
+                for a, b in product(seeds, seeds):
+                    first, second = self.trials[cell, a].job, self.trials[other, b].job
+                    if a != b or (first.listed and first.listed != second.listed):
+                        yield self._agreement(first, second)
+
+    def jobs(self, cells: Sequence[Cell]) -> list[Job]:
+        return [self.trials[cell, seed].job for cell in cells for seed in self.grid.seeds(cells)]
+
+    def over(self, cells: Sequence[Cell], statistic: Statistic, among: int = 1) -> Estimate:
+        """A statistic of these cells, from the seeds that they all have."""
+        listed = all(job.listed for job in self.jobs(cells))
+        return estimate(statistic, self.grid.seeds(cells), among=among, listed=listed)
 
     def estimate(
         self, measure: str, cells: Sequence[Cell], against: Sequence[Cell] | None = None
     ) -> Estimate:
-        found = estimate(lambda s: self.mean(measure, cells, s, against), self.grid.study.seeds)
+        used = [*cells, *(against or ())]
+        found = self.over(used, lambda sample: self.mean(measure, cells, sample, against))
         return found.within(*bounds(measure))
 
     def table(self) -> tuple[list[str], list[list[object]]]:
@@ -135,7 +150,7 @@ class Results:
         rows: list[tuple[Cell, int | str, str, str, Estimate]] = []
         for cell in self.grid.cells():
             for measure in study.all_measures:
-                for seed in study.seeds:
+                for seed in self.grid.seeds([cell]):
                     own = Estimate(self.mean(measure, [cell], Sample((seed,))))
                     rows.append((cell, seed, self.trials[cell, seed].job.key, measure, own))
                 rows.append((cell, "all", "", measure, self.estimate(measure, [cell])))

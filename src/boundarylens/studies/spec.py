@@ -15,7 +15,7 @@ from boundarylens.training.recipe import Seed, Settings, read_toml, tidy_key
 
 PRESET_FOLDER = Path(__file__).parent / "presets"
 PRESETS = tuple(sorted(file.stem for file in PRESET_FOLDER.glob("*.toml")))
-SCALES = ("laptop", "paper")
+SCALES = ("laptop", "workstation", "paper")
 
 Level = str | int | float | bool
 Where = dict[str, Level | list[Level]]
@@ -53,8 +53,27 @@ class Term(Settings):
     against: Where | None = None
 
 
+class Condition(Settings):
+    """That a measure's mean is within bounds in each cell of `where`, or else of the claim."""
+
+    measure: str
+    where: Where = Field(default_factory=dict)
+    at_least: float | None = None
+    at_most: float | None = None
+
+    @model_validator(mode="after")
+    def _has_a_bound(self) -> Self:
+        if self.at_least is None and self.at_most is None:
+            raise BoundaryLensError(f"the condition on {self.measure} needs at_least or at_most")
+        return self
+
+
 class Claim(Settings):
-    """That `more` minus `less`, or a rank correlation, is `above` or `below` a number."""
+    """That `more` minus `less`, or a rank correlation, is `above` or `below` a number.
+
+    It is tested only if the runs meet what it `requires`. An effect smaller than `negligible`
+    counts as none.
+    """
 
     text: str
     published: str
@@ -65,6 +84,8 @@ class Claim(Settings):
     each: str | None = None
     above: float = 0
     below: float | None = None
+    negligible: Annotated[float, Field(ge=0)] = 0
+    requires: tuple[Condition, ...] = ()
 
     @model_validator(mode="after")
     def _one_rule(self) -> Self:
@@ -104,6 +125,7 @@ class Study(Settings):
     seeds: Annotated[tuple[Seed, ...], Field(min_length=1)] = (0, 1, 2)
     recipe: dict[str, Any] = Field(default_factory=dict)
     axes: dict[str, dict[str, dict[str, Any]]] = Field(default_factory=dict)
+    leave_out: tuple[Where, ...] = ()
     protocol: Measuring = Measuring()
     measures: tuple[str, ...] = ()
     figures: tuple[Figure, ...] = ()
@@ -117,8 +139,9 @@ class Study(Settings):
             if measure not in group_of():
                 raise unknown("measure", measure, group_of())
         terms = [term for claim in self.claims for term in claim.terms]
-        selecting: list[Figure | Claim | Term] = [*self.figures, *self.claims, *terms]
-        selections = [each.where for each in selecting]
+        conditions = [each for claim in self.claims for each in claim.requires]
+        selecting: list[Any] = [*self.figures, *self.claims, *terms, *conditions]
+        selections = [*self.leave_out, *(each.where for each in selecting)]
         for where in (*selections, *(term.against or {} for term in terms)):
             for axis, levels in where.items():
                 self._check_axis(axis)
@@ -143,6 +166,7 @@ class Study(Settings):
         used = ["test_accuracy", "train_accuracy", *self.measures]
         for claim in self.claims:
             used += [*(claim.correlate or ()), *(term.measure for term in claim.terms)]
+            used += [condition.measure for condition in claim.requires]
         for figure in self.figures:
             used += [*figure.measures, *(["reproducibility"] if figure.kind == "matrix" else [])]
         return list(dict.fromkeys(used))
@@ -170,6 +194,11 @@ def load_study(source: PathLike, scale: str) -> Study:
     if scale not in SCALES:
         raise unknown("scale", scale, SCALES)
     common = {tidy_key(key): value for key, value in read_toml(study_file(source)).items()}
+    if scale == "workstation" and scale not in common:
+        raise BoundaryLensError(
+            f"the study {source} has no workstation scale; choose laptop or paper, or add a "
+            "[workstation] table to a copy of it"
+        )
     scaled = {name: common.pop(name, {}) for name in SCALES}[scale]
     merged = _merged(common, scaled)
     merged = _substituted(merged, merged.pop("names", {}))
@@ -197,5 +226,5 @@ def _substituted(value: Any, names: dict[str, Any]) -> Any:
     if isinstance(value, str) and re.fullmatch(r"\$\w+", value):
         if value[1:] not in names:
             raise unknown("name", value[1:], names)
-        return names[value[1:]]
+        return _substituted(names[value[1:]], {k: v for k, v in names.items() if k != value[1:]})
     return value

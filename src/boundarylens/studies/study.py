@@ -1,5 +1,6 @@
 """Running a study from its file to its page."""
 
+import sys
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
@@ -7,18 +8,19 @@ from typing import Any
 from boundarylens.arguments import checked
 from boundarylens.data.classes import class_index
 from boundarylens.data.load import load_data
-from boundarylens.errors import BoundaryLensError
+from boundarylens.errors import BoundaryLensError, summary
 from boundarylens.files import PathLike, write_bytes, write_csv
 from boundarylens.limits import check_count
 from boundarylens.models.torch_state import choose_device
-from boundarylens.runs.launchers import Slurm
+from boundarylens.progress import is_quiet
+from boundarylens.runs.launchers import Slurm, worker_slots
 from boundarylens.runs.run import Run, is_run
 from boundarylens.studies.claims import judge
 from boundarylens.studies.execution import execute
 from boundarylens.studies.figures import draw_figure
 from boundarylens.studies.grid import Grid, expand
 from boundarylens.studies.page import study_html
-from boundarylens.studies.planning import Planner
+from boundarylens.studies.planning import Planner, expected_time
 from boundarylens.studies.record import is_study, read_record, write_record
 from boundarylens.studies.results import Results
 from boundarylens.studies.spec import load_study, study_file
@@ -42,13 +44,14 @@ def run_study(
 ) -> dict[str, Any]:
     """Train a grid of runs, measure them, and write the study's figures, tables and page.
 
-    Finished runs are reused, and one that fails does not stop the rest. Without an `executor` it
-    starts worker processes, so a script must call it under `if __name__ == "__main__":`.
+    It first prints its expected time on stderr. Finished runs are reused, and one that fails does
+    not stop the rest. Without an `executor` it starts worker processes, so a script must call it
+    under `if __name__ == "__main__":`.
 
     Args:
         source: A study's TOML file, or the name of a preset such as "double-descent".
         out: The folder to write into.
-        scale: The size at which to run the study, such as "laptop" or "paper".
+        scale: The size at which to run the study, which is "laptop", "workstation" or "paper".
         data: A data set's name or path, to use in place of the study's own.
         runs: The folder of the runs, which studies can share. The default is `runs` inside `out`.
         device: The device to train on, in place of the study's own.
@@ -85,6 +88,8 @@ def run_study(
         write_record(
             folder, started | {"runs": _runs(grid, store, {}), "claims": [], "figures": []}
         )
+    if not (smoke or is_quiet()):
+        _announce(grid, store, len(worker_slots(workers)) if executor is None else None)
     failures = execute(grid, store, executor, workers)
     return _write_up(Results(grid, store), started | {"runs": _runs(grid, store, failures)}, folder)
 
@@ -107,7 +112,10 @@ def _check_ready(grid: Grid, folder: Path, store: Path) -> None:
 
 def _runs(grid: Grid, store: Path, failures: dict[str, str]) -> list[dict[str, Any]]:
     names = {t.teacher.key: f"teacher, seed {t.seed}" for t in grid.trials if t.teacher}
-    names |= {t.job.key: ", ".join([*t.cell, f"seed {t.seed}"]) for t in reversed(grid.trials)}
+    for trial in reversed(grid.trials):
+        position = grid.seeds([trial.cell]).index(trial.seed) + 1
+        which = f"model {position}" if trial.job.listed else f"seed {trial.seed}"
+        names[trial.job.key] = ", ".join([*trial.cell, which])
     return [
         {
             "key": key,
@@ -119,16 +127,28 @@ def _runs(grid: Grid, store: Path, failures: dict[str, str]) -> list[dict[str, A
             else "pending",
             "reason": failures.get(key),
             "recipe": job.recipe.model_dump(mode="json"),
+            "trained": job.listed and job.listed.model,
         }
         for key, job in grid.jobs.items()
     ]
+
+
+def _announce(grid: Grid, store: Path, workers: int | None) -> None:
+    if pending := [job for job in grid.jobs.values() if not Work(job, store).done]:
+        try:
+            with one_thread():
+                expected = expected_time(pending, store, workers)
+        except Exception as error:  # if a run is at fault, it will say so itself
+            expected = f"Their time could not be estimated: {summary(error)}"
+        counts = f"{len(pending):,} of the study's {len(grid.jobs):,} runs"
+        print(f"There are {counts} to do. {expected}", file=sys.stderr, flush=True)
 
 
 def _plan(grid: Grid, store: Path, scale: str) -> dict[str, Any]:
     planner, runs = Planner(), _runs(grid, store, {})
     with one_thread():
         for run, job in zip(runs, grid.jobs.values()):
-            run["seconds"], run["disk_bytes"] = planner.cost(job)
+            run["seconds"], run["disk_bytes"] = planner.cost(job, store)
     return {
         "title": grid.study.title,
         "scale": scale,

@@ -12,6 +12,7 @@ from boundarylens.classifier import Classifier
 from boundarylens.data.load import load_data
 from boundarylens.errors import BoundaryLensError, summary
 from boundarylens.models.load import load_model
+from boundarylens.runs.run import Run
 from boundarylens.studies.grid import Job
 from boundarylens.studies.measuring import NUMBERS_FILE, measure_run
 from boundarylens.training.batches import training_data
@@ -59,18 +60,27 @@ class Work:
     def _perform(self) -> None:
         recipe, folder = self.job.recipe, self.store / self.job.key
         data = load_data(recipe.data)
-        teacher = self.teacher and _trained(self.teacher.recipe, self.store / self.teacher.key)
-        run = train(recipe, folder, data=data, teacher=teacher)
+        if self.job.listed:
+            model = load_model(self.job.listed.model, device=recipe.device)
+            run = finished_run(model)
+        else:
+            teacher = self.teacher and _trained(self.teacher.recipe, self.store / self.teacher.key)
+            run = train(recipe, folder, data=data, teacher=teacher, trace="off")
+            model = _trained(recipe, folder)
         prepared = training_data(data, recipe)
-        measure_run(
-            self.job, run, _trained(recipe, folder), prepared, self.job.measures_folder(self.store)
-        )
+        measure_run(self.job, run, model, prepared, self.job.measures_folder(self.store))
 
     def checkpoint(self) -> object:
         """submitit calls this at pre-emption or time-out, and requeues what it returns."""
         from submitit.helpers import DelayedSubmission
 
         return DelayedSubmission(self)
+
+
+def finished_run(model: Classifier) -> Run | None:
+    """The run that ends in this model, which gives a listed model a history."""
+    run, checkpoint = model.origin or (None, None)
+    return run if run and checkpoint == run.checkpoint() else None
 
 
 def _trained(recipe: Recipe, folder: Path) -> Classifier:

@@ -9,23 +9,24 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from boundarylens.data.arrays import batches
 from boundarylens.data.matching import match_classes
 from boundarylens.data.samples import Dataset, Samples, stratified_order
 from boundarylens.errors import BoundaryLensError
 from boundarylens.limits import MAX_ARRAY_BYTES
+from boundarylens.models.resizing import to_square
 from boundarylens.training.recipe import Recipe
+
+_VALUES_AT_ONCE = 2**23
 
 
 def training_data(data: Dataset, recipe: Recipe) -> Dataset:
     """The recipe's subset with its label noise, numbered as a new model's outputs."""
     train = data.train
-    if train.kind in ("text", "records"):
+    if (recipe.crop or recipe.flip or recipe.image_size) and train.kind != "image":
         raise BoundaryLensError(
-            "the trainer takes images or numbers, but the data holds text; "
-            "train in your own loop, with a Recorder"
+            "crop, flip and image_size apply to images only; remove them from the recipe"
         )
-    if (recipe.crop or recipe.flip) and train.kind != "image":
-        raise BoundaryLensError("crop and flip apply to images only; remove them from the recipe")
     count = len(train.class_names or train.label_set)
     if count < 2:
         raise BoundaryLensError("the data has one class; training needs at least two")
@@ -39,7 +40,26 @@ def training_data(data: Dataset, recipe: Recipe) -> Dataset:
         train = train.subset(order[: recipe.subset])
     if recipe.label_noise:
         train = _with_noise(train, recipe.label_noise, recipe.sample_seed)
-    return Dataset(train, None if data.test is None else match_classes(data.test, count))
+    test = None if data.test is None else match_classes(data.test, count)
+    if side := recipe.image_size:
+        train, test = _resized(train, side), test and _resized(test, side)
+    return Dataset(train, test)
+
+
+def _resized(samples: Samples, side: int) -> Samples:
+    _check_fits(4 * len(samples) * samples.shape[0] * side**2)
+    resize, rows = to_square(side, samples.shape[0]), range(len(samples))
+    parts = batches(len(samples), max(1, _VALUES_AT_ONCE // math.prod(samples.shape)))
+    resized = copy.copy(samples)
+    resized.inputs = torch.cat([resize(torch.tensor(samples.take(rows[p]))) for p in parts]).numpy()
+    return resized
+
+
+def _check_fits(size: int) -> None:
+    if size > MAX_ARRAY_BYTES:
+        raise BoundaryLensError(
+            f"the training data is past the limit of {MAX_ARRAY_BYTES >> 30} GB; set subset"
+        )
 
 
 def _with_noise(samples: Samples, share: float, seed: int) -> Samples:
@@ -57,7 +77,7 @@ def _with_noise(samples: Samples, share: float, seed: int) -> Samples:
 
 def channel_statistics(samples: Samples) -> tuple[tuple[float, ...], tuple[float, ...]]:
     """The mean and standard deviation along the first axis of an input."""
-    count = min(len(samples), max(64, 2**23 // math.prod(samples.shape)))
+    count = min(len(samples), max(64, _VALUES_AT_ONCE // math.prod(samples.shape)))
     inputs = samples.take(np.linspace(0, len(samples) - 1, count))
     axes = (0, *range(2, inputs.ndim))
     mean, std = inputs.mean(axes, dtype=np.float64), inputs.std(axes, dtype=np.float64)
@@ -69,10 +89,7 @@ class Batches:
     """An epoch's order and augmentation follow from the seed and the epoch alone."""
 
     def __init__(self, samples: Samples, recipe: Recipe, device: torch.device) -> None:
-        if math.prod(samples.inputs.shape) * samples.inputs.dtype.itemsize > MAX_ARRAY_BYTES:
-            raise BoundaryLensError(
-                f"the training data is past the limit of {MAX_ARRAY_BYTES >> 30} GB; set subset"
-            )
+        _check_fits(math.prod(samples.inputs.shape) * samples.inputs.dtype.itemsize)
         self._recipe, self._device = recipe, device
         inputs = torch.tensor(samples.inputs[np.arange(len(samples))])
         self._inputs = (inputs.float() if inputs.dtype == torch.float64 else inputs).to(device)

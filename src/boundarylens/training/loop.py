@@ -61,7 +61,13 @@ def train(
     finished = is_run(folder) and is_finished(Run(folder), recipe)
     if finished and data is None:
         return Run(folder)
-    prepared = training_data(load_data(recipe.data if data is None else data), recipe)
+    loaded = load_data(recipe.data if data is None else data)
+    if loaded.train.kind in ("text", "records"):
+        raise BoundaryLensError(
+            "the trainer takes images or numbers, but the data holds text; "
+            "train in your own loop, with a Recorder"
+        )
+    prepared = training_data(loaded, recipe)
     mean, std = channel_statistics(prepared.train)
     filled = recipe.replace(mean=recipe.mean or mean, std=recipe.std or std)
     if teacher is not None and not recipe.teacher:

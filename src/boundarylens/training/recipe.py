@@ -86,6 +86,8 @@ class Recipe(Settings):
     """A data set's name or path."""
     subset: Annotated[int, Field(ge=2)] | None = None
     """Train on this many class-balanced samples."""
+    image_size: Annotated[int, Field(ge=2, le=1024)] | None = None
+    """Scale and crop the images to a square of this many pixels a side."""
     label_noise: Fraction = 0
     """The share of training labels replaced by a wrong class."""
     mean: tuple[float, ...] | None = None
