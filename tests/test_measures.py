@@ -99,6 +99,7 @@ def test_the_numbers_of_a_study_on_two_square_clusters(tmp_path):
         Job(bl.Recipe(), protocol, groups, ()), recorder.run, bl.load_model(net), data, tmp_path
     )
     found = read_numbers(tmp_path)
+    found |= {name: found[name].mean() for name in ("test_accuracy", "test_error")}
     across, up = box.var(axis=0)
     of_the_map = {"overlap": 0, "nonlinearity": 0, "fidelity": 1, "ambiguity": 0}
     of_the_map |= {

@@ -10,10 +10,9 @@ from helpers import refused
 from scipy import stats
 
 import boundarylens as bl
-from boundarylens.studies.claims import verdict
+from boundarylens.studies.claims import claim_cells
 from boundarylens.studies.grid import expand
-from boundarylens.studies.results import Estimate
-from boundarylens.studies.spec import PRESETS, Claim, load_study
+from boundarylens.studies.spec import PRESETS, load_study
 
 TINY = Path(__file__).with_name("tiny-study.toml")
 
@@ -79,31 +78,55 @@ def test_studies_share_runs_and_one_failure_does_not_stop_the_rest(finished, tmp
     assert all(path.stat().st_mtime_ns == moment for path, moment in before.items())
 
 
-@pytest.mark.parametrize(
-    ("rule", "interval", "expected"),
-    [
-        ({}, (0.1, 0.3), "holds"),
-        ({}, (-0.1, 0.3), "inconclusive"),
-        ({}, (0, 0), "fails"),
-        ({}, (np.nan, np.nan), "inconclusive"),
-        ({"above": 0.5}, (0.1, 0.3), "fails"),
-        ({"below": 0.5}, (0.1, 0.3), "holds"),
-    ],
-)
-def test_verdicts(rule, interval, expected):
-    claim = Claim(text="", published="", more={"measure": "rank"}, **rule)
-    assert verdict(claim, Estimate(0.2, *interval)) == expected
-
-
 def test_the_paper_scale_has_the_published_grids():
     counts = {name: len(expand(load_study(name, "paper"), Path(), {}).jobs) for name in PRESETS}
     assert len(counts) == 8
     assert (counts["double-descent"], counts["inductive-bias"], counts["optimizer-spectra"]) == (
         100,
         45,
-        114,
+        87,
     )
-    assert all(load_study(name, "laptop").claims for name in PRESETS)
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_each_claim_of_a_preset_has_a_precondition_and_ten_seeds(name):
+    grid = expand(load_study(name, "laptop"), Path(), {})
+    assert grid.study.claims and all(claim.requires for claim in grid.study.claims)
+    assert all(len(grid.seeds(claim_cells(c, grid, {}))) == 10 for c in grid.study.claims)
+
+
+def test_a_scale_that_a_study_lacks_is_not_taken_for_the_defaults():
+    assert load_study("vanishing-boundary", "workstation").recipe["data"] == "cifar10"
+    with refused("has no workstation scale"):
+        load_study("distillation", "workstation")
+
+
+def test_it_states_its_time_before_any_run_and_only_for_what_is_left(
+    finished, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.delenv("BOUNDARYLENS_QUIET")
+    before = []
+    monkeypatch.setattr(
+        "boundarylens.studies.study.execute",
+        lambda *_: before.append(capsys.readouterr().err) or {},
+    )
+    monkeypatch.setattr("boundarylens.studies.study._write_up", lambda *_: {})
+    for epochs in (3, 3_000_000):
+        longer = TINY.read_text().replace("1e-9", f"1e-9, epochs = {epochs}")
+        (tmp_path / "s.toml").write_text(longer)
+        bl.run_study(tmp_path / "s.toml", tmp_path / "out", runs=finished[0] / "runs", workers=2)
+    assert before[0] == ""
+    assert "3 of the study's 6 runs" in before[1] and "hours on 2 workers" in before[1]
+
+
+def test_a_level_with_fewer_seeds_is_compared_on_those_that_both_have(finished, tmp_path):
+    (tmp_path / "s.toml").write_text(TINY.read_text().replace("1e-9", "1e-9, seed_count = 2"))
+    record = run(tmp_path / "s.toml", tmp_path / "out", runs=finished[0] / "runs")
+    own = [r for r in table(tmp_path / "out") if r["measure"] == "train_accuracy"]
+    assert [r["seed"] for r in own] == ["0", "1", "2", "all", "0", "1", "all"]
+    values = np.array([float(r["value"]) for r in own])
+    assert len(record["runs"]) == 5 and record["claims"][0]["seeds"] == 2
+    assert record["claims"][0]["value"] == pytest.approx(np.mean(values[:2] - values[4:6]))
 
 
 def test_a_printed_preset_is_the_same_study(cli, tmp_path):
@@ -142,6 +165,10 @@ def test_a_dry_run_downloads_and_writes_nothing(cli, tmp_path, monkeypatch):
         (('"test_accuracy", ', '"test_acuracy", '), "did you mean 'test_accuracy'"),
         (("batch_size", "batchsize"), "did you mean 'batch_size'"),
         (('each = "rate"', 'eech = "rate"'), "unknown claim key 'eech'"),
+        (("1e-9", "1e-9, seed_count = [0]"), "as in seed_count = 2"),
+        (("lr = 1e-9", "trained = 3"), "give a model or a list of them"),
+        (("above = 0.99", 'requires = [{ measure = "rank" }]'), "needs at_least or at_most"),
+        (("seeds =", "leave_out = [{}]\nseeds ="), "leaves the study no runs"),
         (("[protocol]", '[protocol]\npair = ["cat", "dog"]'), "unknown class 'cat'"),
     ],
 )
@@ -155,4 +182,4 @@ def test_a_mistake_in_the_file_is_named_before_any_run(change, message, tmp_path
 def test_sgd_stays_annealed_where_the_other_optimizers_are_not():
     grid = expand(load_study("optimizer-spectra", "paper"), Path(), {})
     constant = {t.job.recipe.optimizer for t in grid.trials if t.job.recipe.schedule == "constant"}
-    assert len(constant) == 9 and "sgd" not in constant and len(grid.jobs) == 19 * 2 * 3
+    assert len(constant) == 9 and "sgd" not in constant and len(grid.jobs) == (19 + 10) * 3

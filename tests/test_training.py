@@ -50,6 +50,7 @@ OPTIONS = {
     },
     **{key: ({}, 2) for key in ("steps_per_epoch", "crop", "seed", "data_seed")},
     "batch_size": ({}, 8),
+    "image_size": ({}, 4),
     "flip": ({}, True),
     "optimizer": ({}, "adam"),
     "schedule": ({}, "constant"),
@@ -150,6 +151,16 @@ def test_noise_is_always_wrong_the_same_for_every_seed_and_keeps_the_clean_label
     )
     assert np.array_equal(first.labels, second.labels) and first.mislabeled.sum() == 6
     assert np.bincount(first.clean_labels).tolist() == [10, 10, 10]
+
+
+@pytest.mark.filterwarnings("ignore:.*no better than chance")
+def test_a_run_with_an_image_size_resizes_the_full_images_as_it_did_in_training(tmp_path):
+    run = bl.train(BASE.replace(image_size=4), tmp_path, data=DATA)
+    assert run.data.test.shape == (3, 4, 4)
+    stored, asked = run.embedding(split="test"), bl.embed(run, DATA.test)
+    assert np.allclose(asked.logits[stored.indices], stored.logits, atol=1e-5)
+    with refused("apply to images only"):
+        bl.train(BASE.replace(image_size=4), tmp_path / "rows", data=(np.eye(4), [0, 1, 0, 1]))
 
 
 def test_the_batched_crop_equals_one_image_at_a_time():

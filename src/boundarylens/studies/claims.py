@@ -9,14 +9,14 @@ from boundarylens.embedding.forecast import rank_correlation
 from boundarylens.errors import listing
 from boundarylens.studies.grid import Cell, Grid
 from boundarylens.studies.results import Estimate, Results, Sample, Statistic, rounded
-from boundarylens.studies.spec import Claim, Condition, Term, Where
+from boundarylens.studies.spec import Claim, Condition, Where
 from boundarylens.studies.vocabulary import bounds
 
 _WORST_FIRST = ("fails", "no effect", "inconclusive", "holds")
 _MOST_SEEDS = 1000
 
 
-def _cells(claim: Claim, grid: Grid, level: Where) -> list[Cell]:
+def claim_cells(claim: Claim, grid: Grid, level: Where) -> list[Cell]:
     """Every cell that the claim's figure depends on."""
     own = [term.where for term in claim.terms] or [{}]
     cells = [cell for where in own for cell in grid.cells(claim.where, level, where)]
@@ -28,10 +28,14 @@ def _cells(claim: Claim, grid: Grid, level: Where) -> list[Cell]:
 
 def _statistic(claim: Claim, results: Results, level: Where) -> Statistic:
     cells = results.grid.cells
-
-    def term(each: Term, sample: Sample) -> float:
-        against = None if each.against is None else cells(each.against)
-        return results.mean(each.measure, cells(claim.where, level, each.where), sample, against)
+    selected = [
+        (
+            t.measure,
+            cells(claim.where, level, t.where),
+            None if t.against is None else cells(t.against),
+        )
+        for t in claim.terms
+    ]
 
     def correlation(sample: Sample) -> float:
         chosen, measures = cells(claim.where, level), claim.correlate or ()
@@ -39,7 +43,7 @@ def _statistic(claim: Claim, results: Results, level: Where) -> Statistic:
         return rank_correlation(*columns) if len(chosen) > 2 else np.nan
 
     def difference(sample: Sample) -> float:
-        more, *less = (term(each, sample) for each in claim.terms)
+        more, *less = (results.mean(name, own, sample, others) for name, own, others in selected)
         return more - sum(less)
 
     return correlation if claim.correlate else difference
@@ -62,7 +66,7 @@ def verdict(claim: Claim, found: Estimate) -> str:
 
 def _estimate(claim: Claim, results: Results, level: Where, levels: int) -> Estimate:
     """One of many levels may refute a claim by chance, so it must do so with a wider interval."""
-    cells, statistic = _cells(claim, results.grid, level), _statistic(claim, results, level)
+    cells, statistic = claim_cells(claim, results.grid, level), _statistic(claim, results, level)
     found = results.over(cells, statistic)
     if levels > 1 and verdict(claim, found) in ("fails", "no effect"):
         return results.over(cells, statistic, among=levels)
@@ -93,7 +97,7 @@ def _unmet(claim: Claim, results: Results) -> str | None:
     for each in claim.requires:
         least = -math.inf if each.at_least is None else each.at_least
         most = math.inf if each.at_most is None else each.at_most
-        cells = grid.cells(each.where) if each.where else _cells(claim, grid, {})
+        cells = grid.cells(each.where) if each.where else claim_cells(claim, grid, {})
         means = {c: results.mean(each.measure, [c], Sample(grid.seeds([c]))) for c in cells}
         missed = [
             ("not measured" if np.isnan(mean) else f"{mean:.4g}") + _place(cell)
@@ -155,7 +159,7 @@ def judge(claim: Claim, results: Results) -> dict[str, Any]:
             _excess(claim, each[0].value),
         ),
     )
-    cells = _cells(claim, grid, level)
+    cells = claim_cells(claim, grid, level)
     outcome, needs = verdict(claim, found), None
     if not all(results.numbers(job) for job in results.jobs(cells)):
         outcome, needs = "inconclusive", "It needs all of its runs, and some have failed."
