@@ -10,6 +10,9 @@ from hypothesis import strategies as st
 from torch import nn
 
 import boundarylens as bl
+from boundarylens.analysis.effort import EFFORTS
+from boundarylens.analysis.overview import overviews
+from boundarylens.analysis.subjects import embed_subject, subjects_of
 from boundarylens.report.pair_payload import subsample
 
 
@@ -124,3 +127,27 @@ def test_a_model_that_fails_off_the_data_keeps_the_rest_of_its_report():
     assert analysis.to_dict()["pairs"] and "has no planes or fragmentation" in " ".join(
         analysis.notes
     )
+
+
+def test_the_overview_of_a_run_without_its_model_shows_each_samples_own_input(tmp_path, cli):
+    inputs, labels, weight, bias = blobs(count=10)
+    data, net = bl.load_data(((inputs + 1, labels), (inputs, labels))), nn.Linear(6, 3)
+    net.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
+    bl.Recorder(tmp_path / "run", data).record(net, 1)
+    (subject,) = subjects_of(tmp_path / "run")
+    embed_subject(subject, data)
+    shown = overviews(subject, EFFORTS["quick"], 0)[-1].samples
+    assert np.allclose(shown.take(range(30)), subject.held_out.features)
+    assert cli("map", tmp_path / "run", "--device", "cpu", "-o", tmp_path / "map.png")[0] == 0
+
+
+def test_a_lone_embedding_meets_the_split_that_it_was_made_from():
+    inputs, labels, weight, bias = blobs(count=10)
+    order = np.random.default_rng(0).permutation(30)
+    data = bl.load_data(((inputs[order], labels[order]), (inputs, labels)))
+    for split in (data.train, data.test):
+        (subject,) = subjects_of(bl.embed(linear_model(weight, bias), split))
+        embed_subject(subject, data)
+        assert subject.held_out_samples.fingerprint() == split.fingerprint()
+    with pytest.warns(bl.BoundaryLensWarning, match="both splits have the labels"):
+        embed_subject(subject, bl.Dataset(data.test, data.test))

@@ -13,6 +13,7 @@ from boundarylens.diagnosis.answers import Answers
 from boundarylens.diagnosis.changes import Changes
 from boundarylens.diagnosis.gate import failed_checks
 from boundarylens.diagnosis.retraining import against_seeds
+from boundarylens.files import csv_text
 from boundarylens.results.paired import paired_interval
 
 NAMES = ["cat", "=dog", "<b>|fox"]
@@ -285,3 +286,27 @@ def test_the_difference_of_two_margins_is_that_of_their_medians():
     difference = first - second
     assert difference.value == first.value - second.value != np.median(difference.values)
     assert difference.low < difference.value < difference.high
+
+
+def test_a_class_named_minus_one_is_exported_as_that_number():
+    assert csv_text(["label"], [["-1"], ["-1+A1"]]).split()[1:] == ["-1", "'-1+A1"]
+
+
+def test_the_region_agreement_of_a_table_keeps_its_category_codes_whole():
+    frame = pd.DataFrame(
+        {"code": np.arange(300) % 3, "size": INPUTS[:300, 0], "age": INPUTS[:300, 1]}
+    )
+
+    def strict(threshold):
+        def model(rows):
+            assert not (rows[:, 0] % 1).any()
+            return np.c_[rows.sum(axis=1), np.full(len(rows), threshold)]
+
+        return model
+
+    samples, old, new = bl.Samples(frame, np.arange(300) % 2), strict(0.0), strict(0.3)
+    with pytest.warns(bl.BoundaryLensWarning):
+        expected = bl.compare([old, new], samples).score(0, 1)
+    assert bl.diff(old, new, samples).region_agreement.value == pytest.approx(
+        expected.value, abs=0.02
+    )

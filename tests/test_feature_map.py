@@ -193,3 +193,9 @@ def test_the_command_line_opens_on_it_for_a_model_without_a_head(cli, tmp_path):
     assert json.loads(out)["m.py:make"]["held"].items() >= {"town": "Graz", "income": None}.items()
     status, _, error = cli(*common, "--view", "data", "--at", "3")
     assert status == 2 and "takes no --features or --at" in error
+
+
+def test_a_data_frame_without_labels_can_be_mapped():
+    frame = pd.DataFrame(ROWS, columns=["a", "b"])
+    found = bl.feature_map(lambda rows: (rows[:, 0] > 0).astype(int), frame, resolution=20)
+    assert set(found.features) == {"a", "b"} and set(found.labels.ravel()) == {0, 1}

@@ -16,7 +16,15 @@ def folder_of(root, *patterns):
 
 
 @pytest.mark.parametrize(
-    "pattern", ["epoch{}.pt", "resnet18_{}.pth", "Epoch={}-step=500.ckpt", "acc9{0}_ep_{0}.pt"]
+    "pattern",
+    [
+        "epoch{}.pt",
+        "resnet18_{}.pth",
+        "Epoch={}-step=500.ckpt",
+        "acc9{0}_ep_{0}.pt",
+        "lr1e-3_epoch{}.pt",
+        "lr1e-3_{}.pt",
+    ],
 )
 def test_checkpoint_names_give_the_natural_order(pattern, tmp_path):
     for epoch in (10, 2, 1):

@@ -315,3 +315,18 @@ def test_a_hard_sample_reads_as_a_sentence():
     assert "taken for c, and 1 logits short of the boundary with a" in str(
         bl.hard_samples(embedding, "a", "b")
     )
+
+
+def test_a_tree_behind_a_scaling_is_measured_in_the_units_of_the_data():
+    from sklearn.tree import DecisionTreeClassifier
+
+    inputs = np.array([[0.1], [0.3], [0.7], [0.9]], np.float32)
+    tree = DecisionTreeClassifier().fit(inputs / 0.1, [0, 0, 1, 1])
+    found = bl.nearest_boundary(bl.load_model(tree, std=0.1), (inputs, [0, 0, 1, 1]))
+    assert found.distance == pytest.approx([0.4, 0.2, 0.2, 0.4], rel=0.02)
+
+
+def test_a_score_with_an_unbounded_interval_is_read_back(tmp_path):
+    score = bl.nearest_boundary(LINEAR, SAMPLES.subset(slice(3))).score
+    score.save(tmp_path / "score.json")
+    assert score.high == np.inf and repr(bl.Score.load(tmp_path / "score.json")) == repr(score)

@@ -183,3 +183,9 @@ def test_a_title_of_ones_own_covers_nothing_and_thinning_is_stated():
     assert "20,000 of the 24,000 samples" in " ".join(caption.get_text().split())
     others = ax.title, ax.xaxis.label
     assert not any(caption.get_window_extent().overlaps(o.get_window_extent()) for o in others)
+
+
+def test_scores_of_models_with_one_name_are_all_drawn():
+    scores = [bl.fragmentation(model, bl.sample_planes(SAMPLES, 3)) for model in MODELS]
+    assert scores[0].models == scores[1].models
+    assert len(bl.plot.scores(scores).get_legend().get_texts()) == 2

@@ -5,7 +5,7 @@ import pytest
 
 import boundarylens as bl
 from boundarylens.analysis.run_story import Story, _finding
-from boundarylens.diagnosis.run_health import Curves, health, learning_curves
+from boundarylens.diagnosis.run_health import Curves, _paying, health, learning_curves
 from boundarylens.plot.learning import PairCurve
 
 LABELS = np.arange(2000) % 4
@@ -95,3 +95,11 @@ def test_the_loss_is_the_cross_entropy():
     _, found = learning_curves([(1, {"train": embedding})])
     assert found["train"].loss == pytest.approx([-np.log(0.5 * 0.1) / 2])
     assert found["train"].accuracy == [0.5]
+
+
+def test_no_class_is_said_to_pay_by_chance_among_many():
+    rng, labels = np.random.default_rng(0), np.arange(40_000) % 200
+    hits = rng.random((3, len(labels))) < 0.7
+    hits[-1, labels < 2] = False
+    assert set(_paying(Curves(labels, hits, 1.0 - hits), 0, fell=True)) == {0, 1}
+    assert set(_paying(Curves(labels, hits, 1.0 - hits), 0, fell=False)) == {0, 1}

@@ -5,6 +5,7 @@ import io
 import json
 import math
 import os
+import re
 import uuid
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -70,7 +71,8 @@ def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[obj
 def _inert(cell: object) -> object:
     """Keep a spreadsheet from running a user's text as a formula."""
     is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{cell}" if is_formula else cell
+    is_number = is_formula and re.fullmatch(r"[-+]\d+(\.\d+)?", str(cell))  # such as the class -1
+    return f"'{cell}" if is_formula and not is_number else cell
 
 
 def check_suffix(path: PathLike, allowed: Collection[str]) -> str:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from boundarylens.api import distinct_names
 from boundarylens.arguments import checked
 from boundarylens.classifier import Classifier
 from boundarylens.data.load import load_data
@@ -17,6 +16,7 @@ from boundarylens.data.unlabelled import unlabelled
 from boundarylens.diagnosis import diff_findings as say
 from boundarylens.diagnosis.answers import ask_all
 from boundarylens.diagnosis.changes import Changes
+from boundarylens.diagnosis.diff_planes import are_heavy
 from boundarylens.diagnosis.gate import Check, check_limit, failed_checks
 from boundarylens.diagnosis.retraining import Retraining, against_seeds
 from boundarylens.diagnosis.shifts import Shift, shifts
@@ -30,13 +30,14 @@ from boundarylens.files import (
     write_json,
 )
 from boundarylens.models.load import load_model
+from boundarylens.planes.columns import for_blending
 from boundarylens.planes.comparison import compare
 from boundarylens.results.display import Displayed
 from boundarylens.results.intervals import Interval, proportion_interval
 from boundarylens.results.scores import Protocol, Score
+from boundarylens.results.wording import distinct_names
 
 FORMATS = (".html", ".md", ".csv", ".json")
-_HEAVY = 5e8  # multiplications an input
 
 
 @dataclass(frozen=True)
@@ -151,10 +152,11 @@ class Diff(Changes):
         """
         if not (self.models and self.samples):
             return None
-        precision = 0.03 if max(model.multiplications for model in self.models) > _HEAVY else 0.01
+        precision = 0.03 if are_heavy(self.models) else 0.01
         groups = {each.name: [model] for each, model in zip((self.old, self.new), self.models)}
         try:
-            return compare(groups, self.samples, precision, "any", 0, self.has_labels).score(0, 1)
+            samples = for_blending(self.models, self.samples)
+            return compare(groups, samples, precision, "any", 0, self.has_labels).score(0, 1)
         except BoundaryLensError:  # text, or a model that takes only valid inputs
             return None
 

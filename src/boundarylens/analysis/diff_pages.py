@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from boundarylens.analysis.diff import Diff, Gate
-from boundarylens.analysis.subjects import Subject
+from boundarylens.analysis.subjects import Subject, same_labels
 from boundarylens.diagnosis import diff_findings as say
 from boundarylens.diagnosis.answers import Answers, in_one_numbering
 from boundarylens.diagnosis.diff_planes import planes_through_changes
@@ -78,7 +78,13 @@ def _moves(diff: Diff) -> Table:
     return header[: table.shape[1]], table.astype(str).to_numpy().tolist()
 
 
-def _figures(diff: Diff, *, planes: bool) -> Iterator[markup.Html]:
+def _planes(diff: Diff) -> Sequence[Any]:
+    if not (len(diff.changed) and diff.models and diff.samples):
+        return []
+    return planes_through_changes(diff.models, diff.samples, diff, diff.shifts)
+
+
+def _figures(diff: Diff, planes: Sequence[Any]) -> Iterator[markup.Html]:
     names = diff.class_names
     if scored := [shift for shift in diff.shifts if shift.gaps is not None][:3]:
         classes = diff.labels if diff.has_labels else diff.old.predictions
@@ -90,17 +96,15 @@ def _figures(diff: Diff, *, planes: bool) -> Iterator[markup.Html]:
             "A dot in a grey corner changed sides. A band that has moved off the diagonal is a "
             "shift, and a cloud around it is jitter.",
         )
-    if planes and diff.models and diff.samples:
-        found = planes_through_changes(diff.models, diff.samples, diff, diff.shifts)
-        old, new = diff.old.predictions, diff.new.predictions
-        titled = [(f"#{r}: {names[old[r]]}, now {names[new[r]]}", maps) for r, maps in found]
-        if titled:
-            yield markup.figure(
-                lambda: plots.moved_boundaries(titled),
-                "Each picture is the plane through a changed sample, which is ringed, and one "
-                "sample of either class. The colours are the old model's predictions for blends of "
-                "the three, and they are pale where the new model predicts another class.",
-            )
+    old, new = diff.old.predictions, diff.new.predictions
+    titled = [(f"#{r}: {names[old[r]]}, now {names[new[r]]}", maps) for r, maps in planes]
+    if titled:
+        yield markup.figure(
+            lambda: plots.moved_boundaries(titled),
+            "Each picture is the plane through a changed sample, which is ringed, and one "
+            "sample of either class. The colours are the old model's predictions for blends of "
+            "the three, and they are pale where the new model predicts another class.",
+        )
 
 
 def _galleries(diff: Diff, shared: Record | None) -> Iterator[markup.Html]:
@@ -134,7 +138,11 @@ def _galleries(diff: Diff, shared: Record | None) -> Iterator[markup.Html]:
 
 
 def body(
-    diff: Diff, gate: Gate | None = None, *, shared: Record | None = None, planes: bool = True
+    diff: Diff,
+    gate: Gate | None = None,
+    *,
+    shared: Record | None = None,
+    planes: Sequence[Any] | None = None,
 ) -> markup.Html:
     """A report passes `shared` for the export, and has the region agreement elsewhere."""
     top = [markup.table(*_overview(diff, regions=shared is None))]
@@ -145,7 +153,10 @@ def body(
         top.append(markup.figure(lambda: plots.recall_changes(diff.to_frame(), limit), caption))
     parts = [markup.tag("div", *top, class_="columns")]
     if len(diff.changed):
-        parts += [*_figures(diff, planes=planes), markup.table(*_classes(diff), "Each class")]
+        parts += [
+            *_figures(diff, _planes(diff) if planes is None else planes),
+            markup.table(*_classes(diff), "Each class"),
+        ]
         parts += [markup.table(*_moves(diff), "Where samples moved"), *_galleries(diff, shared)]
     return markup.joined(parts)
 
@@ -179,7 +190,7 @@ def as_markdown(diff: Diff, gate: Gate | None) -> str:
     return "\n".join([*lines, "", "Ranges in brackets are 95 % intervals.", ""])
 
 
-def sections(subjects: Sequence[Subject], models: Sequence[ModelContent], *_: Any) -> list[Section]:
+def sections(subjects: Sequence[Subject], models: Sequence[ModelContent]) -> list[Section]:
     """Each later model against the first, on the held-out samples."""
     first, diffs = subjects[0], {}
     for number, other in enumerate(subjects[1:], 1):
@@ -190,11 +201,13 @@ def sections(subjects: Sequence[Subject], models: Sequence[ModelContent], *_: An
     if not diffs:
         return []
     split = first.held_out_split
+    # Now, within the budget and before the user's model can train on.
+    planes = {number: _planes(diffs[number]) for number in list(diffs)[:_WITH_PLANES]}
 
     def view(place: int, number: int) -> tuple[markup.Scope, markup.Html]:
         scope: markup.Scope = {"models": [number, *[0] * (place == 0)], "split": split}
         shared = models[number].export_cells(split)
-        shown = body(diffs[number], shared=shared, planes=place < _WITH_PLANES)
+        shown = body(diffs[number], shared=shared, planes=planes.get(number, []))
         return scope | {"last": True}, shown
 
     found = [_finding(diff, number, models[0].samples) for number, diff in diffs.items()]
@@ -248,9 +261,8 @@ def _of_subjects(*subjects: Subject) -> Diff:
     old, new = (each.held_out for each in subjects)
     samples = [each.held_out_samples for each in subjects]
     prints = {each.fingerprint() for each in samples if each is not None}
-    pairs = len(old) == len(new) and len(set(zip(old.labels.tolist(), new.labels.tolist())))
-    same_labels = pairs == len(set(old.labels.tolist())) == len(set(new.labels.tolist()))
-    if len(prints) > 1 or not (same_labels and np.array_equal(old.indices, new.indices)):
+    is_same = same_labels(old.labels, new.labels) and np.array_equal(old.indices, new.indices)
+    if len(prints) > 1 or not is_same:
         raise BoundaryLensError("the two were measured on different samples (pass --data)")
     answers = in_one_numbering([Answers.of(each.name, each.held_out) for each in subjects])
     models = [each.classifier for each in subjects if each.classifier]

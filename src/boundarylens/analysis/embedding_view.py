@@ -22,6 +22,7 @@ from boundarylens.embedding.interference import Interference, Pair, interference
 from boundarylens.embedding.pair_map import logit_gap
 from boundarylens.progress import progress_bar
 from boundarylens.report.content import Accuracy, Decisions, ModelContent, PairView, Split
+from boundarylens.results.wording import SPLIT_WORDS
 from boundarylens.runs.checkpoint import Checkpoint
 
 _RANKED = 200
@@ -162,9 +163,7 @@ def _is_unsplit(subject: Subject, splits: Splits) -> bool:
 
 
 def _split_title(subject: Subject, split: str) -> str:
-    return (
-        "all" if _is_unsplit(subject, subject.viewed) else {"train": "training"}.get(split, split)
-    )
+    return "all" if _is_unsplit(subject, subject.viewed) else SPLIT_WORDS[split]
 
 
 def _accuracy(subject: Subject) -> dict[str, Accuracy]:

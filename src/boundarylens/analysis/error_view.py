@@ -13,7 +13,7 @@ from boundarylens.report import markup
 from boundarylens.report.content import InputContent, ModelContent, Section
 from boundarylens.results.intervals import median_interval
 
-_PEERS = 10
+PEERS = 10
 
 
 def sections(
@@ -34,7 +34,7 @@ def sections(
             title = f"{'Test sample' if train else 'Sample'} {held_out.indices[row]}"
             try:
                 explanations[a, b] = explained(
-                    model, samples, row, train, known, title, peers=_PEERS, steps=STEPS
+                    model, samples, row, train, known, title, peers=PEERS, steps=STEPS
                 )
             except BoundaryLensError as error:
                 subject.notes.append(f"{title} is not explained: {error}.")

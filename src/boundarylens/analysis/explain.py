@@ -11,6 +11,7 @@ import numpy as np
 from boundarylens.arguments import checked
 from boundarylens.boundaries import nearest
 from boundarylens.classifier import Classifier
+from boundarylens.classifier.outputs import strongest_rivals
 from boundarylens.data.classes import ClassRef
 from boundarylens.data.load import load_data
 from boundarylens.data.samples import Samples
@@ -294,7 +295,5 @@ def _history(model: Classifier, samples: Samples, position: int) -> History | No
     if len(timeline) < 2:
         return None
     epochs, logits = map(np.array, zip(*timeline))
-    label = samples.labels[position]
-    return History(
-        epochs, logits.argmax(axis=1), logits[:, label] - np.delete(logits, label, 1).max(axis=1)
-    )
+    leads = strongest_rivals(logits, np.full(len(logits), samples.labels[position]))[1]
+    return History(epochs, logits.argmax(axis=1), leads)

@@ -102,21 +102,15 @@ class Figures:
         return self.names or worst[0]
 
     def _shown(self, subject: Subject) -> Embedding:
-        if self.split not in subject.measured:
-            raise BoundaryLensError("the data has no test split; leave out --split test")
-        return subject.measured[self.split]
+        return subject.embedding(self.split)
 
     def _on_axes(self, view: Callable[..., Any], subject: Subject, *classes: Any) -> Any:
         axes = None if self.refit else subject.measured["train"]
         return view(self._shown(subject), *classes, resolution=self.resolution, axes=axes)
 
     def _followed(self, subject: Subject, view: str = "neighbors") -> Evolution:
-        if subject.run is None:
-            raise BoundaryLensError(
-                f"{subject.name} is not a run, so it has no history; name a run"
-            )
         options: Any = {"split": self.split, "view": view, "resolution": self.resolution}
-        return api.evolution(subject.run, *self._pair, **options)
+        return api.evolution(subject.require_run(), *self._pair, **options)
 
     def _maps(self, view: Callable[..., Any]) -> Any:
         found = [(each.name, self._on_axes(view, each, *self._pair)) for each in self.subjects]

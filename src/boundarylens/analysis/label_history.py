@@ -10,7 +10,7 @@ from boundarylens.data.arrays import Array
 from boundarylens.data.matching import match_classes
 from boundarylens.data.samples import Dataset, Samples
 from boundarylens.diagnosis.evidence import Evidence, evidence_in, evidence_of
-from boundarylens.diagnosis.pooling import epoch_weights
+from boundarylens.diagnosis.pooling import epoch_weights, most_telling
 from boundarylens.errors import BoundaryLensError, unknown
 from boundarylens.runs.checkpoint import Checkpoint
 from boundarylens.runs.locating import locate, recipe_subset
@@ -99,6 +99,7 @@ def _of_other_samples(subject: Subject, run: Run, data: Dataset, split: str) -> 
 
 def _of_one_model(subject: Subject, data: Dataset | None, split: str) -> LabelHistory:
     model, embeddings = subject.classifier, subject.measured
+    data = subject.own_data(data)
     given = {name: each for name, each in vars(data).items() if each} if data else {}
     if not (embeddings or given):
         raise BoundaryLensError(f"{subject.name} needs labelled data; pass --data (data=)")
@@ -162,22 +163,15 @@ def _followed(name: str, run: Run, last: Checkpoint, split: str) -> LabelHistory
     return LabelHistory(name, run.class_names, steps, indices, indices, None, samples, places)
 
 
-def _telling(checkpoints: Sequence[Checkpoint]) -> list[Checkpoint]:
-    """Those that count most, and the last, which shows what has been memorised since."""
-    if len(checkpoints) <= _MOST_CHECKPOINTS:
-        return list(checkpoints)
-    weights = epoch_weights(checkpoints)
-    weights[-1] = np.inf
-    return [checkpoints[place] for place in np.sort(np.argsort(-weights)[:_MOST_CHECKPOINTS])]
-
-
 def _step(checkpoint: Checkpoint, evidence: Mapping[str, Evidence], split: str) -> Step:
     accuracies = checkpoint.train_accuracy, checkpoint.test_accuracy
     return Trace(checkpoint.number, checkpoint.epoch, *accuracies), evidence[split]
 
 
 def _stored(run: Run, checkpoints: Sequence[Checkpoint], split: str) -> Iterator[Step]:
-    for checkpoint, embeddings in run.history(_telling(checkpoints), {"train", split}):
+    for checkpoint, embeddings in run.history(
+        most_telling(checkpoints, _MOST_CHECKPOINTS), {"train", split}
+    ):
         yield _step(checkpoint, evidence_in(embeddings), split)
 
 
@@ -223,7 +217,7 @@ def _replayed(
         earlier = model.with_weights(run.weights_file(checkpoint))
         return _step(checkpoint, evidence_of(earlier, splits), split)
 
-    chosen = _telling([each for each, has in zip(checkpoints, kept) if has])
+    chosen = most_telling([each for each, has in zip(checkpoints, kept) if has], _MOST_CHECKPOINTS)
     steps = [asked(each) for each in chosen]
     whole = replace(followed, steps=steps, indices=positions, places=positions)
     return replace(whole, rows=samples.rows, files=samples.files)

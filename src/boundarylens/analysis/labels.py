@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from boundarylens.analysis.effort import Effort
 from boundarylens.analysis.label_history import LabelHistory, label_history
 from boundarylens.analysis.subjects import Subject, subjects_of
 from boundarylens.arguments import checked
@@ -237,9 +236,7 @@ def has_scores(subject: Subject) -> bool:
     return stored and subject.held_out.has_scores
 
 
-def sections(
-    subjects: Sequence[Subject], models: Sequence[ModelContent], effort: Effort, seed: int
-) -> list[Section]:
+def sections(subjects: Sequence[Subject], models: Sequence[ModelContent]) -> list[Section]:
     """Each model's suspects. One that gives labels only has none."""
     found = {}
     for number, subject in enumerate(subjects):

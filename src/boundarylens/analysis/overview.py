@@ -1,11 +1,10 @@
 """The maps with which a report opens: leading feature pairs for a table, and the data map."""
 
-import numpy as np
-
 from boundarylens.analysis.effort import Effort
 from boundarylens.analysis.subjects import Subject
 from boundarylens.boundaries.data_map import DataSpace, data_maps
 from boundarylens.boundaries.feature_map import FeatureSpace
+from boundarylens.classifier.outputs import strongest_rivals
 from boundarylens.errors import BoundaryLensError
 from boundarylens.report.content import Overview
 from boundarylens.results.maps import BoundaryMap
@@ -15,15 +14,12 @@ _WIDEST_TABLE = 200  # two of more columns than this, such as pixels, show next 
 
 def data_space(subject: Subject, split: str) -> DataSpace:
     """The samples are needed only without an embedding, and a run may have kept too few."""
-    embedding, samples = subject.measured[split], getattr(subject.data, split, None)
-    is_whole = samples is not None and len(samples) == len(embedding)
-    return DataSpace(embedding, samples if is_whole else None, subject.classifier)
+    return DataSpace(subject.embedding(split), subject.measured_samples(split), subject.classifier)
 
 
 def overviews(subject: Subject, effort: Effort, seed: int) -> list[Overview]:
     split = subject.held_out_split
-    embedding, samples = subject.measured[split], getattr(subject.data, split, None)
-    samples = samples if samples is not None and len(samples) == len(embedding) else None
+    embedding, samples = subject.held_out, subject.held_out_samples
     found: list[BoundaryMap] = []
     model, is_table = subject.classifier, samples is not None and samples.quantities is not None
     if (
@@ -45,10 +41,8 @@ def overviews(subject: Subject, effort: Effort, seed: int) -> list[Overview]:
     def overview(each: BoundaryMap) -> Overview:
         assert each.point_rows is not None
         rows = each.point_rows
-        logits, own = embedding.logits[rows], (np.arange(len(rows)), embedding.labels[rows])
-        margins = logits[own]
-        logits[own] = -np.inf
-        gaps = margins - logits.max(axis=1) if embedding.has_scores else None
-        return Overview(each, split, samples, embedding.indices[rows], logits.argmax(axis=1), gaps)
+        rivals, leads = strongest_rivals(embedding.logits[rows], embedding.labels[rows])
+        gaps = leads if embedding.has_scores else None
+        return Overview(each, split, samples, embedding.indices[rows], rivals, gaps)
 
     return [overview(each) for each in found]

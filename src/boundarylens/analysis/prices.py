@@ -9,6 +9,7 @@ import numpy as np
 
 from boundarylens.analysis.budget import Budget, Wish
 from boundarylens.analysis.effort import EFFORTS, Effort
+from boundarylens.analysis.error_view import PEERS
 from boundarylens.boundaries.nearest import USUAL_WORK, affordable
 from boundarylens.classifier import Classifier
 from boundarylens.data.samples import Samples
@@ -20,7 +21,7 @@ from boundarylens.planes.plane import anchors_at, blendable, require_numbers
 _LIGHT_SECONDS = 5e-3  # a query, where the work is not known or does not fall to a CPU
 _SPARE_QUERIES = 4000  # makes sure that the timing is of the faster copy, if there will be one
 _SEARCH, _WITHOUT_GRADIENTS = MEASURES["boundary_distance"], 5
-_PEERS, _CROSSING_PLANE = 10, 800  # an explanation's other searches, and its plane's queries
+_CROSSING_PLANE = 800  # the queries of an explanation's plane
 _DRAWING = 1.0  # seconds for an explanation's figure
 _AGREEMENT = 0.76  # queries a model, times the square of the precision that they reach
 _ROUGHEST = 0.03
@@ -47,7 +48,7 @@ class Pace:
             with model.active(blendable(samples, np.arange(1)), _SPARE_QUERIES):
                 seconds = _seconds_a_query(model, samples)
                 slopes = model.gradients(blendable(samples, np.arange(1)), np.array([[0, 1]]))
-                searches = 1 + affordable(model, samples, _PEERS, 0)
+                searches = 1 + affordable(model, samples, PEERS, 0)
         except BoundaryLensError:
             return cls()
         # More classes put more boundaries on a plane.

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-from boundarylens.analysis.effort import Effort
 from boundarylens.analysis.labels import has_scores, ranking_of
 from boundarylens.analysis.subjects import Subject
 from boundarylens.data.arrays import Array
@@ -21,9 +21,8 @@ from boundarylens.plot.learning import PairCurve, learning
 from boundarylens.report import markup
 from boundarylens.report.content import ModelContent, Section
 from boundarylens.report.finding import Finding, Level
-from boundarylens.results.wording import percent, points
+from boundarylens.results.wording import SPLIT_WORDS, percent, points
 
-_SPLITS = {"train": "training", "test": "test"}
 _NAMED_CLASSES = 3
 _ALARMS = ("overfits", "degrades")
 
@@ -45,9 +44,7 @@ class Story:
         return self.health is not None and self.health.verdict in _ALARMS
 
 
-def sections(
-    subjects: Sequence[Subject], models: Sequence[ModelContent], effort: Effort, seed: int
-) -> list[Section]:
+def sections(subjects: Sequence[Subject], models: Sequence[ModelContent]) -> list[Section]:
     """One section for all the runs."""
     stories = {n: story for n, pair in enumerate(zip(subjects, models)) if (story := _story(*pair))}
     if not stories:
@@ -88,10 +85,16 @@ def _story(subject: Subject, model: ModelContent) -> Story | None:
 
     found = health(epochs, curves["train"], curves["test"], memorised)
     epoch, best = epochs[found.best], run.checkpoint("best")
-    reference = f"{run.name}@{'best' if epoch == best.epoch else f'{epoch:g}'}"
+    reference = f"{_as_typed(run.path)}@{'best' if epoch == best.epoch else f'{epoch:g}'}"
     if not run.has_weights(epoch):
         reference = "whose weights the run has not kept"
     return Story(subject.name, run.class_names, epochs, curves, pair, found, reference)
+
+
+def _as_typed(path: Path) -> str:
+    """A path that a command in this folder takes."""
+    whole = path.absolute()
+    return str(whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else whole)
 
 
 def _finding(story: Story, found: Health, number: int) -> Finding:
@@ -228,7 +231,7 @@ def _html(story: Story) -> markup.Html:
     if found and found.onset is not None and found.onset != found.best:
         marks["least test loss"] = float(story.epochs[found.onset])
     counts = " and ".join(
-        f"{len(each.labels):,} {_SPLITS[split]}" for split, each in story.curves.items()
+        f"{len(each.labels):,} {SPLIT_WORDS[split]}" for split, each in story.curves.items()
     )
     caption = f"These are the curves of {story.name} on {counts} samples, without augmentation."
     if story.pair:

@@ -33,7 +33,7 @@ def report_content(
     models = [model_content(subject) for subject in subjects]
 
     def section(title: str, build: Any, applies: object) -> list[Section]:
-        work = partial(build, subjects, models, effort, seed)
+        work = partial(build, subjects, models)
         return (budget.attempt(title, work) or []) if applies else []
 
     changes = section("the changes between the models", diff_pages.sections, subjects[1:])

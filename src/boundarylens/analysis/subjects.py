@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from boundarylens.api import distinct_names
 from boundarylens.classifier import Classifier
+from boundarylens.data.arrays import Array
 from boundarylens.data.load import read_npz
 from boundarylens.data.samples import Dataset, Samples
 from boundarylens.embedding.embedding import Embedding, embed
-from boundarylens.errors import BoundaryLensError, explained, listing
+from boundarylens.errors import BoundaryLensError, explained, listing, warn
 from boundarylens.models.load import load_model
 from boundarylens.report.exports import Sources
+from boundarylens.results.wording import distinct_names
 from boundarylens.runs.checkpoint import Checkpoint
 from boundarylens.runs.run import Run, names_run, open_reference
 from boundarylens.runs.traces import traced_samples
@@ -45,9 +46,37 @@ class Subject:
 
     @property
     def held_out_samples(self) -> Samples | None:
-        """The inputs behind `held_out`, if all of them are at hand."""
+        return self.measured_samples(self.held_out_split)
+
+    def measured_samples(self, split: str) -> Samples | None:
+        """The inputs behind `measured`, in its order, if all of them are at hand."""
         data = self.run[0].data if self.run and self.measured is self.viewed else self.data
-        return data.held_out if data and len(data.held_out) == len(self.held_out) else None
+        samples = getattr(data, split, None)
+        return samples if samples and len(samples) == len(self.measured[split]) else None
+
+    def embedding(self, split: str) -> Embedding:
+        if split not in self.measured:
+            raise BoundaryLensError("the data has no test split; leave out --split test")
+        return self.measured[split]
+
+    def require_run(self) -> tuple[Run, Checkpoint]:
+        if self.run is None:
+            raise BoundaryLensError(f"{self.name} is not a run, so it has no history; name a run")
+        return self.run
+
+    def own_data(self, data: Dataset | None) -> Dataset | None:
+        """A lone embedding does not say which split it was made from, but its labels do."""
+        if self.classifier or self.run or len(self.measured) > 1 or not (data and data.test):
+            return data
+        is_train, is_test = (
+            same_labels(self.held_out.labels, s.labels) for s in (data.train, data.test)
+        )
+        if is_train and is_test:
+            warn(
+                f"both splits have the labels of {self.name}, which is taken for the training "
+                "split; if it is of the test split, pass that alone"
+            )
+        return Dataset(data.test) if is_test and not is_train else data
 
     def samples(self, split: str) -> Samples | None:
         """The inputs behind `viewed`."""
@@ -63,6 +92,12 @@ class Subject:
             files = None if own.files is None else dict(zip(own.indices.tolist(), own.files))
             return Sources(files=files)
         return Sources(samples.rows, samples.files)
+
+
+def same_labels(first: Array, second: Array) -> bool:
+    """Whether they put the same samples in the same classes, however those are numbered."""
+    pairs = len(first) == len(second) and len(set(zip(first.tolist(), second.tolist())))
+    return pairs == len(set(first.tolist())) == len(set(second.tolist()))
 
 
 def subjects_of(source: Any) -> list[Subject]:
@@ -146,7 +181,7 @@ def read_embeddings(path: Path) -> dict[str, Embedding]:
 
 def embed_subject(subject: Subject, data: Dataset | None) -> None:
     """Fill in the embeddings, from the data where there is a model and otherwise from the run."""
-    subject.data = data
+    subject.data = data = subject.own_data(data)
     if subject.classifier and data is not None:
         splits = {"train": data.train, "test": data.test}
         subject.measured = {k: embed(subject.classifier, s) for k, s in splits.items() if s}

@@ -43,8 +43,7 @@ class WholeFigures:
     def write(self, view: str, out: Path) -> dict[str, Any]:
         for subject in self.subjects:
             warn_at_chance(subject.held_out, subject.name)
-            if self.split not in subject.measured:
-                raise BoundaryLensError("the data has no test split; leave out --split test")
+            subject.embedding(self.split)  # refuses a split that is not there
         if out.suffix.lower() in animation.FORMATS:
             plot.animate(found := self._evolution(), out)
         else:
@@ -57,13 +56,9 @@ class WholeFigures:
         return {title: map_numbers(each) for title, each in zip(titles, found)}
 
     def _evolution(self) -> list[BoundaryMap]:
-        subject = self.subjects[0]
-        if subject.run is None:
-            raise BoundaryLensError(
-                f"{subject.name} is not a run, so it has no history; name a run"
-            )
+        run = self.subjects[0].require_run()
         options: Any = {"count": self.count or 12, "resolution": self.resolution or 300}
-        return api.data_evolution(subject.run, split=self.split, seed=self.seed, **options)
+        return api.data_evolution(run, split=self.split, seed=self.seed, **options)
 
     def _data_maps(self) -> list[BoundaryMap]:
         """Several models' maps share a layout as far as they can, if they show the same samples."""

@@ -1,6 +1,5 @@
 """The public functions that take any model, run or data, and call the mathematics below."""
 
-from boundarylens.api.naming import distinct_names
 from boundarylens.api.networks import build_network
 from boundarylens.api.pairs import class_maps, embed, evolution, hard_samples
 from boundarylens.api.planes import plane_evolution, plane_map, plane_maps
@@ -19,7 +18,6 @@ __all__ = [
     "compare",
     "data_evolution",
     "data_map",
-    "distinct_names",
     "embed",
     "evolution",
     "feature_grid",

@@ -1,26 +1,12 @@
 """Loading several models, each under a name of its own."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from boundarylens.classifier import Classifier
 from boundarylens.errors import BoundaryLensError
 from boundarylens.models.load import load_model
-
-
-def distinct_names(names: Iterable[str]) -> list[str]:
-    """
-    >>> distinct_names(["net", "other", "net"])
-    ['net (1)', 'other', 'net (2)']
-    """
-    names = list(names)
-    total, seen = Counter(names), Counter[str]()
-    result = []
-    for name in names:
-        seen[name] += 1
-        result.append(name if total[name] == 1 else f"{name} ({seen[name]})")
-    return result
+from boundarylens.results.wording import distinct_names
 
 
 def named_groups(models: Any, *, groups: bool) -> dict[str, list[Classifier]]:

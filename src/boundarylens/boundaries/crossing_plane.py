@@ -5,10 +5,11 @@ import numpy as np
 from boundarylens.boundaries.nearest import NearestBoundary
 from boundarylens.boundaries.space import Space
 from boundarylens.classifier import Classifier
-from boundarylens.data.arrays import batches
+from boundarylens.data.arrays import Array, batches
+from boundarylens.data.classes import padded
 from boundarylens.data.samples import Samples
 from boundarylens.planes.plane import blendable, chunk_size
-from boundarylens.planes.refinement import evaluate_grid
+from boundarylens.planes.refinement import refined_grid
 from boundarylens.results.maps import BoundaryMap
 
 _RESOLUTION = 200
@@ -32,36 +33,21 @@ def crossing_plane(
         np.linspace(left - room, right + room, _RESOLUTION),
         height * np.linspace(-0.25, 1.25, _RESOLUTION),
     )
-    axes, asking = (
-        np.array([flip / near, upward / height], dtype=space.unit.dtype),
-        evaluate_grid(_RESOLUTION, exact=False),
-    )
+    axes = np.array([flip / near, upward / height], dtype=space.unit.dtype)
+
+    def ask(wanted: Array) -> Array:
+        rows, columns = np.divmod(wanted, _RESOLUTION)
+        places = np.column_stack([x[columns], y[rows]]).astype(axes.dtype)
+        parts = (places[part] for part in batches(len(places), chunk_size(train, 1)))
+        return np.concatenate(
+            [space.scores(np.zeros(len(each), int), each @ axes, valid=False) for each in parts]
+        )
+
     with model.active(space.inputs, 2000):
-        try:
-            wanted = next(asking)
-            while True:
-                places = np.column_stack(
-                    [x[wanted % _RESOLUTION], y[wanted // _RESOLUTION]]
-                ).astype(axes.dtype)
-                parts = batches(len(places), chunk_size(train, 1))
-                scores = [
-                    space.scores(np.zeros(len(places[p]), int), places[p] @ axes, valid=False)
-                    for p in parts
-                ]
-                wanted = asking.send(np.concatenate(scores))
-        except StopIteration as finished:
-            grid = finished.value
+        grid = refined_grid(ask, _RESOLUTION)
     return BoundaryMap(
-        *(
-            x,
-            y,
-            grid.labels,
-            grid.confidence,
-            grid.queries,
-            (*boundary.class_names, *model.names()[len(boundary.class_names) :]),
-            "plane",
-            model.name,
-        ),
+        *(x, y, grid.labels, grid.confidence, grid.queries),
+        *(padded(boundary.class_names, model.names()), "plane", model.name),
         points=np.array([[0, 0], [near, 0], [along, height]]),
         point_labels=np.array([boundary.samples.labels[0], boundary.target[0], train.labels[row]]),
         audit=grid.audit,

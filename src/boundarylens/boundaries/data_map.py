@@ -14,7 +14,7 @@ from boundarylens.boundaries.map_samples import samples_for, thinned
 from boundarylens.boundaries.vectors import InputVectors
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.heads import LinearHead
-from boundarylens.data.arrays import Array, batches
+from boundarylens.data.arrays import Array, chunks
 from boundarylens.data.samples import Samples
 from boundarylens.embedding.embedding import Embedding, embed
 from boundarylens.embedding.pair_map import Ticks, cells, covering_grid, support_radius
@@ -26,7 +26,6 @@ from boundarylens.results.maps import BoundaryMap
 
 MOST_SAMPLES = 10_000
 _NEIGHBORS, _SAMPLES_A_NEIGHBOR = 10, 30
-_VALUES_AT_ONCE = 1 << 22
 
 
 class DataSpace:
@@ -125,7 +124,7 @@ def _neighbor_inverse(embedding: Embedding, rows: Array, points: Array, grid: Ti
     tree, places, shape = cKDTree(points), cells(grid), (len(grid[1]), len(grid[0]))
     average, width = _averaging(embedding, rows)
     labels, confidence, distance = np.zeros((3, len(places)), np.float32)
-    for part in batches(len(places), max(1, _VALUES_AT_ONCE // (count * width))):
+    for part in chunks(len(places), count * width):
         distances, nearest = tree.query(places[part], range(1, count + 1), workers=-1)
         found = average(nearest)
         labels[part], confidence[part] = found.argmax(axis=1), found.max(axis=1)

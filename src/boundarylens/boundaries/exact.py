@@ -8,7 +8,7 @@ from scipy import optimize
 from boundarylens.boundaries.space import Space, least_move, length
 from boundarylens.classifier import Classifier
 from boundarylens.data.arrays import Array, batches
-from boundarylens.data.classes import canonical
+from boundarylens.data.classes import find_column
 from boundarylens.data.samples import Samples
 
 _TRIED, _WIDEST = 12, 20_000
@@ -91,11 +91,11 @@ def lone_tree(model: Classifier, samples: Samples) -> tuple[Any, Array] | None:
     estimator = getattr(model, "estimator", None)
     if not hasattr(estimator, "tree_") or samples.inputs.dtype == object:
         return None
+    if getattr(model, "preprocesses", True):  # its thresholds are then not in the data's units
+        return None
     order = np.arange(estimator.n_features_in_)  # type: ignore[union-attr]
     if samples.columns and (fitted := getattr(estimator, "feature_names_in_", None)) is not None:
-        order = np.array(
-            [list(map(canonical, samples.columns)).index(canonical(name)) for name in fitted]
-        )
+        order = np.array([find_column(name, samples.columns) for name in fitted])
     return estimator.tree_, order  # type: ignore[union-attr]
 
 

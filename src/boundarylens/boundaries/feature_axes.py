@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from boundarylens.data.arrays import Array
-from boundarylens.data.classes import canonical
+from boundarylens.data.classes import find_column
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError, unknown
+from boundarylens.results.wording import cell_text
 
 MOST_BANDS = 24
 _MOST_STEPS = 100
@@ -40,28 +41,15 @@ def column_position(feature: Any, samples: Samples) -> int:
     """An int is a position and a string is a name."""
     names = samples.column_names()
     if isinstance(feature, str):
-        for spelled in (names, [canonical(name) for name in names]):
-            for wanted in {feature, canonical(feature)} & set(spelled):
-                return spelled.index(feature if feature in spelled else wanted)
-        raise unknown("feature", feature, names)
+        if (position := find_column(feature, names)) is None:
+            raise unknown("feature", feature, names)
+        return position
     if not isinstance(feature, Integral) or not 0 <= int(feature) < len(names):
         raise BoundaryLensError(
             f"there is no feature {feature!r}; pass a column's name, or its position from 0 to "
             f"{len(names) - 1}"
         )
     return int(feature)
-
-
-def cell_text(cell: Any) -> str:
-    """
-    >>> [cell_text(cell) for cell in (1234.5678, 0.12345, 3.0, float("nan"), "Ulm")]
-    ['1235', '0.1235', '3', 'missing', 'Ulm']
-    """
-    if cell != cell:
-        return "missing"
-    if not isinstance(cell, float | np.floating):
-        return str(cell)
-    return f"{cell:.0f}" if 1000 <= abs(float(cell)) < 1e15 else f"{cell:.4g}"
 
 
 def feature_axis(samples: Samples, column: int, is_quantity: bool, resolution: int) -> FeatureAxis:

@@ -1,6 +1,6 @@
 """Asking a model about the places on a feature map's axes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,11 +10,10 @@ from boundarylens.boundaries.feature_axes import FeatureAxis
 from boundarylens.boundaries.stepped_grid import stepped_grid
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.outputs import predictions
-from boundarylens.data.arrays import Array, batches
-from boundarylens.planes.refinement import PlaneGrid, evaluate_grid
+from boundarylens.data.arrays import Array, batches, chunks
+from boundarylens.planes.refinement import PlaneGrid, refined_grid
 from boundarylens.results.audit import Audit
 
-_CELLS_AT_ONCE = 1 << 22
 _LEAST_REFINED = 64  # points a side
 _MOST_STEPPED_VALUES, _MOST_STEPPED_CLASSES = 1 << 26, 100
 _MOST_SEEDS = 2000
@@ -31,7 +30,7 @@ class _Asker:
 
     def __call__(self, places: Array) -> Array:
         answers, width = [], len(self._axes[0].ticks)
-        for part in batches(len(places), max(1, _CELLS_AT_ONCE // len(self._held))):
+        for part in chunks(len(places), len(self._held)):
             rows = np.repeat(self._held[None], len(places[part]), axis=0)
             for axis, steps in zip(self._axes, np.divmod(places[part], width)[::-1]):
                 rows[:, axis.column] = axis.values[steps]
@@ -61,7 +60,7 @@ def grid_over(
             cells = [np.searchsorted(axis.ticks[1:-1], own) for axis, own in zip(axes, seeds.T)]
             grid = stepped_grid(ask, shape[0], model.class_count or 0, np.column_stack(cells[::-1]))
         elif refined:
-            grid = _smooth_grid(ask, shape[0])
+            grid = refined_grid(ask, shape[0])
         return replace(grid or _dense_grid(ask, shape), queries=ask.queries)
 
 
@@ -77,16 +76,6 @@ def _changes_in_steps(model: Classifier, ask: _Asker, resolution: int, scores: A
     places = rows * resolution + columns
     here, beside = np.split(ask(np.concatenate([places, places + resolution + 1])), 2)
     return bool((here == beside).all(axis=1).mean() >= _LEVEL_SHARE)
-
-
-def _smooth_grid(ask: Callable[[Array], Array], resolution: int) -> PlaneGrid:
-    asking = evaluate_grid(resolution, exact=False)
-    try:
-        places = next(asking)
-        while True:
-            places = asking.send(ask(places))
-    except StopIteration as finished:
-        return finished.value
 
 
 def _dense_grid(ask: _Asker, shape: tuple[int, int]) -> PlaneGrid:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import linalg, sparse, special
 
 from boundarylens.data.arrays import Array
+from boundarylens.environment import usable_cores
 
 _COMPONENTS = 64
 _ANSWER_WEIGHT = 2.0  # beside features whose root mean square length is one
@@ -104,7 +105,7 @@ def _nearest(among: Array, vectors: Array, count: int) -> tuple[Array, Array]:
 def _threads() -> int:
     """OpenMP's own setting comes first: more threads than free cores are slower than one."""
     wanted = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, int(wanted)) if wanted.isdecimal() else min(8, os.cpu_count() or 1)
+    return max(1, int(wanted)) if wanted.isdecimal() else min(8, usable_cores())
 
 
 def _embedded(

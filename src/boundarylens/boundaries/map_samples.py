@@ -4,28 +4,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from boundarylens.classifier import Classifier
 from boundarylens.data.classes import canonical
 from boundarylens.data.load import load_data
 from boundarylens.data.samples import Samples, stratified_order
+from boundarylens.data.unlabelled import unlabelled
 
 
 def samples_for(model: Classifier, source: Any) -> tuple[Samples, bool]:
     """The samples, and whether they came with labels. Of two splits, the held-out one."""
-    if isinstance(source, pd.DataFrame):
+    if isinstance(source, pd.DataFrame):  # a column that the model reads is not the labels
         named = {canonical(str(name)) for name in model.fitted_columns or ()}
-        is_bare = {canonical(str(name)) for name in source.columns} <= named
-    elif isinstance(source, list):
-        is_bare = bool(source) and isinstance(source[0], str)
-    else:
-        is_bare = sparse.issparse(source) or hasattr(source, "__array__")
-        is_bare = is_bare and type(source).__name__ != "DataFrame"
-    if not is_bare:
-        return model.complete(load_data(source).held_out), True
-    count = len(source) if isinstance(source, list) else source.shape[0]
-    return Samples(source, np.zeros(count, int)), False
+        if {canonical(str(name)) for name in source.columns} <= named:
+            return Samples(source, np.zeros(len(source), int)), False
+    bare = unlabelled(source)
+    return model.complete(bare or load_data(source).held_out), bare is None
 
 
 def thinned(labels: np.ndarray, most: int, seed: int = 0) -> tuple[np.ndarray, tuple[str, ...]]:

@@ -13,7 +13,7 @@ from boundarylens.boundaries.space import Frame, Space, length
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.outputs import predictions
 from boundarylens.data.arrays import Array, batches
-from boundarylens.data.classes import ClassRef, class_index
+from boundarylens.data.classes import ClassRef, class_index, padded
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError
 from boundarylens.limits import MAX_ARRAY_BYTES, check_count, check_seed
@@ -241,7 +241,7 @@ def nearest_boundary(
         *(distance, points, source, target, target >= 0, int(queries.sum()), int(gradients.sum())),
         method=" and ".join(search.used) or _BY_QUERIES,
         units=units,
-        class_names=(*names, *model.names()[len(names) :]),
+        class_names=padded(names, model.names()),
         samples=samples,
         indices=np.arange(len(whole)) if rows is None else rows,
         fingerprint=whole.fingerprint(),

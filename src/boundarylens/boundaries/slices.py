@@ -9,10 +9,9 @@ from scipy import special
 
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.outputs import predictions
-from boundarylens.data.arrays import Array, batches
+from boundarylens.data.arrays import VALUES_AT_ONCE, Array, chunks
 
 _SHUFFLED_ROWS, _FEWEST_ROWS, _SHUFFLE_QUERIES = 300, 32, 30_000
-_CELLS_AT_ONCE = 1 << 22
 _CANDIDATES, _JUDGED_ROWS = 24, 200
 _FARTHEST = 3.0  # standard deviations
 
@@ -33,7 +32,7 @@ def feature_effects(model: Classifier, rows: Array, columns: Array) -> Array:
     count = int(np.clip(_SHUFFLE_QUERIES // len(columns), _FEWEST_ROWS, _SHUFFLED_ROWS))
     rows = rows[np.random.default_rng(0).permutation(len(rows))[:count]]
     before, donors, effects = model.scores(rows), np.roll(rows, 1, axis=0), []
-    for part in batches(len(columns), max(1, _CELLS_AT_ONCE // rows.size)):
+    for part in chunks(len(columns), rows.size):
         changed = np.repeat(rows[None], len(columns[part]), axis=0)
         for variant, column in zip(changed, columns[part]):
             variant[:, column] = donors[:, column]
@@ -85,7 +84,7 @@ def typical_row(
         leads = np.ptp(np.sort(scores[nearest:], axis=1)[:, -2:], axis=1)
         typical[nearest:] = typical[nearest:][np.argsort(leads, kind="stable")]
     candidates = typical[:_CANDIDATES]
-    count = max(8, min(_JUDGED_ROWS, _CELLS_AT_ONCE // (_CANDIDATES * rows.shape[1])))
+    count = max(8, min(_JUDGED_ROWS, VALUES_AT_ONCE // (_CANDIDATES * rows.shape[1])))
     judged = rows[np.random.default_rng(0).permutation(len(rows))[:count]]
     sliced = np.concatenate([on_slice(judged, rows[each], shown) for each in candidates])
     right = sum(

@@ -7,14 +7,13 @@ import numpy as np
 
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.outputs import predictions
-from boundarylens.data.arrays import Array, batches
+from boundarylens.data.arrays import VALUES_AT_ONCE, Array, chunks
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError, explained, unknown
 from boundarylens.planes.columns import numeric_columns
 from boundarylens.planes.plane import blendable, require_numbers
 
 UNITS = ("data", "std")
-_VALUES_AT_ONCE = 1 << 22
 _EXAMINED, _FEWEST_FOR_A_RANGE = 2048, 30
 _SMALL_REQUEST = 256  # rays; for so few, a call to the model costs more than its points do
 
@@ -45,9 +44,7 @@ class Frame:
             raise unknown("units", units, UNITS)
         if units == "std" and (samples.quantities is None or len(samples) < 2):
             raise BoundaryLensError("units='std' needs a table of several rows; use units='data'")
-        count = min(
-            len(samples), _EXAMINED, max(32, _VALUES_AT_ONCE // int(np.prod(samples.shape)))
-        )
+        count = min(len(samples), _EXAMINED, max(32, VALUES_AT_ONCE // int(np.prod(samples.shape))))
         examples = blendable(samples, np.linspace(0, len(samples) - 1, count).astype(int))
         values = np.ma.masked_invalid(_numbers(examples, columns))
         low, high = _valid_range(values, samples)
@@ -128,7 +125,7 @@ class Space:
 
     def scores(self, rows: Array, moves: Array, *, valid: bool = True) -> Array:
         self.queries += len(rows)
-        parts = batches(len(rows), max(1, _VALUES_AT_ONCE // self.inputs[0].size))
+        parts = chunks(len(rows), self.inputs[0].size)
         found = [self.model.scores(self.points(rows[p], moves[p], valid=valid)) for p in parts]
         return np.concatenate(found) if found else self.own_scores[:0]
 
@@ -142,7 +139,7 @@ class Space:
         """For each ray, the position in `stops` (rays, n) of the first at which `starts + stop *
         ray` is across, or n."""
         across = np.ones((len(rows), stops.shape[1] + 1), bool)
-        for part in batches(len(rows), max(1, _VALUES_AT_ONCE // (self.width * stops.shape[1]))):
+        for part in chunks(len(rows), self.width * stops.shape[1]):
             moves = starts[part, None] + stops[part, :, None].astype(rays.dtype) * rays[part, None]
             found = self.crosses(rows[part].repeat(stops.shape[1]), moves.reshape(-1, self.width))
             across[part, :-1] = found.reshape(-1, stops.shape[1])

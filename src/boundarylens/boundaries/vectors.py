@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from boundarylens.data.arrays import Array, batches
+from boundarylens.data.arrays import Array, chunks
 from boundarylens.data.samples import Samples
 
 _WIDTH = 512
-_CELLS_AT_ONCE = 1 << 22
 _WIDEST_TABLE = 1000  # a wider one is pixels or word counts, whose columns share their units
 _MOST_CATEGORIES = 50
 _TEXT_LENGTH = 2000
@@ -47,7 +46,7 @@ class InputVectors:
             self._categories[column] = None if is_text else common[:_MOST_CATEGORIES]
 
     def __call__(self, samples: Samples) -> Array:
-        parts = batches(len(samples), max(1, _CELLS_AT_ONCE // max(self._size, _WIDTH)))
+        parts = chunks(len(samples), max(self._size, _WIDTH))
         rows = (samples.take(range(len(samples))[part]) for part in parts)
         return np.concatenate([_narrowed(self._encoded(each)).astype(np.float32) for each in rows])
 

@@ -8,6 +8,7 @@ from boundarylens.errors import BoundaryLensError, NotFinite
 OUTPUTS = ("logits", "probabilities", "labels")
 SMALLEST_PROBABILITY = 1e-38
 COARSE_ROUNDING = 2e-2  # of half precision and of quantised layers
+TIE = 1e-5
 _GAP_TOLERANCE = 1e-3
 _SATURATED = 10  # a softmax output has lost the logits this far below the top one
 
@@ -15,6 +16,25 @@ _SATURATED = 10  # a softmax output has lost the logits this far below the top o
 def predictions(scores: Array) -> Array:
     """Class indices from `Classifier.scores`."""
     return scores if scores.ndim == 1 else scores.argmax(axis=1)
+
+
+def strongest_rivals(logits: Array, labels: Array) -> tuple[Array, Array]:
+    """For each row, the best class other than its label, and the label's lead over that class.
+
+    >>> [each.tolist() for each in strongest_rivals(np.array([[1.0, 4.0, 2.0]]), np.array([1]))]
+    [[2], [2.0]]
+    """
+    others, own = np.array(logits), (np.arange(len(logits)), labels)
+    others[own] = -np.inf
+    return others.argmax(axis=1), logits[own] - others.max(axis=1)
+
+
+def led_by(scores: Array, classes: Array) -> Array:
+    """The scores, with each row's given class just ahead where a tie or a vote left it behind."""
+    behind, scores = np.flatnonzero(scores.argmax(axis=1) != classes), scores.copy()
+    top = scores[behind].max(axis=1)
+    scores[behind, classes[behind]] = top + TIE * np.maximum(np.abs(top), 1)
+    return scores
 
 
 def checked(raw: Array, name: str, output: str | None, count: int | None) -> Array:

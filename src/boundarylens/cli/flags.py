@@ -61,10 +61,12 @@ class ModelFlags:
     def source(self, text: str) -> Any:
         """A bare run or stored outputs as they are, since they need no model; else a model."""
         from boundarylens.analysis.subjects import names_outputs
-        from boundarylens.runs.run import names_run
+        from boundarylens.runs.run import names_run, open_reference
 
-        stored = names_run(text) or names_outputs(text)
-        return text if stored and self == ModelFlags() else self.load(text)
+        if names_run(text):  # one of the user's own architecture has no model for a flag to change
+            is_stored = not open_reference(text)[0].manifest["architecture"]
+            return text if is_stored or self == ModelFlags() else self.load(text)
+        return text if names_outputs(text) else self.load(text)
 
 
 @Parameter(name="*", group="Data")

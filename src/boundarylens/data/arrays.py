@@ -15,6 +15,7 @@ Array = NDArray[Any]
 LAYOUTS = ("NCHW", "NHWC", "raw")
 _CHANNELS = (1, 3, 4)
 _CHECKED_AT_ONCE = 1 << 24
+VALUES_AT_ONCE = 1 << 22
 
 
 class LazyInputs(ABC):
@@ -44,6 +45,11 @@ class Selection(LazyInputs):
 
 def batches(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def chunks(count: int, values_each: int) -> list[slice]:
+    """Batches of a size that is quick to work on and small in memory."""
+    return batches(count, max(1, VALUES_AT_ONCE // max(1, values_each)))
 
 
 def to_numpy(values: Any) -> Array:

@@ -57,3 +57,19 @@ def class_index(reference: ClassRef, names: Sequence[str]) -> int:
             "pass a model output index as an int, or a name as a string"
         )
     return int(reference)
+
+
+def find_column(name: str, columns: Sequence[str]) -> int | None:
+    """The position of the column with this exact name, or else with another spelling of it.
+
+    >>> find_column("age", ["Age", "age"]), find_column("AGE", ["id", "Age"])
+    (1, 1)
+    """
+    if name in columns:
+        return columns.index(name)
+    return next((n for n, own in enumerate(columns) if canonical(own) == canonical(name)), None)
+
+
+def padded(known: Sequence[str], every: Sequence[str]) -> tuple[str, ...]:
+    """The known names, and then a model's own for the classes that the data lacks."""
+    return (*known, *every[len(known) :])

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from boundarylens.data.arrays import LazyInputs, batches
+from boundarylens.data.arrays import LazyInputs, chunks
 from boundarylens.data.samples import Dataset
 
-_MOST_VALUES, _VALUES_AT_ONCE = 1 << 28, 1 << 22
+_MOST_VALUES = 1 << 28
 
 
 def content_digest(data: Dataset) -> str:
@@ -28,7 +28,7 @@ def content_digest(data: Dataset) -> str:
             continue
         size = math.prod(split.shape)
         rows = np.arange(0, len(split), math.ceil(len(split) * size / _MOST_VALUES))
-        for part in batches(len(rows), max(1, _VALUES_AT_ONCE // size)):
+        for part in chunks(len(rows), size):
             values = split.take(rows[part])
             digest.update(
                 repr(values.tolist()).encode() if values.dtype == object else values.tobytes()

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -83,13 +84,15 @@ def fetch(name: str) -> Path:
     """The cache folder that holds a named data set, downloading what is not there yet."""
     import pooch
 
-    pooch.get_logger().setLevel(logging.WARNING)
     source = SOURCES[name]
     folder = Path(os.environ.get(CACHE_VARIABLE) or pooch.os_cache("boundarylens")) / name
     mirror = os.environ.get(MIRROR_VARIABLE)
     base = f"{mirror.rstrip('/')}/{name}" if mirror else source.url
     remedy = f"if you have a copy, pass the folder {source.folder} instead of {name!r}"
-    with explained(f"cannot download {name} from {base}", remedy):
+    with explained(f"cannot download {name} from {base}", remedy), ExitStack() as stack:
+        log = pooch.get_logger()
+        stack.callback(log.setLevel, log.level)
+        log.setLevel(logging.WARNING)
         for file, md5 in source.md5.items():
             pooch.retrieve(
                 f"{base}/{file}",

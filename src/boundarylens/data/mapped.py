@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from boundarylens.data.arrays import Array, batches
+from boundarylens.data.arrays import Array, chunks
 
 _LARGE_BYTES = 256 << 20
-_VALUES_AT_ONCE = 1 << 22
 
 
 def is_mapped(array: Any) -> bool:
@@ -33,7 +32,7 @@ def zeros_beside(source: Any, shape: tuple[int, ...], dtype: Any) -> Array:
 
 def row_batches(array: Array) -> list[slice]:
     """Parts that are small enough to copy."""
-    return batches(len(array), max(1, _VALUES_AT_ONCE // math.prod(array.shape[1:])))
+    return chunks(len(array), math.prod(array.shape[1:]))
 
 
 def as_float32(array: Array) -> Array:

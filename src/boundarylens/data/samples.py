@@ -15,19 +15,18 @@ from boundarylens.data.arrays import (
     Array,
     LazyInputs,
     Selection,
-    batches,
     channels_first,
     check_finite,
+    chunks,
     in_data_space,
     to_numpy,
 )
-from boundarylens.data.classes import canonical, find_name, name_index
+from boundarylens.data.classes import canonical, find_column, find_name, name_index
 from boundarylens.data.frames import SparseRows, cells_of, shared_type
 from boundarylens.data.labels import Names, encode_labels, natural_key, plain_labels
 from boundarylens.errors import BoundaryLensError, listing
 
 Kind = Literal["image", "numbers", "text", "records"]
-_CELLS_AT_ONCE = 1 << 22
 
 
 class Samples:
@@ -123,7 +122,7 @@ class Samples:
         """
         if not isinstance(self.inputs, LazyInputs):
             return self.inputs[:, position]
-        parts = batches(len(self), max(1, _CELLS_AT_ONCE // self.shape[0]))
+        parts = chunks(len(self), self.shape[0])
         return np.concatenate([self.take(range(len(self))[part])[:, position] for part in parts])
 
     def column_names(self) -> list[str]:
@@ -173,7 +172,7 @@ class Samples:
                 f"({listing(self.columns)}); name them alike"
             )
         if self.quantities is not None:
-            order = [names.index(canonical(name)) for name in train.columns]
+            order: Any = [find_column(name, self.columns) for name in train.columns]
             own.inputs = np.take(self.take(range(len(self))), order, 1)
             own.quantities = self.quantities[order]
             own.dtypes = self.dtypes and tuple(self.dtypes[position] for position in order)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from boundarylens.data.arrays import Array, to_numpy
-from boundarylens.data.classes import canonical
+from boundarylens.data.classes import canonical, find_column
 from boundarylens.data.delimited import is_missing, read_delimited
 from boundarylens.data.samples import Dataset, Samples
 from boundarylens.errors import BoundaryLensError, listing, unknown, warn
@@ -25,9 +25,9 @@ _WHOLE = re.compile(r"[-+\N{MINUS SIGN}]?\d+([.,]\d*)?")
 def label_column(names: Sequence[str], label: str | None) -> str:
     spelled = {canonical(name): name for name in names}
     if label is not None:
-        if label not in names and canonical(label) not in spelled:
+        if (position := find_column(label, names)) is None:
             raise unknown("label column", label, names)
-        return label if label in names else spelled[canonical(label)]
+        return names[position]
     found = [spelled[name] for name in _LABEL_NAMES if name in spelled]
     found = [name for name in found if canonical(name) != "y"] or found  # often a coordinate
     if len(found) == 1 or (found and canonical(found[0]) == "label"):

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from boundarylens.data import folders, images
 from boundarylens.data.delimited import read_delimited
@@ -32,8 +33,10 @@ def unlabelled(source: Any, **options: Any) -> Samples | None:
     if isinstance(source, Mapping) and [str(key).lower() for key in source] == ["x"]:
         source = next(iter(source.values()))
     is_texts = isinstance(source, list) and all(isinstance(each, str) for each in source)
-    if is_texts or hasattr(source, "__array__"):
-        return Samples(source, np.zeros(len(source), int), layout=options.get("layout"))
+    is_array = hasattr(source, "__array__") and type(source).__name__ != "DataFrame"
+    if is_texts or is_array or sparse.issparse(source):
+        count = len(source) if is_texts else source.shape[0]
+        return Samples(source, np.zeros(count, int), layout=options.get("layout"))
     return None
 
 

@@ -9,7 +9,7 @@ from boundarylens.classifier import Classifier
 from boundarylens.classifier.cache import remembering
 from boundarylens.classifier.outputs import predictions
 from boundarylens.data.arrays import Array, batches
-from boundarylens.data.classes import find_name, name_index, numbered
+from boundarylens.data.classes import find_name, name_index, numbered, padded
 from boundarylens.data.labels import Names
 from boundarylens.data.samples import Samples
 from boundarylens.embedding.embedding import Embedding
@@ -63,7 +63,7 @@ def ask_all(
     for model, name, own in zip(models, names, matched):
         scores = scores_of(model, model.complete(samples))
         known = model.class_names or (own and own.class_names) or ()
-        classes = (*known, *model.names()[len(known) :])
+        classes = padded(known, model.names())
         logits = scores if scores.ndim == 2 else None
         labels = own.labels if own else None
         found.append(Answers(name, classes, predictions(scores), logits, labels, model.engine))

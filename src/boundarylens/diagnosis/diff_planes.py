@@ -17,6 +17,10 @@ from boundarylens.results.maps import BoundaryMap
 _HEAVY = 5e8  # multiplications an input
 
 
+def are_heavy(models: Sequence[Classifier]) -> bool:
+    return max(model.multiplications for model in models) > _HEAVY
+
+
 def planes_through_changes(
     models: Sequence[Classifier], samples: Samples, changes: Changes, shifts: Sequence[Shift]
 ) -> list[tuple[int, list[BoundaryMap]]]:
@@ -27,7 +31,7 @@ def planes_through_changes(
     old, new = changes.old.predictions, changes.new.predictions
     moved = changes.regressed if changes.has_labels else changes.changed
     steady = (old == new) & (old == changes.labels if changes.has_labels else True)
-    count, resolution = (1, 50) if max(m.multiplications for m in models) > _HEAVY else (3, 100)
+    count, resolution = (1, 50) if are_heavy(models) else (3, 100)
     rng, found = np.random.default_rng(0), list[tuple[int, list[BoundaryMap]]]()
     for shift in shifts:
         crossing = moved[np.isin(old[moved], shift.classes) & np.isin(new[moved], shift.classes)]

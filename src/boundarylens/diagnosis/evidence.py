@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from boundarylens.classifier import Classifier
+from boundarylens.classifier.outputs import strongest_rivals
 from boundarylens.data.arrays import Array, batches
 from boundarylens.data.samples import Samples, stratified_order
 from boundarylens.diagnosis.discriminant import MOST_FITTED, Discriminant
@@ -35,9 +36,8 @@ class Evidence:
         rows, count = np.arange(len(own)), min(RIVALS, own.shape[1] - 1)
         strength = own + second_opinion / 4
         strength[rows, embedding.labels] = -np.inf
-        others = own.copy()
-        others[rows, embedding.labels] = -np.inf
-        strength[rows, others.argmax(axis=1)] = np.inf  # so that the model's margin is exact
+        # The model's own rival is always kept, so that its margin is exact.
+        strength[rows, strongest_rivals(own, embedding.labels)[0]] = np.inf
         rivals = np.argpartition(-strength, count - 1, axis=1)[:, :count]
         classes = np.column_stack([embedding.labels, rivals])
         kept = (np.take_along_axis(each, classes, 1) for each in (own, second_opinion))

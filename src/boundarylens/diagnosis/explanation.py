@@ -11,6 +11,7 @@ from boundarylens.boundaries.crossing_plane import crossing_plane
 from boundarylens.boundaries.nearest import NearestBoundary, affordable, nearest_boundary
 from boundarylens.classifier import Classifier
 from boundarylens.data.arrays import Array
+from boundarylens.data.classes import padded
 from boundarylens.data.samples import Samples
 from boundarylens.diagnosis.neighbors import NeighborFinder, Neighbors
 from boundarylens.embedding.embedding import Embedding
@@ -73,7 +74,7 @@ def gather(
     train = samples if train is None else model.match(train)
     label, notes = int(samples.labels[index]), list[str]()
     features, scores = model.features(samples.take([index]))
-    names = (*(known := samples.class_names or ()), *model.names()[len(known) :])
+    names = padded(samples.class_names or (), model.names())
     ranking: list[Any] = (
         np.argsort(-scores[0], kind="stable").tolist()
         if scores.ndim == 2

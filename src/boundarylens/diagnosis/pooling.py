@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 from scipy import special
@@ -31,6 +31,9 @@ class Measured(Protocol):
     def test_accuracy(self) -> float | None: ...
 
 
+M = TypeVar("M", bound=Measured)
+
+
 def _gaps(checkpoints: Sequence[Measured]) -> Array:
     """Training minus test accuracy. Wrong labels make that negative until they are memorised,
     so it is counted from its lowest value so far."""
@@ -55,6 +58,16 @@ def epoch_weights(checkpoints: Sequence[Measured]) -> Array:
         return special.softmax(unfitted + peak / (1 - peak) * np.log(fitted + 1e-4))
     merit = np.array([each.test_accuracy for each in checkpoints]) - degree * _gaps(checkpoints)
     return special.softmax(merit / np.interp(degree, (0, 1), _ACCURACY_SCALE) + unfitted)
+
+
+def most_telling(checkpoints: Sequence[M], count: int) -> list[M]:
+    """In order, those that count most and, given room, the last, which shows what is memorised."""
+    if len(checkpoints) <= count:
+        return list(checkpoints)
+    weights = epoch_weights(checkpoints)
+    if count > 2:
+        weights[-1] = np.inf
+    return [checkpoints[place] for place in np.sort(np.argsort(-weights, kind="stable")[:count])]
 
 
 class Pool:

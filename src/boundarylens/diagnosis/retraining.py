@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from scipy import special
 
 from boundarylens.diagnosis.answers import Answers
 from boundarylens.diagnosis.changes import Changes
+from boundarylens.results.intervals import t_quantile
 from boundarylens.results.paired import corrected_z
 
 _MORE_CHURN = 1.25  # times the seeds' own, before chance is allowed for
@@ -55,7 +55,7 @@ def against_seeds(changes: Changes, others: Sequence[Answers]) -> Retraining:
         exceeded.append("accuracy")
     spread = np.sqrt(flips * max(1, np.mean(net**2 / flips)))
     degrees = len(others) * max(1, len(present) - 1)
-    bar = -special.stdtrit(degrees, 0.025 / _QUESTIONS / len(present))
+    bar = t_quantile(degrees, _QUESTIONS * len(present))
     beyond = np.flatnonzero(np.abs(own) > bar * spread)
     classes = tuple(present[beyond[np.argsort(own[beyond])]].tolist())
     largest = [

@@ -11,7 +11,7 @@ from boundarylens.data.arrays import Array
 from boundarylens.diagnosis.suspects import CLEAN_ESTIMATE
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.results.intervals import Interval, mean_interval
-from boundarylens.results.paired import paired_interval
+from boundarylens.results.paired import corrected_z, paired_interval
 
 Verdict = Literal["overfits", "degrades", "underfits", "improving", "healthy"]
 
@@ -66,31 +66,28 @@ class Change:
     def of_hits(cls, before: Array, after: Array, comparisons: int = 1) -> Self:
         """Where the largest of several `comparisons` was picked, the interval allows for that."""
         gained, lost = np.count_nonzero(after & ~before), np.count_nonzero(before & ~after)
-        z = special.ndtri(1 - 0.025 / max(comparisons, 1))
-        low, high = paired_interval(gained, lost, len(before), z)
+        low, high = paired_interval(gained, lost, len(before), corrected_z(comparisons))
         return cls((gained - lost) / len(before), float(low), float(high))
 
     @classmethod
-    def of_losses(cls, before: Array, after: Array) -> Self:
+    def of_losses(cls, before: Array, after: Array, comparisons: int = 1) -> Self:
         change = after.astype(np.float64) - before
-        interval: Interval = mean_interval(change)
+        interval: Interval = mean_interval(change, among=comparisons)
         return cls(float(change.mean()), *interval)
 
 
 @dataclass(frozen=True, eq=False)
 class Health:
-    """`best`, `least_loss`, `onset` and `late` are places in `epochs`. Changes end at the last.
+    """`best`, `onset` and `late` are places among the checkpoints. Changes end at the last.
 
     `onset` is where an overfitting or degrading run turned. `paying` has the classes that lost
     clearly since, the worst first: in recall if accuracy `fell`, and otherwise in test loss.
     """
 
-    epochs: Array
     train: Curves
     test: Curves
     verdict: Verdict
     best: int
-    least_loss: int
     late: int
     onset: int | None
     fell: bool
@@ -126,10 +123,8 @@ def health(epochs: Array, train: Curves, test: Curves, memorised: Callable[[], f
         verdict = "underfits"
     since_best = Change.of_hits(test.hits[best], test.hits[last])
     paying = {} if onset is None else _paying(test, onset, fell)
-    places = best, least, late, onset
-    return Health(
-        epochs, train, test, verdict, *places, fell, since_best, rise, gain, share, paying
-    )
+    places = best, late, onset
+    return Health(train, test, verdict, *places, fell, since_best, rise, gain, share, paying)
 
 
 def _is_large(rise: Change, least: float) -> bool:
@@ -146,10 +141,10 @@ def _paying(test: Curves, onset: int, fell: bool) -> dict[int, Change]:
     classes = [c for c in np.unique(test.labels).tolist() if np.sum(test.labels == c) > 1]
     if fell:
         hits = {c: test.hits[[onset, -1]][:, test.labels == c] for c in classes}
-        changes = {c: Change.of_hits(before, after) for c, (before, after) in hits.items()}
+        changes = {c: Change.of_hits(old, new, len(classes)) for c, (old, new) in hits.items()}
         clear = {c: change for c, change in changes.items() if change.high < 0}
     else:
         losses = {c: test.losses[[onset, -1]][:, test.labels == c] for c in classes}
-        changes = {c: Change.of_losses(*each) for c, each in losses.items()}
+        changes = {c: Change.of_losses(old, new, len(classes)) for c, (old, new) in losses.items()}
         clear = {c: change for c, change in changes.items() if change.low > 0}
     return dict(sorted(clear.items(), key=lambda item: -abs(item[1].value)))

@@ -9,7 +9,7 @@ import numpy as np
 
 from boundarylens.data.arrays import Array
 from boundarylens.data.samples import Samples
-from boundarylens.results.wording import percent
+from boundarylens.results.wording import SPLIT_WORDS, percent
 
 COLUMNS = ("rank", "index", "row", "file", "label", "suggested", "score", "likely_wrong")
 CLEAN_ESTIMATE = 0.035  # of the labels; clean data gets estimates below this
@@ -51,7 +51,7 @@ class Ranking:
 
     @property
     def headline(self) -> str:
-        count, kind = self.estimated_count, {"train": "training", "test": "test"}[self.split]
+        count, kind = self.estimated_count, SPLIT_WORDS[self.split]
         kind = f"{kind} labels" if self.has_splits else "labels"
         if not count:
             return f"None of the {len(self):,} {kind} stands out from the merely hard samples."

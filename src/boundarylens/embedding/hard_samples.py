@@ -7,6 +7,7 @@ from typing import overload
 import numpy as np
 import pandas as pd
 
+from boundarylens.classifier.outputs import strongest_rivals
 from boundarylens.data.arrays import Array, batches
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.errors import BoundaryLensError
@@ -169,9 +170,7 @@ def hard_samples(
 
 
 def _strongest_rivals(embedding: Embedding) -> Array:
-    rivals = []
-    for start in range(0, len(embedding), _ROWS_AT_ONCE):
-        others = embedding.logits[start : start + _ROWS_AT_ONCE].copy()
-        others[np.arange(len(others)), embedding.labels[start : start + _ROWS_AT_ONCE]] = -np.inf
-        rivals.append(others.argmax(axis=1))
-    return np.concatenate(rivals)
+    parts = batches(len(embedding), _ROWS_AT_ONCE)
+    return np.concatenate(
+        [strongest_rivals(embedding.logits[p], embedding.labels[p])[0] for p in parts]
+    )

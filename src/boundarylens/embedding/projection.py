@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boundarylens.data.arrays import Array
+from boundarylens.data.arrays import Array, batches
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.errors import BoundaryLensError
 
@@ -16,7 +16,6 @@ _ROWS_AT_ONCE = 128  # so that the centred copy stays in the cache
 class Projection:
     mean: Array
     components: Array
-    variances: Array
 
     def scores(self, embedding: Embedding, rows: Array) -> Array:
         """Centred, unscaled coordinates of these samples."""
@@ -28,14 +27,11 @@ class Projection:
             )
         mean, basis = self.mean.astype(features.dtype), self.components.T.astype(features.dtype)
         scores = np.empty((len(rows), len(self.components)))
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            chunk = features[rows[start : start + _ROWS_AT_ONCE]]
+        for part in batches(len(rows), _ROWS_AT_ONCE):
+            chunk = features[rows[part]]
             chunk -= mean
-            scores[start : start + _ROWS_AT_ONCE] = chunk @ basis
+            scores[part] = chunk @ basis
         return scores
-
-    def flipped(self, signs: Array) -> "Projection":
-        return Projection(self.mean, self.components * signs[:, None], self.variances)
 
 
 def principal_projection(
@@ -46,9 +42,9 @@ def principal_projection(
     The first class lies left of the centre on the first axis. Every other axis points the way
     of its largest loading, so that naming the classes in another order only mirrors the map.
     """
-    mean, components, variances = embedding.moments.principal_axes(classes, count, without=without)
+    mean, components, _ = embedding.moments.principal_axes(classes, count, without=without)
     largest = components[np.arange(count), np.abs(components).argmax(axis=1)]
     signs = np.where(largest < 0, -1.0, 1.0)
     if without is None:
         signs[0] = -1.0 if (embedding.moments.mean(classes[0]) - mean) @ components[0] > 0 else 1.0
-    return Projection(mean, components, variances).flipped(signs)
+    return Projection(mean, components * signs[:, None])

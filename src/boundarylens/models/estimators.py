@@ -7,7 +7,7 @@ from scipy import sparse, special
 
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.heads import LinearHead
-from boundarylens.classifier.outputs import as_logits, same_gaps
+from boundarylens.classifier.outputs import TIE, as_logits, led_by, same_gaps
 from boundarylens.data.arrays import Array, to_numpy
 from boundarylens.data.labels import plain_labels
 from boundarylens.data.samples import Samples
@@ -21,6 +21,7 @@ from boundarylens.models.estimator_structure import (
     steps,
 )
 from boundarylens.models.options import ModelOptions
+from boundarylens.models.preprocessing import Preprocessing
 
 _METHODS = {"logits": "decision_function", "probabilities": "predict_proba", "labels": "predict"}
 _OUTLIER_CLASSES = {"-1": "outlier", "1": "inlier"}
@@ -28,7 +29,6 @@ _ACTIVATIONS = {"relu": lambda x: np.maximum(x, 0), "tanh": np.tanh, "logistic":
 _WIDEST_EMBEDDING = 8192
 _LARGEST_BATCH, _CELLS_AT_ONCE = 32_768, 1 << 22
 _TRIAL_ROWS = 512
-_TIE = 1e-5
 
 
 def _classes_of(estimator: Any, name: str) -> tuple[str, ...]:
@@ -128,7 +128,7 @@ class EstimatorClassifier(Classifier):
             own = scores[np.arange(len(scores)), predicted]
             differs = bool((scores.argmax(axis=1) != predicted).any())
             self._asks_predict = differs or has_own_code(self.estimator)
-            if not (scores.max(axis=1) - own > _TIE).any():
+            if not (scores.max(axis=1) - own > TIE).any():
                 return
 
     def _table(self, batch: Array) -> Any:
@@ -147,7 +147,7 @@ class EstimatorClassifier(Classifier):
         answer = self._answer(table)
         if self.output == "labels" or not self._asks_predict:
             return answer
-        return _led_by(answer, self._predicted(table), self.output == "probabilities")
+        return _agreeing(answer, self._predicted(table), self.output == "probabilities")
 
     def _label_indices(self, labels: Array) -> Array:
         position = {name: index for index, name in enumerate(self.class_aliases or ())}
@@ -184,17 +184,19 @@ class EstimatorClassifier(Classifier):
                 rows = activation(rows @ weight + bias)
         return rows
 
+    @property
+    def preprocesses(self) -> bool:
+        return self._preprocessing != Preprocessing()
+
     def _features(self, inputs: Array) -> tuple[Array, Array]:
         return self._in_batches(self._last_input, inputs), self._outputs(inputs)
 
 
-def _led_by(answer: Array, predicted: Array, are_probabilities: bool) -> Array:
+def _agreeing(answer: Array, predicted: Array, are_probabilities: bool) -> Array:
     """The scores, with the predicted class put just ahead wherever another one leads."""
     scores = answer.astype(np.float64).reshape(len(answer), -1)
     if scores.shape[1] == 1:
         middle, side = 0.5 * are_probabilities, 2 * predicted[:, None] - 1
-        return np.where(side * (scores - middle) > 0, scores, middle + side * _TIE)
-    rows = np.flatnonzero(scores.argmax(axis=1) != predicted)
-    top = scores[rows].max(axis=1)
-    scores[rows, predicted[rows]] = top + _TIE * np.maximum(1, np.abs(top))
+        return np.where(side * (scores - middle) > 0, scores, middle + side * TIE)
+    scores = led_by(scores, predicted)
     return scores / scores.sum(axis=1, keepdims=True) if are_probabilities else scores

@@ -37,7 +37,8 @@ def _import(place: str) -> ModuleType:
     file = Path(place).expanduser().resolve()
     if is_file and not file.is_file():
         raise BoundaryLensError(f"there is no file {place}; check the path")
-    # As when Python runs a script, its neighbours can be imported.
+    # As when Python runs a script, its neighbours can be imported. The folder stays on the path,
+    # because the model may import one only when it is called.
     folder = str(file.parent if is_file else Path.cwd())
     if folder not in sys.path:
         sys.path.append(folder)

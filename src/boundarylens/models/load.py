@@ -10,7 +10,7 @@ from typing import Any
 from boundarylens import zoo
 from boundarylens.arguments import checked, described
 from boundarylens.classifier import Classifier
-from boundarylens.errors import BoundaryLensError, explained
+from boundarylens.errors import BoundaryLensError, explained, warn
 from boundarylens.extras import require
 from boundarylens.models.estimators import EstimatorClassifier
 from boundarylens.models.factories import call_factory
@@ -117,6 +117,10 @@ def _from_object(source: Any, options: ModelOptions) -> Classifier:
         options.refuse("a model that is already loaded", *loaded)
         if not options.accelerate and getattr(source, "_accelerate", False):
             raise BoundaryLensError("pass accelerate=False where the model is first loaded")
+        if options.name not in (None, source.name):
+            warn(
+                f"{source.name} is already loaded, so it keeps its name; name it where it is loaded"
+            )
         return source
     torch = sys.modules.get("torch")
     if torch and isinstance(source, torch.nn.Module):

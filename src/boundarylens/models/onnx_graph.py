@@ -8,7 +8,7 @@ import numpy as np
 
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.heads import LinearHead
-from boundarylens.classifier.outputs import COARSE_ROUNDING, same_gaps
+from boundarylens.classifier.outputs import COARSE_ROUNDING, led_by, same_gaps
 from boundarylens.data.arrays import Array, batches, to_numpy
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError, explained, listing
@@ -190,14 +190,6 @@ class OnnxClassifier(Classifier):
         features = _dequantised(tap)[: len(batch)]
         features = features.mean(axis=(2, 3)) if features.ndim == 4 else features
         return features.reshape(len(features), -1), output[: len(batch)]
-
-
-def led_by(scores: Array, classes: Array) -> Array:
-    """The scores, with each row's given class just ahead where a tie or a vote left it behind."""
-    behind, scores = np.flatnonzero(scores.argmax(axis=1) != classes), scores.copy()
-    top = scores[behind].max(axis=1)
-    scores[behind, classes[behind]] = top + 1e-5 * np.maximum(np.abs(top), 1)
-    return scores
 
 
 def _operands(node: Any, graph: Any) -> tuple[list[str], list[str]]:

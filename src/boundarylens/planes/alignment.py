@@ -7,7 +7,7 @@ import numpy as np
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.outputs import predictions
 from boundarylens.data.arrays import Array
-from boundarylens.data.classes import find_name, name_index
+from boundarylens.data.classes import find_name, name_index, padded
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError
 
@@ -59,7 +59,7 @@ class SharedClasses:
 
     def _names_of(self, model: int) -> tuple[str, ...]:
         known = (self._own[model].class_names or ()) if self._labeled else ()
-        return (*known, *self._models[model].names()[len(known) :])
+        return padded(known, self._models[model].names())
 
     def translate(self, model: int, labels: Array) -> Array:
         own = self._names_of(model)

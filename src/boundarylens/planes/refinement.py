@@ -4,7 +4,7 @@ The functions here are generators. They yield the flat grid positions that they 
 sent those points' scores, so that a driver can fill one batch from many planes.
 """
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -279,3 +279,14 @@ class _Labels:
 
     def confidence(self) -> None:
         return None
+
+
+def refined_grid(ask: Callable[[Array], Array], resolution: int) -> PlaneGrid:
+    """One grid by itself. `ask` gives the scores at places that are numbered row by row."""
+    asking = evaluate_grid(resolution, exact=False)
+    try:
+        places = next(asking)
+        while True:
+            places = asking.send(ask(places))
+    except StopIteration as finished:
+        return finished.value

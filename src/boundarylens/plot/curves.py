@@ -18,6 +18,7 @@ from boundarylens.plot import canvas
 from boundarylens.plot.colors import class_color
 from boundarylens.plot.fitting import fitted
 from boundarylens.results.scores import Score
+from boundarylens.results.wording import distinct_names
 
 _DASHES = ("-", "--", ":")
 _SERIES = (3, 5, 6, 0, 1, 4, 2, 7, 9, 8)  # the palette, strongest on white first
@@ -252,7 +253,7 @@ def scores(
     """
     if not isinstance(results, Mapping):
         listed = [results] if isinstance(results, Score) else results
-        results = {" / ".join(score.models): score for score in listed}
+        results = dict(zip(distinct_names(" / ".join(each.models) for each in listed), listed))
     named = {
         f"{canvas.plain(name, 22)} {part}".strip(): each
         for name, score in results.items()

@@ -13,6 +13,7 @@ from boundarylens.diagnosis.explanation import Evidence
 from boundarylens.diagnosis.neighbors import NEIGHBORS
 from boundarylens.plot import canvas, regions
 from boundarylens.plot.colors import class_color
+from boundarylens.results.wording import cell_text
 
 _TABLE_ROWS, _LINE = 10, 0.19
 
@@ -97,15 +98,7 @@ def _table(found: Evidence, panel: Any) -> None:
     ]
 
     def cell(value: Any) -> str:
-        if not isinstance(value, float | np.floating):
-            return canvas.plain(str(value), 11)
-        return (
-            "missing"
-            if np.isnan(value)
-            else f"{value:,.0f}"
-            if 1e4 <= abs(float(value)) < 1e9
-            else f"{value:.4g}"
-        )
+        return canvas.plain(cell_text(value), 11)
 
     ax = panel.add_subplot(xlim=(0, len(columns) + 1.3), ylim=(_TABLE_ROWS + 0.6, -2))
     ax.set_axis_off()

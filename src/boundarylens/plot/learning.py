@@ -14,8 +14,7 @@ from boundarylens.diagnosis.run_health import Curves
 from boundarylens.diagnosis.suspects import Ranking
 from boundarylens.plot import canvas
 from boundarylens.plot.curves import panel_grid, series_color
-
-_TITLES = {"train": "training", "test": "test"}
+from boundarylens.results.wording import SPLIT_WORDS
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ def learning(
     panels = panel_grid(3 if pair else 2, None)
     shown = epochs >= min([*marks.values(), *epochs[epochs > 0]])
     for number, (split, each) in enumerate(curves.items()):
-        style: Any = {"color": series_color(number), "label": _TITLES[split]}
+        style: Any = {"color": series_color(number), "label": SPLIT_WORDS[split]}
         panels[0].plot(epochs[shown], 100 * each.accuracy[shown], **style)
         panels[1].plot(epochs[shown], each.loss[shown], **style)
     labels = ["accuracy (%)", "cross-entropy loss", "overlap in training (%)"]

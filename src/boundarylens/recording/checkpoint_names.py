@@ -70,11 +70,10 @@ def _selections(names: list[str]) -> Iterator[list[str]]:
 
 def _epochs(names: list[str]) -> dict[str, int]:
     """The number after "epoch" or, failing that, the first number that differs between names."""
-    marked = {
-        n: re.search(r"(?<![a-z])(?:epoch|ep|e)[-_= ]?(\d+)", n, re.IGNORECASE) for n in names
-    }
-    if any(marked.values()):
-        return {name: int(match[1]) for name, match in marked.items() if match}
+    for mark in (r"(?<![a-z])(?:epoch|ep)", r"(?<![a-z])(?!(?<=\d)e-)e"):  # 1e-3 is a rate
+        marked = {n: re.search(rf"{mark}[-_= ]?(\d+)", n, re.IGNORECASE) for n in names}
+        if any(marked.values()):
+            return {name: int(match[1]) for name, match in marked.items() if match}
     numbers = {n: list(map(int, re.findall(r"\d+", n))) for n in names}
     length = max(map(len, numbers.values()))
     full = {name: found for name, found in numbers.items() if len(found) == length}

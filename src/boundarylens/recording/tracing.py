@@ -10,7 +10,7 @@ import numpy as np
 from boundarylens.classifier import Classifier
 from boundarylens.data.samples import Dataset
 from boundarylens.diagnosis.evidence import Evidence, evidence_of, stored_bytes
-from boundarylens.diagnosis.pooling import epoch_weights
+from boundarylens.diagnosis.pooling import most_telling
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.errors import BoundaryLensError, unknown, warn
 from boundarylens.recording.stored_samples import StoredSamples
@@ -77,7 +77,7 @@ class Tracer:
             arrays = {f"{s}.{k}": v for s, each in evidence.items() for k, v in vars(each).items()}
             contents = serialised_arrays(arrays, {"trace": json.dumps(asdict(new))})
         listed = [*traces, new] if new else traces
-        kept = _most_telling(listed, int(room_for(size) // size))
+        kept = most_telling(listed, int(room_for(size) // size))
         dropped = [trace_file(self._run, each.number) for each in traces if each not in kept]
         return Plan(contents if new in kept else None, dropped, size * len(kept))
 
@@ -130,13 +130,3 @@ class Tracer:
             self._mode = "off"
             warn(f"the recorder stops tracing every sample, and records the rest: {error}")
             return None
-
-
-def _most_telling(traces: list[Trace], count: int) -> list[Trace]:
-    """Those that count most toward the ranking and, where there is room, the latest."""
-    if len(traces) <= count:
-        return traces
-    weights = epoch_weights(traces)
-    if count > 2:
-        weights[-1] = np.inf
-    return [traces[place] for place in np.argsort(-weights, kind="stable")[:count]]

@@ -14,6 +14,7 @@ from boundarylens.data.arrays import Array
 from boundarylens.data.samples import Samples
 from boundarylens.plot.regions import displayable
 from boundarylens.report.content import Split
+from boundarylens.results.wording import cell_text
 
 _SHEET_PIXELS = 11_000_000
 _LARGEST_SIDE = 64
@@ -40,7 +41,7 @@ def caption_of(samples: Samples, row: int, value: Any) -> str:
         return "" if samples.files is None else str(samples.files[row])[-_TEXT_LENGTH:]
     text = str(value)
     if samples.kind != "text":
-        cells = (f"{c:.5g}" if isinstance(c, float) else c for c in value.ravel().tolist())
+        cells = map(cell_text, value.ravel().tolist())
         text = ", ".join(f"{name} = {cell}" for name, cell in zip(column_names(samples), cells))
     return text if len(text) <= _TEXT_LENGTH else f"{text[:_TEXT_LENGTH]}..."
 

@@ -24,7 +24,7 @@ def proportion_interval(hits: int, count: int) -> Interval:
     return float(low), float(high)
 
 
-def mean_interval(values: ArrayLike, *, step: float = 1.0) -> Interval:
+def mean_interval(values: ArrayLike, *, step: float = 1.0, among: int = 1) -> Interval:
     """Student's interval with Hall's (1992) correction for skew.
 
     When every value is the same, it allows for as many unseen values one `step` away as a
@@ -36,7 +36,7 @@ def mean_interval(values: ArrayLike, *, step: float = 1.0) -> Interval:
         return mean - step * _UNSEEN / count, mean + step * _UNSEEN / count
     spread = data.std(ddof=1)
     skew = np.mean(((data - mean) / spread) ** 3) / np.sqrt(count)
-    quantiles = np.array([1.0, -1.0]) * t_quantile(count - 1)
+    quantiles = np.array([1.0, -1.0]) * t_quantile(count - 1, among)
     if abs(skew) > 1e-6:
         quantiles = 3 / skew * (np.cbrt(1 + skew * (quantiles - skew / 6)) - 1)
     low, high = mean - quantiles * spread / np.sqrt(count)

@@ -17,6 +17,8 @@ from boundarylens.results.intervals import mean_interval, median_difference
 ANCHORS = ("first", "second", "third")  # the columns of a table of triplets
 _FORMAT_VERSION = 1
 
+_NOT_FINITE = {"value": np.nan, "low": -np.inf, "high": np.inf}
+
 
 @dataclass(frozen=True, eq=False)
 class Protocol:
@@ -225,7 +227,9 @@ class Score:
             values: A dict that `to_dict` returned.
         """
         rebuilt: dict[str, Any] = {
-            "values": np.array(values["values"]),
+            # JSON has no NaN or infinity, so they were stored as null.
+            **{key: absent for key, absent in _NOT_FINITE.items() if values[key] is None},
+            "values": np.array([np.nan if each is None else each for each in values["values"]]),
             "protocol": Protocol.from_dict(values["protocol"]),
             **{key: tuple(values.get(key, ())) for key in ("models", "outputs", "engines")},
             "audit": values["audit"] and Audit(**values["audit"]),

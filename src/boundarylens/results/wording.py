@@ -1,13 +1,23 @@
-"""Numbers as the findings write them."""
+"""Numbers and names as the findings write them."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+SPLIT_WORDS = {"train": "training", "test": "test"}
 
 
 def percent(share: float) -> str:
     """Enough digits that a share short of 0 or 100 % does not read as it.
 
-    >>> percent(0.9173), percent(0.9992)
-    ('91.7 %', '99.92 %')
+    >>> percent(0.9173), percent(0.9992), percent(49_999 / 50_000)
+    ('91.7 %', '99.92 %', '99.998 %')
     """
-    digits = 2 if 0 < min(share, 1 - share) < 0.01 else 1
+    rest = min(share, 1 - share)
+    digits = max(2, math.ceil(-math.log10(200 * rest))) if 1e-9 < rest < 0.01 else 1
     return f"{100 * share:.{digits}f} %"
 
 
@@ -22,3 +32,29 @@ def points(change: float, low: float, high: float) -> str:
     '-1.23 points (-2.00 to +0.10)'
     """
     return f"{100 * change:+.2f} points ({100 * low:+.2f} to {100 * high:+.2f})"
+
+
+def cell_text(cell: Any) -> str:
+    """
+    >>> [cell_text(cell) for cell in (1234.5678, 0.12345, 3.0, float("nan"), "Ulm")]
+    ['1235', '0.1235', '3', 'missing', 'Ulm']
+    """
+    if cell != cell:
+        return "missing"
+    if not isinstance(cell, float | np.floating):
+        return str(cell)
+    return f"{cell:.0f}" if 1000 <= abs(float(cell)) < 1e15 else f"{cell:.4g}"
+
+
+def distinct_names(names: Iterable[str]) -> list[str]:
+    """
+    >>> distinct_names(["net", "other", "net"])
+    ['net (1)', 'other', 'net (2)']
+    """
+    names = list(names)
+    total, seen = Counter(names), Counter[str]()
+    result = []
+    for name in names:
+        seen[name] += 1
+        result.append(name if total[name] == 1 else f"{name} ({seen[name]})")
+    return result

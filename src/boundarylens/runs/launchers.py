@@ -17,7 +17,7 @@ from operator import call
 from pathlib import Path
 from typing import Any, Protocol
 
-from boundarylens.environment import HEAP_VARIABLES, environment
+from boundarylens.environment import HEAP_VARIABLES, environment, usable_cores
 from boundarylens.errors import BoundaryLensError, explained, summary
 from boundarylens.extras import require
 from boundarylens.progress import QUIET_VARIABLE
@@ -73,8 +73,7 @@ def worker_slots(workers: int | None) -> list[str | None]:
     visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
     count = torch.cuda.device_count()
     gpus: list[str | None] = [visible[n] if visible[0] else str(n) for n in range(count)]
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    workers = workers or len(gpus) or (1 if torch.backends.mps.is_available() else cores or 1)
+    workers = workers or len(gpus) or (1 if torch.backends.mps.is_available() else usable_cores())
     return [(gpus or [None])[n % max(1, len(gpus))] for n in range(workers)]
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from boundarylens.data.arrays import Array
 from boundarylens.data.samples import Samples, stratified_order
@@ -54,6 +55,4 @@ def _positions(wanted: Array, among: Array) -> Array:
     >>> _positions(np.array([7, 3, 5]), np.array([5, 7])).tolist()
     [1, -1, 0]
     """
-    place = np.full(max(wanted.max(), among.max()) + 1, -1)
-    place[among] = np.arange(len(among))
-    return place[wanted]
+    return pd.Index(among).get_indexer(pd.Index(wanted))

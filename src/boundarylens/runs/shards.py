@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load_file
 
 from boundarylens.classifier import Classifier
 from boundarylens.data.arrays import Array, batches
@@ -21,6 +20,7 @@ from boundarylens.files import write_bytes
 from boundarylens.limits import check_count
 from boundarylens.progress import progress_bar
 from boundarylens.runs.launchers import Slurm, on_executor, on_slurm
+from boundarylens.runs.writer import serialised_arrays
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +38,9 @@ class _Shard:
         try:
             found = embed(self.model, self.samples, labeled=False)
             arrays = {"features": found.features, "logits": found.logits}
-            kept = {k: np.ascontiguousarray(v) for k, v in arrays.items() if v is not None}
-            write_bytes(self.file, save(kept))
+            write_bytes(
+                self.file, serialised_arrays({k: v for k, v in arrays.items() if v is not None})
+            )
         except Exception as error:
             return summary(error)
         return None

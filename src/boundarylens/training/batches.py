@@ -9,15 +9,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from boundarylens.data.arrays import batches
+from boundarylens.data.arrays import chunks
 from boundarylens.data.matching import match_classes
 from boundarylens.data.samples import Dataset, Samples, stratified_order
 from boundarylens.errors import BoundaryLensError
 from boundarylens.limits import MAX_ARRAY_BYTES
 from boundarylens.models.resizing import to_square
 from boundarylens.training.recipe import Recipe
-
-_VALUES_AT_ONCE = 2**23
 
 
 def training_data(data: Dataset, recipe: Recipe) -> Dataset:
@@ -49,7 +47,7 @@ def training_data(data: Dataset, recipe: Recipe) -> Dataset:
 def _resized(samples: Samples, side: int) -> Samples:
     _check_fits(4 * len(samples) * samples.shape[0] * side**2)
     resize, rows = to_square(side, samples.shape[0]), range(len(samples))
-    parts = batches(len(samples), max(1, _VALUES_AT_ONCE // math.prod(samples.shape)))
+    parts = chunks(len(samples), math.prod(samples.shape))
     resized = copy.copy(samples)
     resized.inputs = torch.cat([resize(torch.tensor(samples.take(rows[p]))) for p in parts]).numpy()
     return resized
@@ -77,7 +75,7 @@ def _with_noise(samples: Samples, share: float, seed: int) -> Samples:
 
 def channel_statistics(samples: Samples) -> tuple[tuple[float, ...], tuple[float, ...]]:
     """The mean and standard deviation along the first axis of an input."""
-    count = min(len(samples), max(64, _VALUES_AT_ONCE // math.prod(samples.shape)))
+    count = min(len(samples), max(64, 2**23 // math.prod(samples.shape)))
     inputs = samples.take(np.linspace(0, len(samples) - 1, count))
     axes = (0, *range(2, inputs.ndim))
     mean, std = inputs.mean(axes, dtype=np.float64), inputs.std(axes, dtype=np.float64)

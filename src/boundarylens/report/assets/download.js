@@ -58,7 +58,8 @@ export function addSaveButton(canvas) {
 function cell(value) {
   if (typeof value !== "string") return String(value ?? "");
   // A leading apostrophe keeps a spreadsheet from running the text as a formula.
-  return `"${(/^[=+\-@\t\r]/.test(value) ? `'${value}` : value).replaceAll('"', '""')}"`;
+  const isFormula = /^[=+\-@\t\r]/.test(value) && !/^[-+]\d+(\.\d+)?$/.test(value);
+  return `"${(isFormula ? `'${value}` : value).replaceAll('"', '""')}"`;
 }
 
 /**
