@@ -98,6 +98,10 @@ class Case:
         labels = flipped(train.labels, second["chances"], self.noise, self.seed)
         return bl.Samples(train.inputs, labels, train.class_names, clean_labels=train.labels)
 
+    @property
+    def data(self) -> bl.Dataset:
+        return bl.Dataset(self.samples, splits(self.kind)[2])
+
     def path(self, ending: str) -> Path:
         return self.folder / f"{self.kind}-{self.noise}-{self.seed}-{ending}"
 
@@ -107,7 +111,7 @@ class Case:
 
         def work() -> dict[str, Any]:
             start, student, recording = time.process_time(), learner(recipe, samples), 0.0
-            data = bl.Dataset(samples, splits(self.kind)[2])
+            data = self.data
             scaling = {"mean": student.recipe.mean, "std": student.recipe.std}
             with bl.Recorder(self.path(f"run{repeat}"), data, resume=True, **scaling) as recorder:
                 for epoch in range(1, recipe.epochs + 1):
@@ -141,12 +145,17 @@ def single_statistics(case: Case, run: bl.Run) -> dict[str, float]:
     own = np.array([each.model[:, 0] for each in history], float)
     found = {"final margin": margins[-1], "final confidence": own[-1]}
     found |= {"area under the margin": margins.mean(axis=0), "mean loss": own.mean(axis=0)}
-    return {name: case.precision(np.argsort(values)) for name, values in found.items()}
+    precisions = {name: case.precision(np.argsort(values)) for name, values in found.items()}
+    last = bl.load_model(run).with_weights(run.weights_file())  # without its history
+    return precisions | {
+        "without shifts": case.precision(bl.suspect_labels(run, shifts=False).indices),
+        "last model alone": case.precision(bl.suspect_labels(last, case.data).indices),
+    }
 
 
 def against_statistics(cases: list[Case]) -> None:
     runs = [case.run()[0] for case in cases]
-    found = [bl.suspect_labels(run) for run in runs]
+    found = [bl.suspect_labels(run, case.data) for case, run in zip(cases, runs)]
     ours = [case.precision(each.indices) for case, each in zip(cases, found)]
     singles = [single_statistics(case, run) for case, run in zip(cases, runs)]
     others = ", ".join(f"{name} {np.mean([s[name] for s in singles]):.3f}" for name in singles[0])
@@ -166,7 +175,7 @@ def against_cleanlab(case: Case) -> None:
         case.samples.labels,
     )
     start = time.process_time()
-    found = bl.suspect_labels(run)
+    found = bl.suspect_labels(run, case.data)
     added = spent["recording"] + time.process_time() - start
     precisions = {
         method: case.precision(np.argsort(get_label_quality_scores(labels, chances, method=method)))

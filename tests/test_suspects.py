@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+import warnings
 
 import numpy as np
 import pytest
@@ -17,7 +18,9 @@ from boundarylens.diagnosis import evidence
 from boundarylens.diagnosis.discriminant import Discriminant
 from boundarylens.diagnosis.label_noise import fit_noise
 from boundarylens.diagnosis.pooling import Pool, epoch_weights
+from boundarylens.diagnosis.shifted import shifted_evidence
 from boundarylens.runs.traces import Trace, traces_of
+from boundarylens.training.batches import training_data
 
 pytestmark = pytest.mark.filterwarnings("error::boundarylens.BoundaryLensWarning")
 NAMES = ["=ant", "<b>bee", "cat", "$dog$"]
@@ -290,3 +293,55 @@ def test_the_fitted_flips_are_the_true_ones():
     noise = fit_noise(classes, 5 * np.take_along_axis(scores, classes, 1), 3)
     assert noise.rate == pytest.approx(0.1, abs=0.015)
     assert noise.flips[labels == 1][0] == pytest.approx([1, 0, 0.3], abs=0.04)
+
+
+@pytest.fixture(scope="module")
+def noisy_images(fashion, tmp_path_factory):
+    recipe = bl.Recipe(epochs=25, batch_size=50, lr=0.05, label_noise=0.1, record_every=25)
+    run = bl.train(recipe.replace(device="cpu"), tmp_path_factory.mktemp("run"), data=fashion)
+    return run, training_data(fashion, recipe)
+
+
+def test_shifted_images_show_the_wrong_labels_that_one_model_has_memorised(noisy_images):
+    run, data = noisy_images
+    model = bl.load_model(run).with_weights(run.weights_file())
+    with pytest.warns(bl.BoundaryLensWarning, match="may have memorised"):
+        plain = bl.suspect_labels(model, data, shifts=False)
+    with warnings.catch_warnings(action="ignore"):  # whether it still warns varies by processor
+        shifted = bl.suspect_labels(model, data)
+    assert precision(shifted, data.train) >= max(0.55, precision(plain, data.train) + 0.1)
+
+
+def test_shifted_evidence_is_that_of_the_mean_over_the_eight_copies(noisy_images):
+    run, data = noisy_images
+    model, images = bl.load_model(run), data.train
+    padded = np.pad(images.inputs, ((0, 0), (0, 0), (1, 1), (1, 1)), "edge")
+    windows = [padded[..., a : a + 28, b : b + 28] for a in range(3) for b in range(3)]
+    copies = [bl.embed(model, (each, images.labels)) for each in windows[:4] + windows[5:]]
+    means = (
+        np.mean([getattr(each, name) for each in copies], 0) for name in ("features", "logits")
+    )
+    expected = evidence.evidence_in({"train": bl.Embedding(*means, images.labels)})["train"]
+    found = shifted_evidence(model, images, images.labels, images.class_names)
+    assert found.margins == pytest.approx(expected.margins, abs=0.05)
+    assert found.features[:, 0] == pytest.approx(expected.features[:, 0], abs=0.1, rel=0.02)
+
+
+def test_the_shifts_of_a_last_checkpoint_that_went_wrong_do_not_count(noisy_images, tmp_path):
+    run, data = noisy_images
+    net, scaling = bl.load_model(run).module, {k: run.manifest[k] for k in ("mean", "std")}
+    clean = bl.Dataset(data.test, data.test)  # which it has not memorised
+    with bl.Recorder(tmp_path, clean, **scaling) as recorder:
+        recorder.record(net, 1)
+        net.linear.weight.data = net.linear.weight.data.roll(1, 0)
+        recorder.record(net, 2)
+    for reference, counted in ((tmp_path, False), (f"{tmp_path}@1", True)):
+        scores = [bl.suspect_labels(reference, shifts=each).scores for each in (True, False)]
+        assert np.array_equal(*scores) != counted
+
+
+def test_shifts_that_cannot_be_made_are_refused(memoriser):
+    with refused("shifts need all of the training images and the model"):
+        bl.suspect_labels(memoriser, shifts=True)
+    with refused("training labels only"):
+        bl.suspect_labels(memoriser, split="test", shifts=True)

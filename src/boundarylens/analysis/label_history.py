@@ -6,11 +6,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from boundarylens.analysis.subjects import Subject
+from boundarylens.classifier import Classifier
 from boundarylens.data.arrays import Array
 from boundarylens.data.matching import match_classes
 from boundarylens.data.samples import Dataset, Samples
 from boundarylens.diagnosis.evidence import Evidence, evidence_in, evidence_of
 from boundarylens.diagnosis.pooling import epoch_weights, most_telling
+from boundarylens.diagnosis.shifted import SHIFTS, shifted_evidence
 from boundarylens.errors import BoundaryLensError, unknown
 from boundarylens.runs.checkpoint import Checkpoint
 from boundarylens.runs.locating import locate, recipe_subset
@@ -19,6 +21,8 @@ from boundarylens.runs.traces import Trace, traced_samples, traces_of
 
 _MOST_CHECKPOINTS = 8  # whose evidence is worked out afresh
 _WORTH_REPLAYING = 0.2  # of the checkpoints' whole weight must have kept its network
+_CHEAP_SHIFTS = 1e12  # multiplications: some tens of seconds on a core
+_KEPT_ACCURACY = 0.85, 0.5  # on shifted images; the second is of memorised labels
 
 Step = tuple[Trace, Evidence]
 
@@ -28,6 +32,7 @@ class LabelHistory:
     """Sample i of each step has the number `indices[i]`, and its input is `samples[places[i]]`.
 
     A place is -1 where the input is not at hand. `warnings` say why the ranking may mislead.
+    `shifted` is the model's evidence from shifted copies of the images, where it was asked.
     """
 
     name: str
@@ -39,6 +44,7 @@ class LabelHistory:
     samples: Samples | None
     places: Array
     warnings: list[str] = field(default_factory=list)
+    shifted: Evidence | None = None
 
     @property
     def traces(self) -> list[Trace]:
@@ -47,6 +53,19 @@ class LabelHistory:
     @property
     def labels(self) -> Array:
         return self.steps[0][1].classes[:, 0].astype(np.int64)
+
+    @property
+    def leading(self) -> Step:
+        """The step that counts most."""
+        return self.steps[int(np.argmax(epoch_weights(self.traces)))]
+
+    @property
+    def has_memorised(self) -> bool:
+        """Whether even that step fits the training labels far better than it generalises."""
+        fitted, held = self.leading[0].train_accuracy, self.leading[0].test_accuracy
+        if held is None:
+            return fitted >= 0.99
+        return fitted >= 0.9 and fitted - held > max(0.01, 2 * (1 - fitted))
 
 
 def label_history(
@@ -82,6 +101,32 @@ def label_history(
             "followed are ranked; the rest need the data as it was trained on, and early weights"
         )
     return history
+
+
+def with_shifts(
+    history: LabelHistory, model: Classifier | None, wanted: bool | None
+) -> LabelHistory:
+    """Unless they are `wanted` or not, shifts are tried where they are cheap or much needed."""
+    images = history.samples if history.places.min() >= 0 else None
+    if not (model and images and images.kind == "image"):
+        if wanted:
+            raise BoundaryLensError(
+                f"shifts need all of the training images and the model itself, which {history.name}"
+                " does not have here; pass the model with its data, or leave the option out"
+            )
+        return history
+    if wanted is None:
+        model.meet(images)
+        work = len(SHIFTS) * len(history.places) * (model.multiplications or np.inf)
+        wanted = work <= _CHEAP_SHIFTS or history.has_memorised
+    if not wanted:
+        return history
+    found = shifted_evidence(
+        model, images.subset(history.places), history.labels, history.class_names
+    )
+    # A last checkpoint that has gone wrong, or a model that a shift throws, is no judge.
+    least = _KEPT_ACCURACY[history.has_memorised] * history.leading[1].accuracy
+    return replace(history, shifted=found) if found.accuracy >= least else history
 
 
 def _of_other_samples(subject: Subject, run: Run, data: Dataset, split: str) -> LabelHistory:

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from boundarylens.analysis.label_history import LabelHistory, label_history
+from boundarylens.analysis.label_history import LabelHistory, label_history, with_shifts
 from boundarylens.analysis.subjects import Subject, subjects_of
 from boundarylens.arguments import checked
 from boundarylens.data.arrays import Array
 from boundarylens.data.load import load_data
+from boundarylens.diagnosis.evidence import Evidence
 from boundarylens.diagnosis.pooling import Pool, epoch_weights, judge, memorising
 from boundarylens.diagnosis.suspects import CLEAN_ESTIMATE, COLUMNS, Ranking
 from boundarylens.errors import BoundaryLensError, unknown, warn
@@ -27,6 +28,7 @@ _NEGLIGIBLE_WEIGHT = 1e-3
 _ON_A_PAGE, _IN_A_REPORT = 200, 48
 _FEWEST_TO_ACT_ON = 10
 _REPORT_ROWS = 5000
+_UNDONE = 0.05
 _LEAST_SKILL = 0.15  # of the way from chance to full accuracy
 
 
@@ -117,7 +119,9 @@ class SuspectLabels(Ranking):
 
 
 @checked
-def suspect_labels(source: Any, data: Any = None, *, split: str = "train") -> SuspectLabels:
+def suspect_labels(
+    source: Any, data: Any = None, *, split: str = "train", shifts: bool | None = None
+) -> SuspectLabels:
     """Rank the samples by how likely their label is wrong, and estimate how many are.
 
     A run is the best source, because a network usually learns the right labels before it memorises
@@ -128,6 +132,9 @@ def suspect_labels(source: Any, data: Any = None, *, split: str = "train") -> Su
         data: The labelled data, as anything that `load_data` takes. An embedding needs none, and
             for a run it only adds the pictures.
         split: Whether to rank the "train" or the "test" labels.
+        shifts: Whether to ask the model about eight shifted copies of each training image, for
+            which it has not memorised the label. By default that is done where it is quick, or
+            where the model has memorised its labels and no earlier checkpoint can judge them.
 
     Returns:
         A `SuspectLabels`, the most suspect first.
@@ -145,7 +152,13 @@ def suspect_labels(source: Any, data: Any = None, *, split: str = "train") -> Su
     if split not in ("train", "test"):
         raise unknown("split", split, ("train", "test"))
     dataset = None if data is None else load_data(data)
-    found = _ranked([label_history(each, dataset, split) for each in subjects_of(source)], split)
+    if shifts and split == "test":
+        raise BoundaryLensError("shifts apply to training labels only; leave the option out")
+    subjects = subjects_of(source)
+    histories = [label_history(each, dataset, split) for each in subjects]
+    if split == "train":
+        histories = [with_shifts(h, s.classifier, shifts) for h, s in zip(histories, subjects)]
+    found = _ranked(histories, split)
     for message in found.warnings:
         warn(message)
     return found
@@ -153,17 +166,15 @@ def suspect_labels(source: Any, data: Any = None, *, split: str = "train") -> Su
 
 def _ranked(histories: Sequence[LabelHistory], split: str) -> SuspectLabels:
     first = histories[0]
-    weights = [epoch_weights(each.traces) for each in histories]
     weighted = [
-        (float(weight), evidence if each is first else evidence.subset(_as_in(first, each)))
-        for each, own in zip(histories, weights)
-        for weight, (_, evidence) in zip(own, each.steps)
-        if weight > _NEGLIGIBLE_WEIGHT * own.max()
+        (weight, evidence if each is first else evidence.subset(_as_in(first, each)))
+        for each in histories
+        for weight, evidence in _weighted(each)
     ]
     pool = Pool(sorted(weighted, key=lambda pair: -pair[0]))
     found = judge(pool, len(first.class_names), max(memorising(each.traces) for each in histories))
     order = np.argsort(-found.scores, kind="stable")
-    doubts = (_doubt(each, own, split) for each, own in zip(histories, weights))
+    doubts = (_doubt(each, split) for each in histories)
     warnings = (*(text for each in histories for text in each.warnings), *filter(None, doubts))
     return SuspectLabels(
         name=", ".join(each.name for each in histories),
@@ -177,13 +188,28 @@ def _ranked(histories: Sequence[LabelHistory], split: str) -> SuspectLabels:
         scores=found.scores[order],
         estimated_count=found.wrong_count if any(map(_can_judge, histories)) else 0,
         epochs=np.array([trace.epoch for trace in first.traces]),
-        weights=weights[0],
+        weights=epoch_weights(first.traces),
         margins=np.column_stack([evidence.margins[order] for _, evidence in first.steps]),
         warnings=warnings,
         samples=first.samples,
         places=first.places[order],
         has_splits=len(first.steps) > 1 or first.traces[0].test_accuracy is not None,
     )
+
+
+def _weighted(history: LabelHistory) -> list[tuple[float, Evidence]]:
+    """Shifted images count as much as all the checkpoints, and replace those that memorised."""
+    weights = epoch_weights(history.traces)
+    steps = [
+        (float(weight), evidence)
+        for weight, (_, evidence) in zip(weights, history.steps)
+        if weight > _NEGLIGIBLE_WEIGHT * weights.max()
+    ]
+    if history.shifted is None:
+        return steps
+    if history.has_memorised:
+        return [(1.0, history.shifted)]
+    return [(0.5, history.shifted), *((weight / 2, evidence) for weight, evidence in steps)]
 
 
 def _as_in(first: LabelHistory, other: LabelHistory) -> Array:
@@ -205,22 +231,23 @@ def _can_judge(history: LabelHistory) -> bool:
     return bool(accuracy >= chance + _LEAST_SKILL * (1 - chance))
 
 
-def _doubt(history: LabelHistory, weights: Array, split: str) -> str | None:
+def _doubt(history: LabelHistory, split: str) -> str | None:
     """Why the checkpoint that counts most is a poor judge, if it is."""
-    trace, evidence = history.steps[int(np.argmax(weights))]
-    fitted, held = trace.train_accuracy, trace.test_accuracy
+    trace, evidence = history.leading
     if not _can_judge(history):
         return (
             f"{history.name} is right on only {percent(evidence.accuracy)} of the samples, so it "
             "cannot judge their labels; check its preprocessing, or train it longer"
         )
-    memorised = fitted >= 0.99 if held is None else fitted - held > max(0.01, 2 * (1 - fitted))
-    if split == "test" or not memorised or fitted < 0.9:
+    if split == "test" or not history.has_memorised:
+        return None
+    # Shifts have undone it if the model does no better on them than on new images.
+    if history.shifted and history.shifted.accuracy <= (trace.test_accuracy or 0.9) + _UNDONE:
         return None
     return (
-        f"{history.name} predicts {percent(fitted)} of these labels, so it may have memorised the "
-        "wrong ones, and the ranking and the count then miss them; use a run that was recorded "
-        "from its first epoch, or samples that it was not trained on"
+        f"{history.name} predicts {percent(trace.train_accuracy)} of these labels, so it may have "
+        "memorised the wrong ones, and the ranking and the count then miss them; use a run that "
+        "was recorded from its first epoch, or samples that it was not trained on"
     )
 
 

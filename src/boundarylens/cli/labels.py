@@ -17,6 +17,7 @@ def run(
     out: Annotated[Path | None, Parameter(name=["--out", "-o"])] = None,
     split: Literal["train", "test"] = "train",
     top: int | None = None,
+    shifts: Annotated[bool | None, Parameter(negative="--no-shifts")] = None,
     json: Json = False,
     model: ModelFlags = ModelFlags(),
     data: DataFlags = DataFlags(),
@@ -31,6 +32,9 @@ def run(
         The samples to rank.
     top
         Keep only this many, the most suspect.
+    shifts
+        Ask the model about shifted copies of each training image, for which it has not memorised
+        the label. By default that is done where it is quick or much needed.
     """
     from boundarylens.analysis.labels import FORMATS, suspect_labels
     from boundarylens.files import check_destination
@@ -40,7 +44,9 @@ def run(
         check_destination(out, FORMATS)
     if top is not None:
         check_count("--top", top, 1, 10**9)
-    found = suspect_labels([model.source(text) for text in models], data.load(), split=split)
+    found = suspect_labels(
+        [model.source(text) for text in models], data.load(), split=split, shifts=shifts
+    )
     if out:
         found.save(out, count=top)
     if json:

@@ -78,7 +78,7 @@ def stored_bytes(samples: int, classes: int) -> int:
 def evidence_in(embeddings: Mapping[str, Embedding]) -> dict[str, Evidence]:
     """Of splits that have been embedded already. The discriminant is fitted on "train"."""
     labels = {split: each.labels for split, each in embeddings.items()}
-    return _gather(labels, lambda split, rows: _selected([embeddings[split]], rows))
+    return gather_evidence(labels, lambda split, rows: _selected([embeddings[split]], rows))
 
 
 def evidence_of(
@@ -102,7 +102,7 @@ def evidence_of(
         rest = [embed(model, splits[split].subset(missing))] if len(missing) else []
         return _selected([ready, *rest], place[rows])
 
-    return _gather({split: each.labels for split, each in splits.items()}, embedded)
+    return gather_evidence({split: each.labels for split, each in splits.items()}, embedded)
 
 
 def _selected(parts: Sequence[Embedding], rows: Array) -> Embedding:
@@ -114,7 +114,7 @@ def _selected(parts: Sequence[Embedding], rows: Array) -> Embedding:
     return Embedding(chosen("features"), chosen("logits"), chosen("labels"), parts[0].class_names)
 
 
-def _gather(
+def gather_evidence(
     labels: Mapping[str, Array], embedded: Callable[[str, Array], Embedding]
 ) -> dict[str, Evidence]:
     order = stratified_order(labels["train"], 0)
