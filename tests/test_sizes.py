@@ -58,8 +58,8 @@ def test_a_planes_anchors_are_resized_once():
 
 def test_arrays_in_files_are_not_read_into_memory(monkeypatch, tmp_path):
     monkeypatch.setattr(mapped, "_LARGE_BYTES", 1000)
-    monkeypatch.setattr(mapped, "_VALUES_AT_ONCE", 1 << 14)
-    monkeypatch.setattr("boundarylens.data.arrays._CHECKED_AT_ONCE", 1 << 14)
+    for name in ("_CHECKED_AT_ONCE", "VALUES_AT_ONCE"):
+        monkeypatch.setattr(f"boundarylens.data.arrays.{name}", 1 << 14)
     features, labels, weight, bias = blobs(200, 200, 50)
     logits = (features @ weight.T + bias).astype("f4")
     np.save(tmp_path / "features.npy", features.astype("f2"))
@@ -156,7 +156,7 @@ class TestCache:
         assert self.asked == 4 and np.array_equal(again.features, first.features[::-3])
         model = loaded()
         assert not len(bl.diff(model, model, SAMPLES).changed)
-        bl.suspect_labels(model, SAMPLES, split="train")
+        bl.suspect_labels(model, SAMPLES, split="train", shifts=False)
         assert self.asked == 12
 
     @pytest.mark.filterwarnings("ignore:.*chance")
