@@ -17,7 +17,8 @@ from torch import Tensor, nn
 import boundarylens as bl
 from benchmarks.large_models import MODELS
 from benchmarks.timing import timed
-from boundarylens.acceleration.fusion import FusedConvolution, PackedLinear, fused_copy
+from boundarylens.acceleration.fused_layers import FusedConvolution, PackedLinear
+from boundarylens.acceleration.fusion import fused_copy
 from boundarylens.planes.plane import blend_weights
 
 _EXACT_SHARE = 0.2  # of the convolutions: a ResNet's first ones cause most of the error
@@ -36,8 +37,9 @@ def reduced(fused: Any) -> Any:
         dtype = torch.bfloat16
         if layer in later and not layer._is_usual:
             layer.weight, layer.bias = layer.weight.to(dtype), layer.bias.to(dtype)
+            layer._is_pointwise = False  # our own matrix product is for float32 only
         elif type(layer) is PackedLinear:
-            weight = layer.weight.to_dense().to(dtype)
+            layer._product, weight = None, layer.weight.to_dense().to(dtype)
             layer.weight = torch.ops.mkldnn._reorder_linear_weight(weight, 256)
         elif type(layer) is FusedConvolution or list(layer.parameters(recurse=False)):
             dtype = torch.float32

@@ -13,7 +13,8 @@ import torch
 
 import boundarylens as bl
 from benchmarks.timing import reference, timed
-from boundarylens.acceleration.fusion import FusedConvolution, fused_copy
+from boundarylens.acceleration.fused_layers import FusedConvolution
+from boundarylens.acceleration.fusion import fused_copy
 from boundarylens.acceleration.streams import in_streams
 
 POINTS = 1024

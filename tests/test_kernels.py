@@ -15,8 +15,8 @@ from torch.nn import functional as F
 
 import boundarylens as bl
 from boundarylens.acceleration import inference, training_layers
-from boundarylens.acceleration.fusion import FusedConvolution
-from boundarylens.acceleration.kernels import machine, winograd
+from boundarylens.acceleration.fused_layers import FusedConvolution, PackedLinear
+from boundarylens.acceleration.kernels import machine, products, tiles, winograd
 from boundarylens.acceleration.kernels.batch_norm import batch_norm
 from boundarylens.acceleration.kernels.convolution import convolve
 from boundarylens.acceleration.kernels.winograd import Winograd
@@ -84,6 +84,60 @@ def test_what_the_kernel_cannot_read_goes_to_onednn():
     assert_near(fused(x, x[:, :, :1, :1]), (conv(x) + x[:, :, :1, :1]).relu())
     assert fused._winograd.accepts(x, x)
     assert not any(fused._winograd.accepts(x, bad) for bad in (x.double(), x[:2], x.contiguous()))
+
+
+@pytest.mark.parametrize(("inputs", "outputs"), [(4, 32), (100, 96), (520, 128)])
+@settings(max_examples=20, deadline=None, derandomize=True, database=None)
+@given(st.integers(1, 250), st.integers(1, 3), st.booleans(), st.booleans())
+def test_a_product_equals_torchs_and_keeps_to_its_tensors(
+    inputs, outputs, count, threads, relu, adds
+):
+    torch.set_num_threads(threads)
+    weight, bias = torch.randn(outputs, inputs), torch.randn(outputs)
+    x = between_nans(images(count, inputs, 1, 1))[0].flatten(1)
+    residual, around = between_nans(10 * images(count, outputs, 1, 1))
+    residual = residual.flatten(1)
+    expected = F.linear(x.double(), weight.double(), bias.double()) + adds * residual
+    fast = products.Product(weight, bias, relu)
+    assert fast.accepts(x, residual)
+    for overwrite in (False, True):
+        found = fast(x, residual if adds else None, overwrite)
+        assert_near(found, expected.relu() if relu else expected)
+        assert (found is residual) == (adds and overwrite)
+    assert around.isnan().all()
+
+
+@pytest.mark.parametrize("outputs", [32, 192])
+def test_a_product_with_the_widest_vectors(outputs, monkeypatch):
+    """Where the processor's are narrower, LLVM splits them."""
+    for module in (machine, products, tiles):
+        monkeypatch.setattr(module, "lanes", lambda: 16)
+    monkeypatch.setattr(products, "_kernel", products._kernel.__wrapped__)
+    weight, x, residual = torch.randn(outputs, 24), torch.randn(17, 24), torch.randn(17, outputs)
+    assert_near(products.Product(weight, None, False)(x, residual), x @ weight.T + residual)
+
+
+@pytest.mark.parametrize("stride", [1, 2, (3, 2)])
+def test_a_pointwise_convolution_with_any_stride_and_residual(stride):
+    conv, x = nn.Conv2d(8, 32, 1, stride).requires_grad_(False), images(3, 8, 7, 6)
+    fused, residual = FusedConvolution(conv, relu=True, overwrite=False), torch.randn(conv(x).shape)
+    assert_near(fused(x.contiguous()), conv(x).relu())
+    for term in (residual, residual[:, :, :1, :1]):  # the second goes to oneDNN
+        assert_near(fused(x, term), (conv(x) + term).relu())
+    assert fused._product is not None
+
+
+@pytest.mark.parametrize("outputs", [64, 10])
+def test_a_linear_layer_takes_any_shape_and_does_not_hide_nan(outputs):
+    linear, x = nn.Linear(12, outputs).requires_grad_(False), torch.randn(5, 12, 7).mT
+    packed = PackedLinear(linear)
+    for rows in (x, x[0], x[:, 0]):
+        assert_near(packed(rows), linear(rows))
+    x[2, 3, 4] = math.nan
+    assert torch.equal(packed(x).isnan(), linear(x).isnan())
+    assert (packed._product is None) == (outputs == 10)
+    with pytest.raises(RuntimeError):
+        packed(x.mT)
 
 
 @pytest.mark.parametrize("layer", LAYERS, ids=str)

@@ -1,94 +1,26 @@
 """A faster private copy of a torch module, for inference on the CPU.
 
 Batch norm is folded into the convolution before it, and each convolution takes over the
-residual sum and the ReLU after it as one call, to our Winograd kernel or to oneDNN. A pattern
+residual sum and the ReLU after it as one call, to one of our kernels or to oneDNN. A pattern
 that could change the result, such as a write to a tensor that is still read, is left as it is.
 """
 
 import copy
 import operator
-import threading
 from typing import Any
 
 import torch
 from torch import Tensor, fx, nn
 from torch.nn import functional as F
 
-from boundarylens.acceleration.kernels.winograd import (
-    Winograd,
-    is_usual_convolution,
-    suits_winograd,
-)
+from boundarylens.acceleration.fused_layers import FUSED_LAYERS, FusedConvolution, PackedLinear
 from boundarylens.acceleration.tracing import traced_graph
-from boundarylens.errors import NotFinite
 
 _ADDITIONS, _IN_PLACE_ADDITIONS = (operator.add, torch.add, "add"), (operator.iadd, "add_")
 # What a shortcut usually consists of. None of them writes to a tensor that others read.
 _READERS = (operator.getitem, F.pad, nn.Conv2d, nn.BatchNorm2d, nn.AvgPool2d, nn.MaxPool2d)
 _RELUS = (F.relu, torch.relu, "relu", "relu_")
-_ONEDNN: Any = torch.ops.mkldnn
 _WIDE_LINEAR = 128 * 128
-_PREPARING = threading.Lock()
-
-
-class FusedConvolution(nn.Module):
-    """It prepares its weights for the size of its first input.
-
-    oneDNN's ReLU turns NaN into zero, so a network's `first` convolution looks for it instead.
-    """
-
-    def __init__(self, conv: nn.Conv2d, relu: bool, overwrite: bool, first: bool = False) -> None:
-        super().__init__()
-        self.weight = conv.weight.detach().contiguous(memory_format=torch.channels_last)
-        self.bias = None if conv.bias is None else conv.bias.detach()
-        self.geometry = (list(conv.padding), list(conv.stride), list(conv.dilation), conv.groups)
-        self.relu, self.overwrite, self._first = relu, overwrite, first
-        self._is_usual = is_usual_convolution(conv)
-        self._winograd: Winograd | None = None
-
-    def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
-        if self._first and not x.sum().isfinite():
-            raise NotFinite("NaN or infinite values reach the first convolution")
-        x = x.contiguous(memory_format=torch.channels_last)
-        if residual is not None:
-            residual = residual.contiguous(memory_format=torch.channels_last)
-        with _PREPARING:
-            if not (self._winograd or self.weight.is_mkldnn):
-                self._prepare(x)
-        if self._winograd and self._winograd.accepts(x, residual):
-            return self._winograd(x, residual, self.overwrite)
-        return self._direct(x, residual)
-
-    def _prepare(self, x: Tensor) -> None:
-        if self._is_usual and suits_winograd(self.weight, x.shape[2:]):
-            self._winograd = Winograd(self.weight, self.bias, self.relu, x.shape[2:])
-        else:
-            size = [16, *x.shape[1:]]
-            self.weight = _ONEDNN._reorder_convolution_weight(self.weight, *self.geometry, size)
-
-    def _direct(self, x: Tensor, residual: Tensor | None) -> Tensor:
-        layer = (self.weight, self.bias, *self.geometry)
-        if residual is None:
-            return _ONEDNN._convolution_pointwise(
-                x, *layer, "relu" if self.relu else "none", [], ""
-            )
-        after: Any = ("add", 1.0, "relu" if self.relu else None, [], "")
-        if self.overwrite:
-            return _ONEDNN._convolution_pointwise_.binary(residual, x, *layer, *after)
-        return _ONEDNN._convolution_pointwise.binary(x, residual, *layer, *after)
-
-
-class PackedLinear(nn.Module):
-    def __init__(self, linear: nn.Linear) -> None:
-        super().__init__()
-        self.weight = _ONEDNN._reorder_linear_weight(linear.weight.detach(), 256)
-        self.bias = None if linear.bias is None else linear.bias.detach()
-
-    def forward(self, x: Tensor) -> Tensor:
-        return _ONEDNN._linear_pointwise(x, self.weight, self.bias, "none", [], "")
-
-
-FUSED_LAYERS = (FusedConvolution, PackedLinear)
 
 
 def fused_copy(module: nn.Module, keep: str | None) -> nn.Module:

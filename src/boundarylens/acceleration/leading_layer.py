@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import fx, nn
 
-from boundarylens.acceleration.fusion import FUSED_LAYERS, FusedConvolution, PackedLinear
+from boundarylens.acceleration.fused_layers import FUSED_LAYERS, FusedConvolution, PackedLinear
 from boundarylens.acceleration.tracing import traced_graph
 
 _FLATTENINGS = (torch.flatten, "flatten")

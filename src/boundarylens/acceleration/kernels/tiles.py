@@ -29,6 +29,11 @@ CACHE_LINE = 16  # in floats
 _A, _B = 0.625, 1.5  # the points are 0, +-a, +-b and infinity; 1 and 2 would round worse
 
 
+def panel_width(outputs: int) -> int:
+    """The outputs that are summed together: as many as the registers hold for a group."""
+    return math.gcd(outputs, 64 if lanes() == 16 else 16)
+
+
 @dataclass(frozen=True)
 class Tiling:
     """A layer's channels, and the size of its images."""
@@ -45,8 +50,7 @@ class Tiling:
 
     @property
     def panel(self) -> int:
-        """The outputs that are summed together: as many as the registers hold for a group."""
-        return math.gcd(self.outputs, 64 if lanes() == 16 else 16)
+        return panel_width(self.outputs)
 
     def pixels(
         self, tile: Value, images: Value, channels: int, channel: Value, outside: Value
