@@ -80,8 +80,8 @@ def test_quantised_onnx(form, tmp_path):
             original, quantised, weight_type=quantization.QuantType.QUInt8
         )
     else:
-        quantization.quantize_static(
-            original, quantised, Calibration(), quantization.QuantFormat[form]
+        quantization.quantize_static(  # full 8-bit weights overflow on a processor without VNNI
+            original, quantised, Calibration(), quantization.QuantFormat[form], reduce_range=True
         )
     runtime = onnxruntime.InferenceSession(quantised)
     check_contract(

@@ -86,11 +86,14 @@ def as_logits(raw: Array, name: str, output: str | None) -> Array:
     return values.astype(np.float32, copy=False)
 
 
-def same_gaps(found: Array, expected: Array, output: str | None, rounding: float = 2e-6) -> bool:
+def same_gaps(
+    found: Array, expected: Array, output: str | None, rounding: float = 2e-6, step: float = 0
+) -> bool:
     """Whether each class trails the two leading ones by as much in both sets of logits.
 
     A gap is judged against its own size and the usual lead, so that one huge logit, such as that
-    of a masked class, excuses no error among the others. `rounding` is a logit's relative error.
+    of a masked class, excuses no error among the others. `rounding` is a logit's relative error,
+    and `step` the spacing of quantised logits.
     """
     if found.shape != expected.shape:
         return False
@@ -102,6 +105,8 @@ def same_gaps(found: Array, expected: Array, output: str | None, rounding: float
         gaps, own = (each[:, leader, None] - each[:, leader + 1 :] for each in (theirs, ours))
         lead, size = np.median(gaps[:, 0]), np.abs(theirs[:, leader:])
         noise = rounding * (size[:, :1] + size[:, 1:] + np.median(size[:, 0]) + lead)
-        if not (np.abs(own - gaps) <= _GAP_TOLERANCE * (gaps + lead) + noise + 1e-12).all():
+        if not (
+            np.abs(own - gaps) <= _GAP_TOLERANCE * (gaps + lead) + noise + 2 * step + 1e-12
+        ).all():
             return False
     return True

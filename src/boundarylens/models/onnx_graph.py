@@ -1,6 +1,7 @@
 """ONNX files as Classifiers."""
 
 import os
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,10 @@ _CUDA = "CUDAExecutionProvider"
 _FLOAT_LAYERS = ("Gemm", "MatMul", "Conv")
 _STATIC_LAYERS = ("QGemm", "QLinearMatMul", "QLinearConv")
 _DYNAMIC_LAYERS = ("MatMulInteger", "ConvInteger")
+_OVERFLOWS = (
+    "the graph's last linear layer does not reproduce its outputs (on some processors 8-bit "
+    "weights overflow, which quantising with reduce_range=True prevents)"
+)
 
 
 class OnnxClassifier(Classifier):
@@ -176,8 +181,19 @@ class OnnxClassifier(Classifier):
         head = LinearHead(head.weight, np.median(_centred(scores - head(features)), axis=0))
         rounded = any("Quantize" in node.op_type for node in model.graph.node)
         rounding = [COARSE_ROUNDING] if rounded or self.half_precision else []
-        if same_gaps(head(features), scores, self.output, *rounding):
+        if same_gaps(
+            head(features), scores, self.output, *rounding, step=self._step(model.graph, last)
+        ):
             self.head, self.no_embedding = head, None
+        elif rounded:
+            self.no_embedding = _OVERFLOWS
+
+    def _step(self, graph: Any, last: Any) -> float:
+        """The coarsest spacing to which values are quantised after the last layer."""
+        later = takewhile(lambda node: node != last, reversed(graph.node))
+        names = {node.input[1] for node in later if node.op_type == "DequantizeLinear"}
+        scales = (each for each in graph.initializer if each.name in names)
+        return max((float(self._onnx.numpy_helper.to_array(s).max()) for s in scales), default=0)
 
     def _features(self, inputs: Array) -> tuple[Array, Array]:
         with self._users_code(inputs.shape[1:]):
