@@ -10,6 +10,8 @@ from helpers import refused
 from scipy import stats
 
 import boundarylens as bl
+from boundarylens.plot.trends import trends
+from boundarylens.studies import figures
 from boundarylens.studies.claims import claim_cells
 from boundarylens.studies.grid import expand
 from boundarylens.studies.spec import PRESETS, load_study
@@ -54,6 +56,18 @@ def test_a_correlation_is_over_the_cells_means(finished, tmp_path):
     claim = run(tmp_path / "s.toml", tmp_path / "out", runs=store)["claims"][-1]
     assert (claim["value"], claim["verdict"]) == (-1, "fails")
     assert claim["rule"] == "rank correlation of test_error and test_accuracy above 0"
+
+
+def test_a_cell_that_is_left_out_has_no_point_on_its_curve(finished, tmp_path, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(figures, "trends", lambda *given: drawn.append(given) or trends(*given))
+    text = TINY.read_text().replace("[protocol]", "[axes.copy]\na = {}\nb = {}\n[protocol]")
+    (tmp_path / "s.toml").write_text('leave_out = [{ rate = "sound", copy = "b" }]\n' + text)
+    record = run(tmp_path / "s.toml", tmp_path / "out", runs=finished[0] / "runs")
+    [(_, levels, panels)] = drawn
+    whole, partial = panels["test_accuracy"].values()
+    assert levels == ["sound", "frozen"] and record["figures"][0]["problem"] is None
+    assert np.isnan(partial[0]).all() and partial[1, 0] == whole[1, 0] < whole[0, 0]
 
 
 def test_it_writes_figures_and_one_page(finished, cli):

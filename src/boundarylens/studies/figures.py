@@ -152,13 +152,19 @@ class _StudyFigures(Figures):
     def _curves(self) -> Any:
         axis = str(self._figure.x)
         place = list(self._study.axes).index(axis)
+        levels = [
+            level for level in self._study.axes[axis] if any(c[place] == level for c in self._cells)
+        ]
         series: dict[Cell, list[Cell]] = {}
         for cell in self._cells:
             series.setdefault((*cell[:place], "-", *cell[place + 1 :]), []).append(cell)
 
         def rows(measure: str, cells: list[Cell]) -> Any:
-            found = (self._results.estimate(measure, [cell]) for cell in cells)
-            return np.array([(each.value, each.low, each.high) for each in found])
+            table = np.full((len(levels), 3), np.nan)  # a cell that is left out has no point
+            for cell in cells:
+                found = self._results.estimate(measure, [cell])
+                table[levels.index(cell[place])] = found.value, found.low, found.high
+            return table
 
         panels = {
             measure: {
@@ -166,7 +172,7 @@ class _StudyFigures(Figures):
             }
             for measure in self._figure.measures
         }
-        return trends(axis, list(dict.fromkeys(cell[place] for cell in self._cells)), panels)
+        return trends(axis, levels, panels)
 
 
 def draw_figure(figure: Figure, results: Results, folder: Path) -> str | None:
