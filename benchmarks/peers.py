@@ -23,14 +23,14 @@ _WORKER = Path(__file__).with_name("peer_process.py")
 _ROUNDS = 3
 
 
-def rates(name: str, net: Any, side: int, count: int, batch: int) -> None:
+def rates(name: str, net: Any, side: int, counts: list[int], batch: int) -> None:
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         example = (torch.rand(batch, 3, side, side),)
         torch.export.save(torch.export.export(net.eval(), example), f"{scratch}/net.pt2")
         torch.save(net.state_dict(), f"{scratch}/weights.pt")
         workers = {}
         for engine in ENGINES:
-            arguments = [_WORKER, engine, name, scratch, side, count, batch]
+            arguments = [_WORKER, engine, name, scratch, side, batch]
             workers[engine] = stack.enter_context(
                 subprocess.Popen(
                     [sys.executable, *map(str, arguments)],
@@ -39,26 +39,33 @@ def rates(name: str, net: Any, side: int, count: int, batch: int) -> None:
                     text=True,
                 )
             )
-            print(f"  {engine} is ready after {answer(workers[engine]):.1f} s", flush=True)
-        rounds = [
-            {key: count / answer(each) for key, each in workers.items()} for _ in range(_ROUNDS)
-        ]
+            ready = answer(workers[engine], counts[0])
+            print(f"  {engine} is ready after {ready:.1f} s", flush=True)
+        for count in counts:
+            race(name, workers, count)
+
+
+def race(name: str, workers: dict[str, Any], count: int) -> None:
+    rounds = [
+        {key: count / answer(each, count) for key, each in workers.items()} for _ in range(_ROUNDS)
+    ]
     middle = {engine: median(each[engine] for each in rounds) for engine in ENGINES}
     best = max(ENGINES[1:], key=middle.__getitem__)
     ratios = sorted(each["ours"] / each[best] for each in rounds)
     print(
-        f"{name}, images a second: {', '.join(f'{k} {v:,.1f}' for k, v in middle.items())}; "
+        f"{name}, {count} a call, images a second: "
+        f"{', '.join(f'{k} {v:,.1f}' for k, v in middle.items())}; "
         f"{median(ratios):.2f} times the best peer ({ratios[0]:.2f} to {ratios[-1]:.2f})",
         flush=True,
     )
 
 
-def answer(worker: Any) -> float:
-    print(file=worker.stdin, flush=True)
+def answer(worker: Any, count: int) -> float:
+    print(count, file=worker.stdin, flush=True)
     return float(worker.stdout.readline())
 
 
 def main() -> None:
-    rates("resnet20", reference("resnet20").module, 32, 2048, 32)
+    rates("resnet20", reference("resnet20").module, 32, [2048], 32)
     for name in MODELS:
-        rates(name, bl.load_model(name).module, 224, 32, 8)
+        rates(name, bl.load_model(name).module, 224, [32, 128], 8)
