@@ -180,10 +180,10 @@ class OnnxClassifier(Classifier):
         # The bias may sit in a later node, so it is read off the outputs.
         head = LinearHead(head.weight, np.median(_centred(scores - head(features)), axis=0))
         rounded = any("Quantize" in node.op_type for node in model.graph.node)
-        rounding = [COARSE_ROUNDING] if rounded or self.half_precision else []
-        if same_gaps(
-            head(features), scores, self.output, *rounding, step=self._step(model.graph, last)
-        ):
+        errors = {"step": self._step(model.graph, last)}
+        if rounded or self.half_precision:
+            errors["rounding"] = COARSE_ROUNDING
+        if same_gaps(head(features), scores, self.output, **errors):
             self.head, self.no_embedding = head, None
         elif rounded:
             self.no_embedding = _OVERFLOWS
