@@ -5,6 +5,7 @@ Threads of our own would compete with torch's, which spin for a while after each
 
 import ctypes
 import importlib
+import math
 import sys
 import threading
 from collections.abc import Callable
@@ -39,10 +40,19 @@ def lanes() -> int:
     return _TARGETS[torch.backends.cpu.get_cpu_capability()][0]
 
 
-def is_plain(x: Tensor, shape: tuple[int, ...]) -> bool:
-    """Whether a kernel may read it: channels-last float32 of this shape, in main memory."""
+def is_plain(
+    x: Tensor, shape: tuple[int, ...], layout: torch.memory_format = torch.channels_last
+) -> bool:
+    """Whether a kernel may read it: float32 of this shape and layout, in main memory."""
     usual = type(x) is Tensor and x.is_cpu and x.dtype == torch.float32 and x.shape == shape
-    return usual and x.is_contiguous(memory_format=torch.channels_last)
+    return usual and x.is_contiguous(memory_format=layout)
+
+
+def even_block(count: int, largest: int, group: int) -> int:
+    """A multiple of `group`, near `largest`, that gives each thread as many blocks."""
+    threads = torch.get_num_threads()
+    rounds = max(1, math.ceil(count / (threads * largest)))
+    return group * max(1, math.ceil(count / (threads * rounds * group)))
 
 
 class Kernel:

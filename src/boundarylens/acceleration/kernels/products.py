@@ -9,7 +9,13 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from boundarylens.acceleration.kernels.machine import Kernel, can_compile, lanes
+from boundarylens.acceleration.kernels.machine import (
+    Kernel,
+    can_compile,
+    even_block,
+    is_plain,
+    lanes,
+)
 from boundarylens.acceleration.kernels.tiles import CACHE_LINE, panel_width
 
 if TYPE_CHECKING:
@@ -40,8 +46,7 @@ class Product:
 
     def accepts(self, x: Tensor, residual: Tensor | None = None) -> bool:
         def is_rows(tensor: Tensor, width: int) -> bool:
-            usual = type(tensor) is Tensor and tensor.is_cpu and tensor.dtype == torch.float32
-            return usual and tensor.shape == (*x.shape[:-1], width) and tensor.is_contiguous()
+            return is_plain(tensor, (*x.shape[:-1], width), torch.contiguous_format)
 
         return is_rows(x, self._inputs) and (residual is None or is_rows(residual, self._outputs))
 
@@ -52,9 +57,8 @@ class Product:
         result = residual
         if result is None or not overwrite:
             result = x.new_empty(*x.shape[:-1], self._outputs)
-        rows, threads = x.numel() // self._inputs, torch.get_num_threads()
-        rounds = max(1, math.ceil(rows / (threads * self._largest_block())))
-        block = _GROUP * max(1, math.ceil(rows / (threads * rounds * _GROUP)))
+        rows = x.numel() // self._inputs
+        block = even_block(rows, self._largest_block(), _GROUP)
         tasks = math.ceil(rows / block) * (self._outputs // self._panel)
         _kernel(self._panel, residual is not None)(
             tasks,

@@ -10,7 +10,13 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor, nn
 
-from boundarylens.acceleration.kernels.machine import Kernel, can_compile, is_plain, lanes
+from boundarylens.acceleration.kernels.machine import (
+    Kernel,
+    can_compile,
+    even_block,
+    is_plain,
+    lanes,
+)
 from boundarylens.acceleration.kernels.tiles import CACHE_LINE, GROUP, POINTS, Tiling
 
 if TYPE_CHECKING:
@@ -62,8 +68,7 @@ class Winograd:
                 shape, dtype=x.dtype, device=x.device, memory_format=torch.channels_last
             )
         tiles = len(x) * tiling.tiles
-        rounds = max(1, math.ceil(tiles / (threads * _largest_block(tiling))))
-        block = GROUP * max(1, math.ceil(tiles / (threads * rounds * GROUP)))
+        block = even_block(tiles, _largest_block(tiling), GROUP)
         scratch = x.new_empty(threads * block * _slot(tiling))
         added = (x, 0) if residual is None else (residual, 1)
         layer = (self._weights, self._bias, self._floor, self._zeros)
