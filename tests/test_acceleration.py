@@ -15,7 +15,7 @@ from torch import nn
 from torch.nn import functional as F
 
 import boundarylens as bl
-from boundarylens.acceleration import inference, training_layers, training_twin
+from boundarylens.acceleration import inference, streams, training_layers, training_twin
 
 NET = small_net()
 SAMPLES = self_labelled(NET)
@@ -207,6 +207,45 @@ def test_a_near_tie_is_the_models_to_decide(monkeypatch):
     x = np.float32([[3, 1]] * 50 + [[1.00005, 1]])
     classifier = bl.load_model(net, output="logits")
     assert not classifier.scores(x).argmax(1).any() and classifier.engine == "fused"
+
+
+@pytest.mark.parametrize(("error", "engine"), [(1e-4, "fused"), (0.1, "original")])
+@pytest.mark.filterwarnings("ignore:the faster copy")
+def test_points_along_a_boundary_do_not_make_rounding_look_like_a_fault(error, engine, monkeypatch):
+    spoil_the_copy(monkeypatch, lambda z, _: z + torch.tensor([0, error]) * (z[:, :1] < 2))
+    net = nn.Linear(2, 2, bias=False)
+    nn.init.eye_(net.weight)
+    classifier = bl.load_model(net, output="logits")
+    clear, close = np.float32([[3, 1]] * 20), np.float32([[1.002, 1]] * 1100)
+    with classifier.active(clear, 2000):
+        classifier.scores(clear)
+        assert not classifier.scores(close).argmax(1).any()
+    assert classifier.engine == engine
+
+
+def test_each_call_to_a_heavy_model_is_still_checked(monkeypatch):
+    spoil_the_copy(monkeypatch, lambda z, x: z.flip(1) if x.mean() > 1 else z)
+    monkeypatch.setattr(inference, "_CHECKED_WORK", 1)
+    classifier = bl.load_model(NET)
+    classifier.scores(BATCH)
+    assert classifier.engine == "fused"
+    np.testing.assert_allclose(
+        classifier.scores(BATCH + 1), torch_logits(NET, BATCH + 1), atol=1e-5
+    )
+
+
+@given(st.integers(1, 900), st.integers(1, 9), st.integers(2, 5), st.sampled_from([1, 1e10, 1e13]))
+def test_the_cores_share_all_the_rows_evenly(count, size, cores, work):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(torch, "get_num_threads", lambda: cores)
+        rounds = streams.shared_rounds(np.arange(count), size, work)
+    pieces = [piece for turn in rounds for piece in turn]
+    assert bool(rounds) == (count > size * (cores - 1))
+    if rounds:
+        assert np.array_equal(np.concatenate(pieces), np.arange(count))
+        assert all(0 < len(piece) <= size for piece in pieces)
+        assert size == 1 or not any(len(turn) % cores for turn in rounds)
+        assert work < 1e13 or max(map(len, rounds)) == cores
 
 
 def test_each_result_says_which_ran_and_each_switch_works(monkeypatch, caplog):

@@ -5,6 +5,7 @@ import math
 import os
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 import torch
@@ -14,9 +15,9 @@ from torch import fx, nn
 from torch.nn import functional as F
 
 import boundarylens as bl
-from boundarylens.acceleration import inference, training_layers
-from boundarylens.acceleration.fused_layers import FusedConvolution, PackedLinear
-from boundarylens.acceleration.kernels import machine, products, tiles, winograd
+from boundarylens.acceleration import fused_layers, inference, training_layers
+from boundarylens.acceleration.fused_layers import FusedConvolution, OwnAttention, PackedLinear
+from boundarylens.acceleration.kernels import attention, machine, products, tiles, winograd
 from boundarylens.acceleration.kernels.batch_norm import batch_norm
 from boundarylens.acceleration.kernels.convolution import convolve
 from boundarylens.acceleration.kernels.winograd import Winograd
@@ -138,6 +139,52 @@ def test_a_linear_layer_takes_any_shape_and_does_not_hide_nan(outputs):
     assert (packed._product is None) == (outputs == 10)
     with pytest.raises(RuntimeError):
         packed(x.mT)
+
+
+@pytest.mark.parametrize("width", [16, 64, 80])
+@settings(max_examples=15, deadline=None, derandomize=True, database=None)
+@given(st.integers(1, 70), st.integers(1, 70), st.integers(1, 3), st.sampled_from([None, 3.0]))
+def test_attention_equals_torchs_and_keeps_to_its_tokens(width, queries, keys, threads, scale):
+    torch.set_num_threads(threads)
+
+    def tokens(count):
+        room = torch.full((2, count + 2, 3, width + 1), math.nan)
+        return room[:, 1:-1, :, 1:].normal_().transpose(1, 2)
+
+    given = tokens(queries), tokens(keys), tokens(keys)
+    assert attention.suits_attention(*given)
+    expected = F.scaled_dot_product_attention(*(each.double() for each in given), scale=scale)
+    assert_near(attention.attend(*given, scale), expected, 1e-4 if scale else 2e-6)
+
+
+@pytest.mark.parametrize("spoilt", range(3))
+def test_attention_does_not_hide_nan(spoilt):
+    given = torch.randn(3, 2, 1, 9, 16)
+    given[spoilt, 1, 0, 4, 5] = math.nan
+    assert attention.attend(*given).isnan().flatten(1).any(1).tolist() == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("width", "options", "is_ours"),
+    [
+        (16, {"attn_mask": None, "dropout_p": 0.0, "is_causal": False, "scale": 0.5}, True),
+        (16, {"attn_mask": torch.eye(5, dtype=torch.bool)}, False),
+        (16, {"is_causal": True}, False),
+        (12, {}, False),
+    ],
+)
+def test_other_kinds_of_attention_are_left_to_torch(width, options, is_ours):
+    given, usual = torch.randn(3, 2, 2, 5, width), F.scaled_dot_product_attention
+    with mock.patch.object(fused_layers, "attend", wraps=attention.attend) as ours:
+        assert_near(OwnAttention(usual)(*given, **options), usual(*given, **options))
+    assert ours.call_count == is_ours
+
+
+def test_a_fused_transformer_uses_our_attention_and_its_original_does_not():
+    net, x = bl.build_network("vit", (3, 8, 8), 4, width=128).eval(), torch.randn(3, 3, 8, 8)
+    with torch.no_grad(), mock.patch.object(fused_layers, "attend", wraps=attention.attend) as ours:
+        assert_near(inference.fused_copy(net, "linear")(x), net(x))
+    assert ours.call_count == len(net.layers)
 
 
 @pytest.mark.parametrize("layer", LAYERS, ids=str)

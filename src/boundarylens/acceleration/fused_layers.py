@@ -1,12 +1,15 @@
 """The layers of a faster copy. Each calls one of our kernels where it suits, or else oneDNN."""
 
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.overrides import TorchFunctionMode
 
+from boundarylens.acceleration.kernels.attention import attend, suits_attention
 from boundarylens.acceleration.kernels.products import Product, suits_product
 from boundarylens.acceleration.kernels.winograd import (
     Winograd,
@@ -96,4 +99,28 @@ class PackedLinear(nn.Module):
         return F.linear(x, self.weight, self.bias)
 
 
-FUSED_LAYERS = (FusedConvolution, PackedLinear)
+class OwnAttention:
+    """Stands in for a layer's `forward`, within which our kernel does the attention."""
+
+    def __init__(self, forward: Callable[..., Any]) -> None:
+        self._forward = forward
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        with _Attending():
+            return self._forward(*args, **kwargs)
+
+
+class _Attending(TorchFunctionMode):
+    """It holds for one thread only, and leaves torch's own function in its place."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if func is F.scaled_dot_product_attention and len(args) >= 3:
+            options = [*args[3:], *(kwargs[key] for key in kwargs if key != "scale")]
+            is_bare = not any(isinstance(each, Tensor) or each for each in options)
+            if is_bare and suits_attention(*args[:3]):
+                return attend(args[0], args[1], args[2], kwargs.get("scale"))
+        return func(*args, **kwargs)
+
+
+FUSED_LAYERS = (FusedConvolution, PackedLinear, OwnAttention)

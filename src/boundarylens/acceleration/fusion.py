@@ -13,7 +13,12 @@ import torch
 from torch import Tensor, fx, nn
 from torch.nn import functional as F
 
-from boundarylens.acceleration.fused_layers import FUSED_LAYERS, FusedConvolution, PackedLinear
+from boundarylens.acceleration.fused_layers import (
+    FUSED_LAYERS,
+    FusedConvolution,
+    OwnAttention,
+    PackedLinear,
+)
 from boundarylens.acceleration.tracing import traced_graph
 
 _ADDITIONS, _IN_PLACE_ADDITIONS = (operator.add, torch.add, "add"), (operator.iadd, "add_")
@@ -39,6 +44,9 @@ def fused_copy(module: nn.Module, keep: str | None) -> nn.Module:
             reads_weights = isinstance(parent, nn.TransformerEncoderLayer)
             if layer.weight.numel() >= _WIDE_LINEAR and not reads_weights:
                 clone.set_submodule(name, PackedLinear(layer))
+    for name, layer in clone.named_modules():
+        if name and _may_attend(layer):
+            layer.forward = OwnAttention(layer.forward)
     if sum(type(part) is nn.Conv2d for part in clone.modules()) < 2:
         return clone
     if (traced := traced_graph(clone, keep, FUSED_LAYERS)) is not None:
@@ -47,11 +55,19 @@ def fused_copy(module: nn.Module, keep: str | None) -> nn.Module:
     return clone
 
 
+def _may_attend(layer: nn.Module) -> bool:
+    """By its name or the names in its code. A wrong guess only costs a little speed."""
+    if not any(type(child) is PackedLinear for child in layer.children()):
+        return False
+    calls = getattr(getattr(layer.forward, "__code__", None), "co_names", ())
+    return "Attention" in type(layer).__name__ or "scaled_dot_product_attention" in calls
+
+
 def _fuse_parts(module: nn.Module, keep: str | None) -> None:
     """In a module that branches on its input. Each part keeps its type and its layers."""
     for name, child in module.named_children():
         inner = keep.removeprefix(f"{name}.") if keep else None
-        if name != keep and list(child.children()):
+        if name != keep and list(child.children()) and type(child.forward) is not OwnAttention:
             if (traced := traced_graph(child, inner, FUSED_LAYERS)) is None:
                 _fuse_parts(child, inner)
             else:

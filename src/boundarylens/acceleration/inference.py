@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from boundarylens.acceleration.fusion import fused_copy
 from boundarylens.acceleration.leading_layer import cut_after_leading_layer
-from boundarylens.acceleration.streams import in_streams
+from boundarylens.acceleration.streams import in_streams, shared_rounds
 from boundarylens.acceleration.switch import LOG, switched_off
 from boundarylens.classifier.outputs import as_logits, same_gaps
 from boundarylens.data.arrays import Array, batches, to_numpy
@@ -20,7 +20,7 @@ from boundarylens.progress import note_queries
 
 _WORTH_FUSING = 1e10  # multiplications: about as long as the set-up takes, several times over
 _FIRST_CHECK, _LEAST_CHECK, _POINTS_PER_CHECK = 12, 4, 256
-_ROUND = 128  # batches
+_CHECKED_WORK = 4e9  # multiplications: a heavy model is checked on fewer points a call
 _TIE = 8  # times the largest error seen in a lead
 
 Ask = Callable[[nn.Module, Array], list[Tensor]]
@@ -34,7 +34,8 @@ class Accelerator:
     """The module itself answers a few points of each call, one in 256 after that, and near ties.
 
     If the copy's gaps between the leading classes differ on one of those, it is dropped.
-    `tapped` names the layer whose input is read as the embedding.
+    `tapped` names the layer whose input is read as the embedding. `multiplications` is the work of
+    one point, and `stream_size` the batch of a core that works on its own, or 0 if none may.
     """
 
     def __init__(
@@ -45,15 +46,16 @@ class Accelerator:
         *,
         tapped: Any,
         wanted: bool,
-        in_parallel: bool,
+        multiplications: float,
+        stream_size: int,
     ) -> None:
         self._module, self._name, self._output, self._tapped = module, name, output, tapped
-        self._wanted, self._in_parallel = wanted, in_parallel
+        self._wanted, self._stream_size = wanted, stream_size
+        self._multiplications = max(1.0, multiplications)
         self._fused: nn.Module | None = None
-        self.halves: tuple[nn.Module, nn.Module] | None = (
-            None  # the copy, cut after its first layer
-        )
+        self.halves: tuple[nn.Module, nn.Module] | None = None  # cut after the first layer
         self._work, self._error, self._owed = 0.0, 0.0, float(_FIRST_CHECK)
+        self._usual_lead = 0.0
         self._dropped = self._has_answered = False
         self._rng = np.random.default_rng(0)
 
@@ -66,10 +68,11 @@ class Accelerator:
         """Those that `answer` may ask."""
         return [self._module] if self._fused is None else [self._module, self._fused]
 
-    def expect(self, multiplications: float) -> None:
-        """A call of about this much work begins. The copy is built once the calls repay it."""
-        self._work += multiplications
-        self._owed, self._has_answered = max(self._owed, _LEAST_CHECK), False
+    def expect(self, queries: int) -> None:
+        """A call with about this many points begins. The copy is built once the calls repay it."""
+        self._work += queries * self._multiplications
+        least = np.clip(_CHECKED_WORK / self._multiplications, 1, _LEAST_CHECK)
+        self._owed, self._has_answered = max(self._owed, least), False
         if self._dropped or self._work < _WORTH_FUSING:
             return
         if reason := switched_off(self._wanted) or self._obstacle():
@@ -106,13 +109,12 @@ class Accelerator:
         """`ask(module, rows)` gives tensors for some of `count` points, the output first."""
 
         def run(module: nn.Module, rows: Array) -> list[Tensor]:
-            in_parallel = self._in_parallel and module is not self._module
-            each: Any = in_streams if in_parallel else map
+            size = 0 if module is self._module else min(self._stream_size, batch_size)
+            rounds = shared_rounds(rows, size, self._multiplications)
             parts = []
-            # A job can stop between rounds, and the cores wait for one another only there.
-            for turn in batches(len(rows), batch_size * (_ROUND if in_parallel else 1)):
-                note_queries(len(own := rows[turn]))
-                parts += each(partial(ask, module), [own[r] for r in batches(len(own), batch_size)])
+            for turn in rounds or ([rows[each]] for each in batches(len(rows), batch_size)):
+                note_queries(sum(map(len, turn)))
+                parts += in_streams(partial(ask, module), turn)
             return [torch.cat(column) for column in zip(*parts)]
 
         everything, reason = np.arange(count), None
@@ -142,11 +144,13 @@ class Accelerator:
         scores = self._logits(found)
         leaders = np.partition(scores, -2, axis=1)[:, -2:]
         lead = leaders[:, 1] - leaders[:, 0]
+        if not self._has_answered:  # refinement goes on to ask about near ties alone
+            self._usual_lead = float(np.median(lead))
 
         def compared(rows: Array) -> list[Tensor]:
             expected = original(rows)
             truth = self._logits(expected)
-            if not same_gaps(scores[rows], truth, self._output):
+            if not same_gaps(scores[rows], truth, self._output, usual_lead=self._usual_lead):
                 raise _Disagrees
             errors = np.take_along_axis(scores[rows] - truth, np.argsort(truth)[:, -2:], axis=1)
             close = np.ptp(errors, axis=1)[(lead[rows] < 10) | (self._output == "logits")]
@@ -154,10 +158,12 @@ class Accelerator:
             return expected
 
         self._owed += len(scores) / _POINTS_PER_CHECK
-        if self._owed >= _LEAST_CHECK:
-            drawn = self._rng.permutation(len(scores))[: int(self._owed) - 1]
-            compared(np.union1d(drawn, [np.abs(leaders).max(axis=1).argmax()]))
-            self._owed = max(0, self._owed - len(drawn) - 1)
+        if self._owed >= _LEAST_CHECK or not self._has_answered:
+            drawn = self._rng.permutation(len(scores))[: int(self._owed)]
+            if len(drawn) > 1:
+                drawn[-1] = np.abs(leaders).max(axis=1).argmax()
+            compared(np.unique(drawn))
+            self._owed -= len(drawn)
         if len(ties := np.flatnonzero(lead <= _TIE * self._error + 1e-6 * np.abs(leaders[:, 1]))):
             for ours, theirs in zip(found, original(ties)):
                 ours[ties] = theirs

@@ -3,6 +3,7 @@
 Cores that share a layer wait for one another after it, and pass its output between their caches.
 """
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterable
@@ -10,7 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
+import numpy as np
 import torch
+
+from boundarylens.data.arrays import Array
+
+_ROUND_WORK, _ROUND_BATCHES = 1e11, 64  # for one core: about two seconds of multiplications
 
 
 @cache
@@ -28,6 +34,19 @@ def _workers(count: int, process: int) -> ThreadPoolExecutor:
     list(pool.map(keep_to_one_core, range(count)))
     torch.set_num_threads(count)  # the workers also changed the default for new threads
     return pool
+
+
+def shared_rounds(rows: Array, size: int, multiplications: float) -> list[list[Array]]:
+    """Rounds of batches of up to `size`, as many for each core; none if a core would be idle.
+
+    A job can stop between rounds, and the cores wait for one another only there.
+    """
+    cores = torch.get_num_threads()
+    if not size or cores == 1 or len(rows) <= size * (cores - 1):
+        return []
+    pieces = np.array_split(rows, min(len(rows), cores * math.ceil(len(rows) / (size * cores))))
+    step = cores * int(np.clip(_ROUND_WORK / (size * multiplications), 1, _ROUND_BATCHES))
+    return [pieces[first : first + step] for first in range(0, len(pieces), step)]
 
 
 def in_streams(work: Callable[[Any], Any], batches: Iterable[Any]) -> list[Any]:

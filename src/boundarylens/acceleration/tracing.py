@@ -34,7 +34,8 @@ class _Tracer(fx.Tracer):
         return _Proxy(node, self)
 
     def is_leaf_module(self, m: nn.Module, module_qualified_name: str) -> bool:
-        whole = module_qualified_name == self._keep or type(m) in self._leaves
+        is_ours = type(m) in self._leaves or type(m.forward) in self._leaves
+        whole = module_qualified_name == self._keep or is_ours
         return whole or super().is_leaf_module(m, module_qualified_name)
 
     def call_module(self, m: nn.Module, forward: Callable[..., Any], args: Any, kwargs: Any) -> Any:
@@ -51,7 +52,7 @@ class _Tracer(fx.Tracer):
 def traced_graph(
     module: nn.Module, keep: str | None = None, leaves: tuple[type, ...] = ()
 ) -> fx.GraphModule | None:
-    """The submodule named `keep`, and any of a type in `leaves`, is one node."""
+    """The submodule named `keep`, and any that `leaves` has replaced, is one node."""
     try:
         with _TRACING:
             return fx.GraphModule(module, _Tracer(keep, leaves).trace(module))

@@ -87,13 +87,18 @@ def as_logits(raw: Array, name: str, output: str | None) -> Array:
 
 
 def same_gaps(
-    found: Array, expected: Array, output: str | None, rounding: float = 2e-6, step: float = 0
+    found: Array,
+    expected: Array,
+    output: str | None,
+    rounding: float = 2e-6,
+    step: float = 0,
+    usual_lead: float = 0,
 ) -> bool:
     """Whether each class trails the two leading ones by as much in both sets of logits.
 
     A gap is judged against its own size and the usual lead, so that one huge logit, such as that
     of a masked class, excuses no error among the others. `rounding` is a logit's relative error,
-    and `step` the spacing of quantised logits.
+    and `step` the spacing of quantised logits. `usual_lead` stands in where these rows' is smaller.
     """
     if found.shape != expected.shape:
         return False
@@ -103,7 +108,7 @@ def same_gaps(
         ours, theirs = (np.maximum(each, each[:, :1] - _SATURATED) for each in (ours, theirs))
     for leader in range(min(2, theirs.shape[1] - 1)):
         gaps, own = (each[:, leader, None] - each[:, leader + 1 :] for each in (theirs, ours))
-        lead, size = np.median(gaps[:, 0]), np.abs(theirs[:, leader:])
+        lead, size = max(usual_lead, np.median(gaps[:, 0])), np.abs(theirs[:, leader:])
         noise = rounding * (size[:, :1] + size[:, 1:] + np.median(size[:, 0]) + lead)
         if not (
             np.abs(own - gaps) <= _GAP_TOLERANCE * (gaps + lead) + noise + 2 * step + 1e-12

@@ -113,7 +113,7 @@ class TorchClassifier(Classifier):
                 self._stamp, self._probed = stamp, None
             with state.evaluating(self._placed, self._calling.device):
                 self._ensure_probed(example)
-                self._accelerator.expect(queries * self.multiplications)
+                self._accelerator.expect(queries)
                 try:
                     yield
                 finally:
@@ -164,8 +164,10 @@ class TorchClassifier(Classifier):
             str(self.output),
             tapped=self._tap and self._tap.site,
             wanted=self._accelerate,
+            multiplications=self.multiplications,
             # The user's transform is not known to be safe on threads.
-            in_parallel=self._workload.is_light and self.preprocessing.is_affine,
+            stream_size=(calling.fixed_batch or self._workload.stream_size)
+            * self.preprocessing.is_affine,
         )
 
     def _find_head(self, batch: Array) -> None:

@@ -11,7 +11,8 @@ from torch.utils.flop_counter import flop_registry
 from boundarylens.models.torch_state import watching
 
 _CACHE_BYTES = 1 << 20  # a layer's output should stay in a core's own cache
-_GPU_BYTES = 256 << 20
+_STREAM_BYTES, _GPU_BYTES = 16 << 20, 256 << 20
+_LEAST_BATCH = 4
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,20 @@ class Workload:
         """Whether each core can read all the weights for a small batch of its own."""
         return self.weight_bytes <= 8 * _CACHE_BYTES
 
+    @property
+    def stream_size(self) -> int:
+        """The batch of a core that works on its own, or 0 if that would take too much memory."""
+        shared = self.batch_size(torch.device("cpu"))
+        own = shared if self.is_light else max(_LEAST_BATCH, shared // 4)
+        return own if self.is_light or own * self.widest_bytes <= _STREAM_BYTES else 0
+
     def batch_size(self, device: torch.device) -> int:
         """A rule rather than a timing, so that results do not depend on the machine's load."""
         if device.type != "cpu":
             return int(min(8192, max(16, _GPU_BYTES // self.widest_bytes)))
         # Large weights are read once a batch, which a larger batch repays.
         budget = _CACHE_BYTES if self.is_light else min(self.weight_bytes / 1.5, 25 << 20)
-        return int(min(1024, max(4, budget // self.widest_bytes)))
+        return int(min(1024, max(_LEAST_BATCH, budget // self.widest_bytes)))
 
 
 def measure_workload(

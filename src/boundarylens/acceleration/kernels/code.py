@@ -1,5 +1,6 @@
 """Writing vector code in Python: each operation on a `Value` appends an LLVM instruction."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from llvmlite import ir
 INDEX, FLOAT = ir.IntType(64), ir.FloatType()
 ADDRESS = FLOAT.as_pointer()
 _LANE = ir.IntType(32)
+_ROUNDER = 1.5 * 2**23 + 127  # a sum with it is a whole number, whose last bits make an exponent
+_LEAST_POWER = -80  # so that no later product is subnormal, which is slow
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,9 @@ class Value:
     def __mul__(self, other: "Operand") -> "Value":
         return self._apply(other, "mul", "fmul")
 
+    def __truediv__(self, other: "Value") -> "Value":
+        return self._apply(other, "", "fdiv")
+
     def __floordiv__(self, other: "Operand") -> "Value":
         return self._apply(other, "udiv")
 
@@ -65,6 +71,21 @@ class Value:
 
     def at_most(self, limit: "Value | int") -> "Value":
         return (self < limit).choose(self, Value(self.code, self.code.like(limit, INDEX)))
+
+    def power_of_two(self) -> "Value":
+        """For a vector that is at most 0; NaN stays NaN."""
+        builder, whole = self.code.builder, ir.VectorType(_LANE, self.code.lanes)
+        power = self.at_least(self.code.constant(_LEAST_POWER))
+        rounded = power + _ROUNDER
+        rest, series = power - (rounded - _ROUNDER), self.code.constant(0)
+        for n in reversed(range(8)):
+            series = series * rest + math.log(2) ** n / math.factorial(n)
+        bits = builder.shl(builder.bitcast(rounded.raw, whole), whole([23] * self.code.lanes))
+        return series * Value(self.code, builder.bitcast(bits, self.code.vector))
+
+    def copy_from(self, address: "Value") -> None:
+        """One float."""
+        self.code.builder.store(self.code.builder.load(address.raw), self.raw)
 
     def load(self) -> "Value":
         return Value(self.code, self.code.builder.load(self._of_vectors(), align=4))

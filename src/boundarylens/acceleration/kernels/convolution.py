@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from boundarylens.acceleration.kernels.machine import Kernel, is_plain
-from boundarylens.acceleration.kernels.tiles import CACHE_LINE, GROUP, POINTS, Tiling
+from boundarylens.acceleration.kernels.tiles import CACHE_LINE, GROUP, POINTS, Tiling, add_products
 from boundarylens.acceleration.kernels.winograd import Winograd, suits_winograd
 
 if TYPE_CHECKING:
@@ -85,6 +85,6 @@ def _write_block(tiling: Tiling, code: Code, task: Value, thread: Value, *argume
         row = errors + point * tiling.outputs + output
         sums = [place.load() for place in places]
         with code.loop(count * slot, slot, sums) as offset:
-            tiling.add_products(sums, column + offset, 1, row + offset)
+            add_products(sums, [column + offset + n for n in range(GROUP)], row + offset)
         for place, total in zip(places, sums):
             place.store(total)

@@ -40,12 +40,15 @@ def lanes() -> int:
     return _TARGETS[torch.backends.cpu.get_cpu_capability()][0]
 
 
+def is_floats(x: Tensor) -> bool:
+    return type(x) is Tensor and x.is_cpu and x.dtype == torch.float32
+
+
 def is_plain(
     x: Tensor, shape: tuple[int, ...], layout: torch.memory_format = torch.channels_last
 ) -> bool:
     """Whether a kernel may read it: float32 of this shape and layout, in main memory."""
-    usual = type(x) is Tensor and x.is_cpu and x.dtype == torch.float32 and x.shape == shape
-    return usual and x.is_contiguous(memory_format=layout)
+    return is_floats(x) and x.shape == shape and x.is_contiguous(memory_format=layout)
 
 
 def even_block(count: int, largest: int, group: int) -> int:

@@ -16,7 +16,7 @@ from boundarylens.acceleration.kernels.machine import (
     is_plain,
     lanes,
 )
-from boundarylens.acceleration.kernels.tiles import CACHE_LINE, panel_width
+from boundarylens.acceleration.kernels.tiles import CACHE_LINE, add_products, panel_width
 
 if TYPE_CHECKING:
     from boundarylens.acceleration.kernels.code import Code, Value
@@ -97,11 +97,7 @@ def _write_panel(
         with code.loop(inputs, _UNROLL, sums) as channel:
             for step in range(_UNROLL):
                 line = columns + channel * panel + step * panel
-                vectors = [(line + column).load() for column in across]
-                for row, start in enumerate(factors):
-                    factor = (start + channel + step).broadcast()
-                    for k, vector in enumerate(vectors, row * len(vectors)):
-                        sums[k] += factor * vector
+                add_products(sums, [start + channel + step for start in factors], line)
         if adds:  # all before any store, since a repeated row may be overwritten
             sums = [total + (residual + place).load() for total, place in zip(sums, places)]
         lowest = floor.broadcast()

@@ -34,6 +34,16 @@ def panel_width(outputs: int) -> int:
     return math.gcd(outputs, 64 if lanes() == 16 else 16)
 
 
+def add_products(sums: list[Value], factors: Sequence[Value], line: Value) -> None:
+    """One step of a matrix product: the float at each of `factors`, times the vectors at `line`."""
+    width = len(sums) // len(factors)
+    vectors = [(line + n * line.code.lanes).load() for n in range(width)]
+    for row, address in enumerate(factors):
+        factor = address.broadcast()
+        for n, vector in enumerate(vectors, row * width):
+            sums[n] += factor * vector
+
+
 @dataclass(frozen=True)
 class Tiling:
     """A layer's channels, and the size of its images."""
@@ -111,14 +121,6 @@ class Tiling:
     def places(self, stride: int) -> list[int]:
         """Where a group's sums lie, in a matrix with rows `stride` apart."""
         return [row * stride + n for row in range(GROUP) for n in range(0, self.panel, lanes())]
-
-    def add_products(self, sums: list[Value], column: Value, stride: int, panel: Value) -> None:
-        """One step of a matrix product: a group's floats, `stride` apart, times a panel's row."""
-        vectors = [(panel + n).load() for n in range(0, self.panel, lanes())]
-        for row in range(GROUP):
-            factor = (column + row * stride).broadcast()
-            for n, vector in enumerate(vectors, row * len(vectors)):
-                sums[n] += factor * vector
 
     def at_points(self, weight: Tensor) -> Tensor:
         """The weights as (point, panel, input, output within the panel)."""

@@ -17,7 +17,7 @@ from boundarylens.acceleration.kernels.machine import (
     is_plain,
     lanes,
 )
-from boundarylens.acceleration.kernels.tiles import CACHE_LINE, GROUP, POINTS, Tiling
+from boundarylens.acceleration.kernels.tiles import CACHE_LINE, GROUP, POINTS, Tiling, add_products
 
 if TYPE_CHECKING:
     from boundarylens.acceleration.kernels.code import Code, Value
@@ -130,5 +130,6 @@ def _mixed(tiling: Tiling, factors: Value, panel: Value, group: Value) -> list[V
                 (panel + ahead + line).prefetch()
         for step in range(_UNROLL):
             row = panel + channel * tiling.panel + step * tiling.panel
-            tiling.add_products(sums, factors + channel + step, _slot(tiling), row)
+            column = factors + channel + step
+            add_products(sums, [column + n * _slot(tiling) for n in range(GROUP)], row)
     return sums
