@@ -37,7 +37,7 @@ bench: .venv/installed .venv-full/installed
 	.venv-full/bin/pip install --quiet cleanlab==2.9.0
 	.venv/bin/python -m benchmarks speed growth boundaries
 	.venv-full/bin/python -m benchmarks levers families training report diff maps
-	.venv-full/bin/python -m benchmarks peers large_models bfloat16 mapped
+	.venv-full/bin/python -m benchmarks peers large_models large_planes mapped
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv-full/bin/python -m benchmarks labels
 
 .venv/installed: pyproject.toml

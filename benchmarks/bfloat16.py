@@ -1,21 +1,13 @@
-"""What bfloat16 would save on a plane: its speed, its error, and the queries that it could decide.
-
-The library does not use it. The queries' leads are those of the networks at 112 pixels.
-"""
+"""The speed and the error of a network in bfloat16, which the library does not use."""
 
 from functools import partial
 from typing import Any
 
 import numpy as np
-import timm
 import torch
-from matplotlib.cbook import get_sample_data
-from PIL import Image
-from sklearn.datasets import load_sample_image
 from torch import Tensor, nn
 
 import boundarylens as bl
-from benchmarks.large_models import MODELS
 from benchmarks.timing import timed
 from boundarylens.acceleration.fused_layers import FusedConvolution, PackedLinear
 from boundarylens.acceleration.fusion import fused_copy
@@ -49,13 +41,7 @@ def reduced(fused: Any) -> Any:
     return fused
 
 
-def photographs() -> bl.Plane:
-    images = [Image.open(get_sample_data("grace_hopper.jpg"))]
-    images += [Image.fromarray(load_sample_image(name)) for name in ("flower.jpg", "china.jpg")]
-    samples = bl.Samples(np.array([each.resize((256, 256)) for each in images]), [0, 1, 2])
-    return bl.Planes(samples, [[0, 1, 2]])[0]
-
-
+@torch.no_grad()
 def speed_and_error(name: str, plane: bl.Plane) -> float:
     model: Any = bl.load_model(name)
     net, head = model.module.eval(), model.module.pretrained_cfg["classifier"]
@@ -69,28 +55,5 @@ def speed_and_error(name: str, plane: bl.Plane) -> float:
     copies = fused_copy(net, head), reduced(fused_copy(net, head))
     (slow, exact), (fast, rough) = (timed(partial(logits, each), 2) for each in copies)
     error = float((exact - rough).gather(1, exact.topk(2).indices).diff().abs().max())
-    print(f"{name}: {slow / fast:.2f} times as fast; a lead is off by up to {error:.2f}")
+    print(f"  bfloat16 is {slow / fast:.2f} times as fast; a lead is off by up to {error:.2f}")
     return error
-
-
-def leads(name: str, plane: bl.Plane, resolution: int = 500) -> np.ndarray:
-    """Of each point that refinement asks about."""
-    size = {"img_size": 112} if "vit" in name else {}
-    net = timm.create_model(name.removeprefix("timm:"), pretrained=True, **size)
-    config, found = timm.data.resolve_model_data_config(net), []
-    model: Any = bl.load_model(net, mean=config["mean"], std=config["std"])
-    ask = model.blend_scores
-    model.blend_scores = lambda *request: (found.append(ask(*request)), found[-1])[1]  # type: ignore[func-returns-value]
-    small = nn.functional.interpolate(
-        torch.tensor(plane.anchors), 112, mode="bicubic", antialias=True
-    )
-    bl.plane_map(model, bl.Plane(*small), resolution=resolution)
-    return np.diff(np.sort(np.concatenate(found))[:, -2:])[:, 0]
-
-
-@torch.no_grad()
-def main() -> None:
-    plane = photographs()
-    for name in MODELS:
-        error, found = speed_and_error(name, plane), leads(name, plane)
-        print(f"  {np.mean(found > 2 * error):.0%} of {len(found):,} queries lead by twice that")

@@ -11,7 +11,8 @@ from boundarylens.boundaries.stepped_grid import stepped_grid
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.outputs import predictions
 from boundarylens.data.arrays import Array, batches, chunks
-from boundarylens.planes.refinement import PlaneGrid, refined_grid
+from boundarylens.planes.answers import PlaneGrid
+from boundarylens.planes.refinement import refined_grid
 from boundarylens.results.audit import Audit
 
 _LEAST_REFINED = 64  # points a side

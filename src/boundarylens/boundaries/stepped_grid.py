@@ -15,7 +15,8 @@ from scipy import special
 
 from boundarylens.classifier.outputs import predictions
 from boundarylens.data.arrays import Array
-from boundarylens.planes.refinement import PlaneGrid, top_two
+from boundarylens.planes.answers import PlaneGrid
+from boundarylens.planes.refinement import top_two
 from boundarylens.results.audit import Audit
 
 _TILE = 8

@@ -7,11 +7,13 @@ import numpy as np
 from boundarylens.classifier import Classifier
 from boundarylens.data.arrays import Array
 from boundarylens.limits import check_resolution
+from boundarylens.planes.answers import PlaneGrid
 from boundarylens.planes.plane import Plane, Planes, blend_weights
-from boundarylens.planes.refinement import PlaneGrid, evaluate_grid
+from boundarylens.planes.refinement import evaluate_grid
 from boundarylens.progress import progress_bar
 
 _POINTS_AT_ONCE = 1 << 17
+_COSTLY = 1e9  # multiplications an input, from which a query on a CPU takes milliseconds
 
 
 def _in_step(
@@ -24,7 +26,8 @@ def _in_step(
     seeds: Sequence[int],
 ) -> list[PlaneGrid]:
     """Run one refinement a plane, answering all their requests together."""
-    running = [evaluate_grid(resolution, exact=exact, seed=seed) for seed in seeds]
+    costly = model.device == "cpu" and model.multiplications > _COSTLY
+    running = [evaluate_grid(resolution, exact=exact, seed=seed, costly=costly) for seed in seeds]
     requests = {plane: next(each) for plane, each in enumerate(running)}
     grids: dict[int, PlaneGrid] = {}
     total = len(running) * resolution**2 if exact else None

@@ -4,21 +4,17 @@ The functions here are generators. They yield the flat grid positions that they 
 sent those points' scores, so that a driver can fill one batch from many planes.
 """
 
-from collections.abc import Callable, Generator
-from dataclasses import dataclass
-from typing import TypeVar
+from collections.abc import Callable
 
 import numpy as np
 from scipy import ndimage, special
 
-from boundarylens.classifier.outputs import predictions
 from boundarylens.data.arrays import Array
-from boundarylens.planes.lattices import around, interpolate, lattice, lattice_sizes, spread
+from boundarylens.planes.answers import Answers, Asking, GiveUp, PlaneGrid
+from boundarylens.planes.doubts import Doubts
+from boundarylens.planes.lattices import around, interpolate, lattice_sizes, spread
 from boundarylens.planes.regions import region_sizes
 from boundarylens.results.audit import Audit
-
-T = TypeVar("T")
-Asking = Generator[Array, Array, T]
 
 _SMALL_GRID = 100
 _SAFETY, _SMALL_GRID_SAFETY = 2.0, 1.25
@@ -27,84 +23,27 @@ _LEAST_SHRINK = 0.3  # of the error, from one halving of the step to the next
 _RIVALS = 3  # the classes whose interpolation error matters at a point
 _FEW_CLASSES = 16
 _SPECKS = 3
-_REQUEST = 8192
-_KEPT_VALUES = 1 << 26
 
 
-@dataclass(frozen=True, eq=False)
-class PlaneGrid:
-    labels: Array
-    confidence: Array | None
-    queries: int
-    audit: Audit
-
-
-class _Answers:
-    """Every point asked so far. Scores are kept only while refinement can still use them."""
-
-    def __init__(self, resolution: int) -> None:
-        self.resolution = resolution
-        self.labels = np.full(resolution**2, -1, np.int32)
-        self.confidence = np.zeros(resolution**2, np.float32)
-        self.count, self.width = 0, 0
-        self._slots = np.zeros(resolution**2, np.int32)
-        self._scores: list[Array] = []
-
-    @property
-    def too_many(self) -> bool:
-        return self.count * self.width > _KEPT_VALUES
-
-    def ask(self, points: Array, *, keep: bool = True) -> Asking[None]:
-        new = points[self.labels[points] < 0]
-        for start in range(0, len(new), _REQUEST):
-            part = new[start : start + _REQUEST]
-            scores = yield part
-            self.labels[part] = predictions(scores)
-            if scores.ndim == 2:
-                self.width = scores.shape[1]
-                self.confidence[part] = special.softmax(scores, axis=1).max(axis=1)
-                if keep and not self.too_many:
-                    self._slots[part] = self.count + np.arange(len(part))
-                    self._scores.append(scores)
-            self.count += len(part)
-        if keep and self.too_many:
-            raise _GiveUp
-
-    def scores(self, points: Array | None = None) -> Array:
-        self._scores = [np.concatenate(self._scores)] if self._scores[1:] else self._scores
-        return self._scores[0] if points is None else self._scores[0][self._slots[points]]
-
-    def nodes(self, size: int) -> Array:
-        """The flat positions of the lattice of `size`."""
-        line = lattice(self.resolution, size)
-        return line[:, None] * self.resolution + line
-
-    def finish(self, labels: Array, confidence: Array | None, audit: Audit) -> PlaneGrid:
-        shape, asked = (self.resolution,) * 2, self.labels >= 0
-        labels = np.where(asked, self.labels, labels.ravel()).reshape(shape)
-        if confidence is not None:
-            confidence = np.where(asked, self.confidence, confidence.ravel()).reshape(shape)
-        return PlaneGrid(labels.astype(np.int32), confidence, self.count, audit)
-
-
-class _GiveUp(Exception):
-    """Refinement would have to keep more scores than is worth it."""
-
-
-def evaluate_grid(resolution: int, *, exact: bool, seed: int = 0) -> Asking[PlaneGrid]:
+def evaluate_grid(
+    resolution: int, *, exact: bool, seed: int = 0, costly: bool = False
+) -> Asking[PlaneGrid]:
     """The class at every grid point.
 
     Each failed audit halves the starting step and doubles the safety factor, and the last
-    resort is to ask for every point.
+    resort is to ask for every point. For a `costly` model, a large grid's points are chosen
+    one by one, which takes seconds and about halves the queries.
     """
-    answers, rng = _Answers(resolution), np.random.default_rng(seed)
+    answers, rng = Answers(resolution), np.random.default_rng(seed)
     first, safety = (13, _SMALL_GRID_SAFETY) if resolution <= _SMALL_GRID else (17, _SAFETY)
     sizes, rounds = lattice_sizes(resolution, first), 1
     try:
         while not exact and len(sizes) > 1:
             yield from answers.ask(answers.nodes(sizes[0]).ravel())
-            if answers.width:
-                estimate: _Logits | _Labels = _Logits(answers, safety)
+            if answers.width and costly and resolution > _SMALL_GRID:
+                estimate: Doubts | _Logits | _Labels = Doubts(answers, rounds)
+            elif answers.width:
+                estimate = _Logits(answers, safety)
             else:  # labels say nothing of what is near, so they start one step finer
                 estimate, sizes = _Labels(answers, rounds), sizes[1:] if rounds == 1 else sizes
             yield from estimate.refine(sizes)
@@ -116,7 +55,7 @@ def evaluate_grid(resolution: int, *, exact: bool, seed: int = 0) -> Asking[Plan
                 audit = Audit(len(points), errors, rounds)
                 return answers.finish(estimate.labels, estimate.confidence(), audit)
             sizes, safety, rounds = sizes[1:], 2 * safety, rounds + 1
-    except _GiveUp:
+    except GiveUp:
         pass
     yield from answers.ask(np.arange(resolution**2), keep=False)
     confidence = answers.confidence if answers.width else None
@@ -145,7 +84,7 @@ class _Logits:
 
     labels: Array
 
-    def __init__(self, answers: _Answers, safety: float) -> None:
+    def __init__(self, answers: Answers, safety: float) -> None:
         self._answers, self._safety = answers, safety
         self.audit_size = 20 + answers.resolution // 5
         self._classes = self._contenders()
@@ -251,7 +190,7 @@ class _Labels:
 
     labels: Array
 
-    def __init__(self, answers: _Answers, rounds: int) -> None:
+    def __init__(self, answers: Answers, rounds: int) -> None:
         self._answers, self._reach = answers, 1 + rounds
         self.audit_size = 100 + answers.resolution
 
