@@ -17,6 +17,7 @@ from typing import Any
 from unittest import mock
 
 import numpy as np
+import torch
 from matplotlib.cbook import get_sample_data
 from PIL import Image
 from scipy import ndimage
@@ -131,6 +132,9 @@ def measure(name: str, folder: Path) -> None:
         f"{name}: {seconds['release'] / seconds['ours']:.2f} times; {'; '.join(sides)}", flush=True
     )
     search_for_errors(name, plane, maps)
+    if not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        print("  this processor has no bfloat16")
+        return
     leads = np.diff(np.sort(maps["ours"]["scores"])[:, -2:])
     clear = np.mean(leads > 2 * speed_and_error(name, plane))
     print(f"  {clear:.0%} of our queries lead by twice that")

@@ -9,6 +9,7 @@ from helpers import refused
 from PIL import Image
 
 import boundarylens as bl
+from boundarylens.acceleration.fusion import fused_copy
 
 TRANSFORMER = {
     "hidden_size": 32,
@@ -165,6 +166,28 @@ def test_hugging_face_images(family, photos, tmp_path):
     assert_same_images(model, photos, pixels, lambda x: net(x).logits)
     plane = bl.Planes(bl.Samples(photos, [0, 1, 2] * 2), [[0, 2, 4]])[0]
     assert bl.plane_map(model, plane, resolution=3).queries == 9
+
+
+@pytest.mark.parametrize(
+    ("pool", "keep", "tokens"),
+    [("token", "head", 1), ("token", "norm", 17), ("avg", "head", 17), (None, "classifier", 1)],
+)
+@torch.no_grad()
+def test_a_vits_last_mlp_skips_only_tokens_that_nothing_reads(pool, keep, tokens):
+    import timm
+    import transformers
+
+    if pool:
+        net = timm.create_model("test_vit", img_size=64, global_pool=pool)
+    else:
+        net = transformers.ViTForImageClassification(transformers.ViTConfig(**PATCHES))
+    fused, seen = fused_copy(lively(net, bool), keep), []
+    for name, layer in fused.named_modules():
+        if name.endswith(".mlp"):
+            layer.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].shape[1]))
+    images = torch.randn(3, 3, *[64 if pool else 32] * 2)
+    torch.testing.assert_close(fused(images), net(images), atol=1e-4, rtol=0)
+    assert seen == [17] * (len(seen) - 1) + [tokens]
 
 
 def saved_text_model(folder, family, side="right", **settings):

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, fx, nn
 from torch.nn import functional as F
 
+from boundarylens.acceleration.class_token import skip_unread_tokens
 from boundarylens.acceleration.fused_layers import (
     FUSED_LAYERS,
     FusedConvolution,
@@ -47,6 +48,7 @@ def fused_copy(module: nn.Module, keep: str | None) -> nn.Module:
     for name, layer in clone.named_modules():
         if name and _may_attend(layer):
             layer.forward = OwnAttention(layer.forward)
+    skip_unread_tokens(clone, keep)
     if sum(type(part) is nn.Conv2d for part in clone.modules()) < 2:
         return clone
     if (traced := traced_graph(clone, keep, FUSED_LAYERS)) is not None:
