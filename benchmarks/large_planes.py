@@ -32,7 +32,7 @@ from boundarylens.planes.plane import blend_weights
 
 _RELEASE, _SIDE = "a8b236a", 500
 _TURNS = {"release": 6, "ours": 2.5}  # seconds, so that both end at about the same time
-_DOUBTFUL, _AT_RANDOM = 3000, 500
+_DOUBTFUL = 3000
 
 
 def photographs() -> bl.Plane:
@@ -74,23 +74,21 @@ def in_turn(name: str, plane: bl.Plane, folder: Path) -> dict[str, float]:
 
 
 def search_for_errors(name: str, plane: bl.Plane, maps: dict[str, Any]) -> None:
-    """Ask where the two maps differ, where ours is least sure, and along the boundaries."""
+    """Ask where the two maps differ, where ours is least sure, and beside every boundary."""
     up, across = np.divmod(np.arange(_SIDE**2), _SIDE)
     grid = blend_weights(plane.shape[None], plane.padding, across / (_SIDE - 1), up / (_SIDE - 1))
     places, truth = cKDTree(grid), np.full(_SIDE**2, -1)
     for each in maps.values():
         truth[places.query(each["weights"])[1]] = each["scores"].argmax(1)
     model, ours = bl.load_model(name, device="cpu"), maps["ours"]["labels"]
-    edges = (ndimage.maximum_filter(ours, 3) != ndimage.minimum_filter(ours, 3)).ravel()
+    beside = {"footprint": ndimage.generate_binary_structure(2, 1)}
+    edges = ndimage.maximum_filter(ours, **beside) != ndimage.minimum_filter(ours, **beside)
     by_doubt = np.argsort(certainty(model, plane, maps["ours"]))
     searches = {
         "that either side queried": np.flatnonzero(truth >= 0),
         "more where the maps differ": np.flatnonzero(ours != maps["release"]["labels"]),
-        "more of the least sure": by_doubt[: _DOUBTFUL // 2],
-        "more of the next least sure": by_doubt[_DOUBTFUL // 2 : _DOUBTFUL],
-        "more along the boundaries": np.random.default_rng(0).choice(
-            np.flatnonzero(edges), _AT_RANDOM
-        ),
+        "more of the least sure": by_doubt[:_DOUBTFUL],
+        "more beside a boundary": np.flatnonzero(edges),
     }
     for number, (where, points) in enumerate(searches.items()):
         if number and len(points := np.unique(points[truth[points] < 0])):
