@@ -22,5 +22,6 @@ if __name__ == "__main__":
     input()
     found = bl.plane_map(model, bl.Plane(*np.load(anchors)))
     print("done", flush=True)
-    asked = {"weights": np.concatenate(weights), "scores": np.concatenate(scores)}
-    np.savez(out, labels=found.labels, engine=str(getattr(found, "engine", "")), **asked)  # type: ignore[arg-type]
+    np.savez(
+        out, labels=found.labels, weights=np.concatenate(weights), scores=np.concatenate(scores)
+    )

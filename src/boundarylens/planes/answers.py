@@ -79,5 +79,9 @@ class Answers:
         return PlaneGrid(labels.astype(np.int32), confidence, self.count, audit)
 
 
+def audit_size_for_scores(resolution: int) -> int:
+    return 20 + resolution // 5
+
+
 class GiveUp(Exception):
     """Refinement would have to keep more scores than is worth it."""

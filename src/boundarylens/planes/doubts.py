@@ -9,7 +9,7 @@ from scipy import special
 from scipy.spatial import cKDTree
 
 from boundarylens.data.arrays import Array, batches
-from boundarylens.planes.answers import Answers, Asking
+from boundarylens.planes.answers import Answers, Asking, audit_size_for_scores
 from boundarylens.planes.kriging import Kriging, stretch_across_ridges
 
 _TILE, _TILES_AT_ONCE = 8, 32
@@ -28,7 +28,7 @@ class Doubts:
     def __init__(self, answers: Answers, rounds: int) -> None:
         self._answers, self._caution = answers, 2 ** (rounds - 1)
         side = answers.resolution
-        self.audit_size = 20 + side // 5
+        self.audit_size = audit_size_for_scores(side)
         starts = np.minimum(np.arange(0, side, _TILE), side - _TILE)  # the last ones overlap
         corners = (starts[:, None] * side + starts).ravel()
         self._tiles = (
@@ -87,8 +87,8 @@ class Doubts:
         np.put_along_axis(certainty, leaders[..., None], np.inf, 2)
         rivals = certainty.argmin(axis=2, keepdims=True)
         self.labels[points] = np.take_along_axis(classes[:, 0], leaders, 1)
-        for kept, found in ((self._rivals, classes), (self._gaps, gaps), (self._errors, errors)):
-            kept[points] = np.take_along_axis(found, rivals, 2)[..., 0]
+        for grid, found in ((self._rivals, classes), (self._gaps, gaps), (self._errors, errors)):
+            grid[points] = np.take_along_axis(found, rivals, 2)[..., 0]
         rest = (kriging.weights @ self._rest(sources, scores))[..., 0] - logits.max(axis=2)
         self._confidence[points] = 1 / (np.exp(-gaps).sum(axis=2) + np.exp(np.minimum(rest, 30)))
 

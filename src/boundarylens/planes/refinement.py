@@ -10,7 +10,7 @@ import numpy as np
 from scipy import ndimage, special
 
 from boundarylens.data.arrays import Array
-from boundarylens.planes.answers import Answers, Asking, GiveUp, PlaneGrid
+from boundarylens.planes.answers import Answers, Asking, GiveUp, PlaneGrid, audit_size_for_scores
 from boundarylens.planes.doubts import Doubts
 from boundarylens.planes.lattices import around, interpolate, lattice_sizes, spread
 from boundarylens.planes.regions import region_sizes
@@ -32,7 +32,7 @@ def evaluate_grid(
 
     Each failed audit halves the starting step and doubles the safety factor, and the last
     resort is to ask for every point. For a `costly` model, a large grid's points are chosen
-    one by one, which takes seconds and about halves the queries.
+    one by one, which takes seconds and saves about two fifths of the queries.
     """
     answers, rng = Answers(resolution), np.random.default_rng(seed)
     first, safety = (13, _SMALL_GRID_SAFETY) if resolution <= _SMALL_GRID else (17, _SAFETY)
@@ -86,7 +86,7 @@ class _Logits:
 
     def __init__(self, answers: Answers, safety: float) -> None:
         self._answers, self._safety = answers, safety
-        self.audit_size = 20 + answers.resolution // 5
+        self.audit_size = audit_size_for_scores(answers.resolution)
         self._classes = self._contenders()
 
     def _contenders(self) -> Array:
