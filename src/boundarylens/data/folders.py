@@ -90,4 +90,6 @@ def read_image_folder(folder: Path, size: int | None) -> Samples | None:
         )
     files, labels = zip(*found)
     inputs = ImageInputs(files.__getitem__, [str(file) for file in files], size)
-    return Samples(inputs, labels, [path.name for path in classes])
+    samples = Samples(inputs, labels, [path.name for path in classes])
+    samples.order_is_stated = False
+    return samples

@@ -68,7 +68,8 @@ def load_data(
     """
     class_names = _list(class_names)
     data = _load(source, _Options(label, class_names, layout, image_size))
-    if class_names is None or data.train.class_names == tuple(class_names):
+    own = data.train.class_names if data.train.order_is_stated else None
+    if class_names is None or own == tuple(class_names):
         return data
     # Folders and published layouts bring their own names: matched if they can be, else replaced.
     used, index = data.train.used_names(), name_index(class_names)

@@ -79,6 +79,8 @@ class Samples:
                 "give one label for each input"
             )
         encoded, self.class_names = encode_labels(np.concatenate(given), class_names)
+        # Names that were merely sorted do not say which of a model's outputs is which.
+        self.order_is_stated = class_names is not None or self.class_names is None
         self.labels: Array = encoded[: len(self.inputs)]
         self.clean_labels: Array | None = encoded[len(self.inputs) :] if given[1:] else None
         # Subsets keep the whole set's labels, so that they map to a model's outputs alike.
@@ -208,6 +210,7 @@ class Samples:
         if self.clean_labels is not None:
             other.clean_labels = targets[np.searchsorted(self.label_set, self.clean_labels)]
         other.class_names, other.label_set = class_names, np.unique(targets)
+        other.order_is_stated = True
         return other
 
     def used_names(self) -> list[str]:
@@ -319,8 +322,11 @@ def _with_shared_names(train: Samples, test: Samples) -> tuple[Samples, Samples]
         texts = split.used_names()
         by_name = split.class_names or set(texts) <= set(names)
         targets, _ = encode_labels(np.array(texts) if by_name else split.label_set, names)
-        return split.relabeled(targets, names)
+        other = split.relabeled(targets, names)
+        other.order_is_stated = stated
+        return other
 
+    stated = any(split.order_is_stated and split.class_names == names for split in (train, test))
     return renumbered(train), renumbered(test)
 
 
