@@ -13,6 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from boundarylens.errors import BoundaryLensError, explained
 from boundarylens.locks import held
+from boundarylens.models.cuda_precision import without_tf32
 
 
 def unwrapped(module: nn.Module) -> nn.Module:
@@ -60,7 +61,9 @@ def private_copy(module: nn.Module) -> nn.Module:
 def tensor_bytes(module: nn.Module) -> Iterator[memoryview]:
     dense = (each.detach() for each in tensors(module) if each.layout == torch.strided)
     plain = (each.dequantize() if each.is_quantized else each for each in dense)
-    return (each.cpu().reshape(-1).view(torch.uint8).numpy().data for each in plain)
+    packed = (each.cpu().resolve_conj().contiguous() for each in plain)
+    # Not reshape: a tensor of one element counts as contiguous whatever its stride.
+    return (each.as_strided([each.numel()], [1]).view(torch.uint8).numpy().data for each in packed)
 
 
 def weights_stamp(module: nn.Module) -> list[int]:
@@ -125,10 +128,8 @@ def evaluating(module: nn.Module, device: torch.device) -> Iterator[None]:
             stack.callback(setattr, module, "forward", module.forward)
             module.forward = vars(module)["_original_forward"]
         stack.enter_context(own_random_state(device))
-        if device.type == "cuda":  # TF32 keeps 10 bits of each factor
-            for layers in (torch.backends.cudnn.conv, torch.backends.cuda.matmul):  # type: ignore[attr-defined]
-                stack.callback(setattr, layers, "fp32_precision", layers.fp32_precision)
-                layers.fp32_precision = "ieee"
+        if device.type == "cuda":
+            stack.enter_context(without_tf32)
         # The flags are set directly because train() may be overridden, or forbidden by an export.
         for part in (each for each in module.modules() if getattr(each, "training", False)):
             stack.callback(setattr, part, "training", True)

@@ -16,6 +16,7 @@ from boundarylens.acceleration import training_twin
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError, NotFinite, explained
 from boundarylens.files import write_bytes
+from boundarylens.models.cuda_precision import has_bfloat16
 from boundarylens.models.factories import call_factory
 from boundarylens.models.load import load_model
 from boundarylens.models.outputs import ScorePicker
@@ -77,9 +78,7 @@ class Learner:
             self._twin = training_twin(self.network, self.preprocessing(batch), wanted=accelerate)
         self.engine = "original" if self._twin is self.network else "fused"
         self._teacher = None if teacher is None else self._load_teacher(teacher, samples)
-        self._bfloat16 = (
-            recipe.mixed_precision and self.device.type == "cuda" and torch.cuda.is_bf16_supported()
-        )
+        self._bfloat16 = recipe.mixed_precision and has_bfloat16(self.device)
 
     def _load_teacher(self, source: Any, samples: Samples) -> TorchClassifier:
         teacher = load_model(source, device=str(self.device), accelerate=self._accelerate)
