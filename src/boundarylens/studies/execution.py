@@ -4,7 +4,8 @@ from concurrent.futures import Executor
 from pathlib import Path
 
 from boundarylens.progress import progress_bar
-from boundarylens.runs.launchers import Outcomes, Slurm, locally, on_executor, on_slurm
+from boundarylens.runs.launchers import Outcomes, Slurm, locally, on_executor
+from boundarylens.runs.slurm import on_slurm
 from boundarylens.studies.grid import Grid
 from boundarylens.studies.work import Work
 
