@@ -74,6 +74,17 @@ def test_the_weights_are_found_among_other_files(patterns, tmp_path):
     assert checkpoint_files(folder_of(tmp_path, *patterns)) == expected
 
 
+def test_a_score_in_the_names_is_not_taken_for_the_epoch(tmp_path):
+    for name in ("acc71_1.pt", "acc93_2.pt", "acc88_3.pt"):
+        (tmp_path / name).touch()
+    assert [(n, file.name[-4]) for n, file in checkpoint_files(tmp_path)] == [
+        (n, str(n)) for n in (1, 2, 3)
+    ]
+    (tmp_path / "acc90_7.pt").touch()
+    with refused("cannot tell the epochs"):
+        checkpoint_files(tmp_path)
+
+
 def test_two_models_for_each_epoch_are_named(tmp_path):
     with refused("ema_1.pt, model_1.pt all seem to be epoch 1"):
         checkpoint_files(folder_of(tmp_path, "model_{}.pt", "ema_{}.pt"))

@@ -87,6 +87,19 @@ def test_it_logs_and_warns_of_an_accuracy_far_from_its_own(tmp_path):
     )
 
 
+def test_a_recorder_that_lacks_the_loops_preprocessing_refuses(tmp_path):
+    def record(folder, seeds, **options):
+        with bl.Recorder(tmp_path / folder, DATA, **options) as recorder:
+            return [recorder.record(small_net(seed=s), n, accuracy=1) for n, s in enumerate(seeds)]
+
+    with pytest.warns(bl.BoundaryLensWarning), refused("never measured more.*mean=0"):
+        record("unstated", [2, 2, 2])
+    with pytest.warns(bl.BoundaryLensWarning):
+        assert all(record("stated", [2, 2, 2], mean=0))
+    with pytest.warns(bl.BoundaryLensWarning):
+        assert all(record("collapsed", [1, 2, 2, 2]))  # seed 1 made the labels
+
+
 def test_an_own_architecture_is_analysed_from_its_features_and_reloaded_with_its_code(tmp_path):
     net = own_loop(8, bl.Recorder(tmp_path / "run", DATA).record)
     analysis = bl.analyze(tmp_path / "run", effort="quick")

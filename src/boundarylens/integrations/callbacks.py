@@ -11,6 +11,7 @@ from boundarylens.data.load import load_data
 from boundarylens.extras import require
 from boundarylens.files import PathLike
 from boundarylens.models.hubs import text_encoder
+from boundarylens.recording.distributed import is_sharded
 from boundarylens.recording.recorder import Recorder
 
 _ACCURACY_KEYS = ("train_acc_epoch", "train_accuracy_epoch", "train_acc", "train_accuracy")
@@ -44,24 +45,50 @@ def lightning_callback(path: PathLike, data: Any, **options: Any) -> Any:
     base = require(package, extra="lightning", purpose="the Lightning callback").Callback
 
     class RecordingCallback(base):  # type: ignore[valid-type, misc]
+        """Records an epoch once the next starts or the training ends.
+
+        Only then has the module logged its accuracy, and early stopping decided.
+        """
+
+        recorder: Recorder | None = None
+        _finished: int | None = None
+
         def on_train_start(self, trainer: Any, module: Any) -> None:
+            if trainer.fast_dev_run:  # a trial must leave the folder free for the real run
+                return
             defaults: dict[str, Any] = {"resume": bool(trainer.ckpt_path)}
-            self.recorder = Recorder(path, data, **defaults | options)
+            self.recorder, self._finished = Recorder(path, data, **defaults | options), None
+            # First, as a callback such as weight averaging changes the weights in those hooks.
+            trainer.callbacks = [self, *(each for each in trainer.callbacks if each is not self)]
 
         def on_train_epoch_end(self, trainer: Any, module: Any) -> None:
-            if trainer.fast_dev_run:  # a trial must leave the folder free for the real run
+            self._finished = trainer.current_epoch + 1
+
+        def on_train_epoch_start(self, trainer: Any, module: Any) -> None:
+            self._record(trainer, module, last=False)
+
+        def on_train_end(self, trainer: Any, module: Any) -> None:
+            self._record(trainer, module, last=True)
+
+        def on_exception(self, trainer: Any, module: Any, exception: BaseException) -> None:
+            try:
+                if not is_sharded(module):  # the other ranks may never come
+                    self._record(trainer, module, last=True)
+            finally:
+                self.teardown(trainer, module, "fit")
+
+        def teardown(self, trainer: Any, module: Any, stage: str) -> None:
+            if self.recorder is not None:
+                self.recorder.close()
+                self.recorder = None
+
+        def _record(self, trainer: Any, module: Any, last: bool) -> None:
+            epoch, self._finished = self._finished, None
+            if self.recorder is None or epoch is None:
                 return
             logged = trainer.callback_metrics
             accuracy = next((float(logged[key]) for key in _ACCURACY_KEYS if key in logged), None)
-            epoch = trainer.current_epoch + 1
-            last = epoch == trainer.max_epochs or trainer.should_stop
             self.recorder.record(_forwarding(module), epoch, accuracy=accuracy, last=last)
-
-        def teardown(self, trainer: Any, module: Any, stage: str) -> None:
-            if hasattr(self, "recorder"):
-                self.recorder.close()
-
-        on_exception = teardown
 
         def __reduce__(self) -> Any:
             """A strategy that spawns processes pickles it, and its class is local."""
@@ -113,19 +140,31 @@ def trainer_callback(path: PathLike, data: Any, **options: Any) -> Any:
             defaults: dict[str, Any] = {"resume": state.global_step > 0}
             if hasattr(tokenizer := context.get("processing_class"), "pad_token_id"):
                 defaults["transform"] = text_encoder(tokenizer)
-            self.recorder, self._step = Recorder(path, data, **defaults | options), -1
-            self.on_epoch_end(args, state, control, **context)
+            self.recorder, self._recorded = Recorder(path, data, **defaults | options), (-1, False)
+            # A restored model is the run's end for now, whatever was recorded after it.
+            self._record(state, context["model"], last=state.global_step > 0)
+            self.recorder.resume = True  # an optimizer may change the weights for an evaluation
 
         def on_epoch_end(self, args: Any, state: Any, control: Any, **context: Any) -> None:
-            if self.recorder is not None and state.global_step != self._step:
-                self._step = state.global_step
-                model: torch.nn.Module = context["model"]
-                last = state.global_step >= state.max_steps
+            self._record(state, context["model"], last=control.should_training_stop)
+
+        def on_evaluate(self, args: Any, state: Any, control: Any, **context: Any) -> None:
+            # With these, early stopping may end it and load another model before the next hook.
+            unannounced = (args.eval_strategy, args.save_strategy) == ("epoch", "best")
+            self._record(state, context["model"], last=control.should_training_stop or unannounced)
+
+        def on_save(self, args: Any, state: Any, control: Any, **context: Any) -> None:
+            if control.should_training_stop:  # early stopping decided after this callback's turn
+                self._record(state, context["model"], last=True)
+
+        def _record(self, state: Any, model: torch.nn.Module, last: bool) -> None:
+            if self.recorder is not None and (state.global_step, last) > self._recorded:
+                self._recorded = state.global_step, last
                 self.recorder.record(model, round(state.epoch or 0, 6), last=last)
 
-        on_evaluate = on_epoch_end
-
         def on_train_end(self, args: Any, state: Any, control: Any, **context: Any) -> None:
+            if not args.load_best_model_at_end:  # or it is an earlier model by now
+                self._record(state, context["model"], last=True)
             if self.recorder is not None:
                 self.recorder.close()
                 self.recorder = None

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from boundarylens.data.labels import natural_key
 from boundarylens.errors import BoundaryLensError, listing, warn
 
@@ -69,7 +71,7 @@ def _selections(names: list[str]) -> Iterator[list[str]]:
 
 
 def _epochs(names: list[str]) -> dict[str, int]:
-    """The number after "epoch" or, failing that, the first number that differs between names."""
+    """The number after "epoch" or, failing that, the one that can only be the count."""
     for mark in (r"(?<![a-z])(?:epoch|ep)", r"(?<![a-z])(?!(?<=\d)e-)e"):  # 1e-3 is a rate
         marked = {n: re.search(rf"{mark}[-_= ]?(\d+)", n, re.IGNORECASE) for n in names}
         if any(marked.values()):
@@ -77,7 +79,11 @@ def _epochs(names: list[str]) -> dict[str, int]:
     numbers = {n: list(map(int, re.findall(r"\d+", n))) for n in names}
     length = max(map(len, numbers.values()))
     full = {name: found for name, found in numbers.items() if len(found) == length}
-    for place in range(length):
-        if len({found[place] for found in full.values()}) == len(full):
-            return {name: found[place] for name, found in full.items()}
+    places = [{name: found[place] for name, found in full.items()} for place in range(length)]
+    distinct = [each for each in places if len(set(each.values())) == len(full)]
+    # Where an accuracy or a loss orders the files otherwise, a count shows by its even steps.
+    evenly = [each for each in distinct if len(set(np.diff(sorted(each.values())))) == 1]
+    for choices in (evenly, distinct):
+        if len({tuple(sorted(each, key=each.__getitem__)) for each in choices}) == 1:
+            return choices[0]
     return {}

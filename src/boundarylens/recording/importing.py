@@ -7,6 +7,7 @@ import numpy as np
 
 from boundarylens.arguments import checked
 from boundarylens.data.load import load_data
+from boundarylens.data.samples import Samples
 from boundarylens.embedding.embedding import embed
 from boundarylens.errors import BoundaryLensError
 from boundarylens.files import PathLike
@@ -15,7 +16,7 @@ from boundarylens.models.torch_module import TorchClassifier
 from boundarylens.progress import progress_bar
 from boundarylens.recording.checkpoint_names import checkpoint_files
 from boundarylens.recording.recorder import Recorder
-from boundarylens.runs.run import Run
+from boundarylens.runs.run import Run, is_run
 
 _MODEL_OPTIONS = "mean std transform head output device dtype width class_names allow_pickle scores"
 _CHECKED_SAMPLES = 32
@@ -61,14 +62,17 @@ def import_checkpoints(
                 if recorder is None:
                     loaded.meet((data := load_data(data)).train)  # which settles its preprocessing
                     steps = loaded.preprocessing
-                    own: dict[str, Any] = {"mean": steps.mean, "std": steps.std, "resume": True}
+                    own: dict[str, Any] = {"mean": steps.mean, "std": steps.std}
                     own |= {"transform": steps.before_scaling, "class_names": loaded.class_names}
                     own |= {"head": loaded.head_name, "output": loaded.output}
                     own["scores"] = loading.get("scores")
                     recorder = Recorder(out, data, **own | options)
-                is_last = file == files[-1][1]
-                if recorder.record(loaded.module.to(loaded.device), epoch, last=is_last) is None:
-                    _check_unchanged(recorder.run, loaded, epoch, file)
+                    recorded = recorder.run.checkpoints if is_run(out) else []
+                if recorded and epoch <= recorded[-1].epoch:
+                    _check_unchanged(recorder.run, loaded, data.train, epoch, file)
+                else:
+                    is_last = file == files[-1][1]
+                    recorder.record(loaded.module.to(loaded.device), epoch, last=is_last)
                 bar.update()
     finally:
         if recorder is not None:
@@ -76,11 +80,13 @@ def import_checkpoints(
     return Run(out)
 
 
-def _check_unchanged(run: Run, model: TorchClassifier, epoch: int, file: Path) -> None:
+def _check_unchanged(
+    run: Run, model: TorchClassifier, train: Samples, epoch: int, file: Path
+) -> None:
     """By logits, since the run may not have kept the weights. Other devices round otherwise."""
-    if run.data is None or all(checkpoint.epoch != epoch for checkpoint in run.checkpoints):
+    if all(checkpoint.epoch != epoch for checkpoint in run.checkpoints):
         return
-    found = embed(model, run.data.train.subset(slice(_CHECKED_SAMPLES))).logits
+    found = embed(model, train.subset(run.indices()[:_CHECKED_SAMPLES])).logits
     stored = run.embedding(epoch).logits[: len(found)]
     if np.abs(found - stored).max() > 0.02 * np.abs(stored).max():
         raise BoundaryLensError(

@@ -1,6 +1,5 @@
 """Recording predecessors from anyone's training loop."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -20,26 +19,23 @@ from boundarylens.limits import check_count, check_seed
 from boundarylens.models.preprocessing import Channels, Preprocessing, per_channel
 from boundarylens.models.torch_module import TorchClassifier
 from boundarylens.models.weights import serialised
+from boundarylens.recording.branches import holds, leave_branch, next_number
+from boundarylens.recording.distributed import is_rank_zero, whole_model
 from boundarylens.recording.logging import Log, check_log, send
+from boundarylens.recording.reported import check_preprocessing_was_given, is_far_above
 from boundarylens.recording.retention import Retention, as_fraction
 from boundarylens.recording.stored_samples import StoredSamples
 from boundarylens.recording.tracing import Tracer
 from boundarylens.runs.checkpoint import Checkpoint
 from boundarylens.runs.run import Run, is_run
+from boundarylens.runs.traces import traces_of
 from boundarylens.runs.writer import RunWriter
 from boundarylens.version import __version__
 from boundarylens.zoo import Architecture
 
-_FAR_APART = 0.25  # between the loop's accuracy and ours; augmentation explains less
 _INPUTS_SHARE = 0.25
 _RECORD_BYTES = 400
 _HEADER_BYTES = 600  # of a features file
-
-
-def _is_rank_zero() -> bool:
-    if torch.distributed.is_available() and torch.distributed.is_initialized():
-        return torch.distributed.get_rank() == 0
-    return os.environ.get("RANK", "0") == "0"
 
 
 class Recorder:
@@ -71,7 +67,9 @@ class Recorder:
         log: Where to send each checkpoint's numbers: a TensorBoard writer, a Lightning logger, or a
             function of one dict.
         notes: Any JSON values to store with the run.
-        resume: Whether to skip the epochs that the run already has, rather than refuse them.
+        resume: Whether the training may go back to an epoch that the run has passed. An unchanged
+            model is then skipped. Another takes over from there, and the checkpoints that it
+            replaces move to a run in the folder "abandoned".
         accelerate: Whether a faster, checked copy of a torch module may answer in its place.
         trace: When to ask the model about every sample, for `suspect_labels`. It is at "every"
             record, never ("off"), or with "auto" less often as a large run goes on.
@@ -120,7 +118,7 @@ class Recorder:
         )
         self._head, self._output, self._log = head, output, check_log(log)
         with explained("cannot store the notes", 'pass a dict, such as {"note": "first try"}'):
-            self._notes, self._resume = dict(notes or {}), resume
+            self._notes, self.resume = dict(notes or {}), resume
         self._class_names = None if class_names is None else tuple(map(str, class_names))
         stored = self.run.manifest.get("retention", {}) if is_run(self.path) else {}
         self._retention = Retention(**stored).changed(budget, milestones, timeline)
@@ -132,15 +130,16 @@ class Recorder:
         self._samples = StoredSamples(dataset, counts, check_seed(seed))
         self._tracer = Tracer(self.path, dataset, self._samples, trace)
         self._writer: RunWriter | None = None
+        self._has_doubted = False
         self.check_accuracy, self._accelerate, self._scores = True, accelerate, scores
-        if _is_rank_zero():
+        if is_rank_zero():
             # Refuse now rather than after an epoch. The ranks may not be known yet, so the
             # lock is only held from the first record on.
             self._open()
             self.close()
 
     def __enter__(self) -> Self:
-        if _is_rank_zero():
+        if is_rank_zero():
             self._open()
         return self
 
@@ -185,12 +184,13 @@ class Recorder:
         """Measure the model as it is now, and keep it as a checkpoint.
 
         Args:
-            model: The torch module that is being trained.
+            model: The torch module that is being trained. Under FSDP, every rank must pass it.
             epoch: The number of finished epochs, which must grow from call to call. 0 stands for
                 the untrained network.
-            accuracy: Your loop's own training accuracy. It is stored, and you are warned if it is
-                far from the recorder's.
-            last: Whether the training ends here, so that every sample is traced once more.
+            accuracy: Your loop's own training accuracy. It is stored, and compared with the
+                recorder's, which is far lower if it lacks your loop's preprocessing.
+            last: Whether the training ends here, so that every sample is traced once more. If you
+                learn that only later, record the unchanged model and its epoch again.
 
         Returns:
             The checkpoint. It is None for a skipped epoch, and on ranks other than zero.
@@ -206,31 +206,37 @@ class Recorder:
             >>> checkpoint.epoch
             2
         """
-        if not _is_rank_zero():
-            return None
         if isinstance(epoch, torch.nn.Module):
             raise BoundaryLensError("record takes the model first, and then the epoch")
+        if not isinstance(model, torch.nn.Module):
+            raise BoundaryLensError(f"cannot record {described(model)}; pass a torch module")
+        if (whole := whole_model(model, self._head)) is None:
+            return None
         writer = self._open()
         with explained(f"cannot record epoch {epoch!r}", "pass a number"):
             epoch = int(epoch) if epoch == int(epoch) else float(epoch)
-        earlier = self.run.checkpoints if is_run(self.path) else []
-        if earlier and epoch <= earlier[-1].epoch:
-            if self._resume:
-                return None
-            raise BoundaryLensError(
-                f"{self.path} is already at epoch {earlier[-1].epoch:g}, so epoch {epoch:g} would "
-                "overwrite it; record into a new folder, or pass resume=True if this is the same "
-                "training, restored from its own checkpoint"
-            )
         reported = None if accuracy is None else as_fraction("accuracy", accuracy)
-        classifier = self._classifier(model)
+        classifier = self._classifier(*whole)
         embeddings = {name: embed(classifier, part) for name, part in self._samples.splits.items()}
-        if earlier:
+        recorded = self.run.checkpoints if is_run(self.path) else []
+        earlier = [each for each in recorded if each.epoch < epoch]
+        if recorded:
             self._check_same_outputs(embeddings["train"])
+        if earlier != recorded:
+            same = holds(self.run, epoch, embeddings["train"])
+            if not (self.resume or (last and same == recorded[-1] and same.epoch == epoch)):
+                raise BoundaryLensError(
+                    f"{self.path} is already at epoch {recorded[-1].epoch:g}, so epoch {epoch:g} "
+                    "would overwrite it; record into a new folder, or pass resume=True if this is "
+                    "the same training, restored from its own checkpoint"
+                )
+            if same is not None:
+                if last:
+                    self._end_at(writer, classifier, same, embeddings)
+                return None
         own = embeddings["train"].accuracy
         checkpoint = Checkpoint(
-            # Numbers follow the epochs from 1, so that thinning leaves round epochs.
-            number=earlier[-1].number + 1 if earlier else int(epoch == 1),
+            number=next_number(self.run, epoch) if earlier else int(epoch == 1),
             epoch=epoch,
             train_accuracy=own,
             test_accuracy=embeddings["test"].accuracy if "test" in embeddings else None,
@@ -238,16 +244,38 @@ class Recorder:
             milestone=self._retention.passes_milestone(own, earlier),
             half_precision=classifier.half_precision,
         )
+        if earlier != recorded:
+            leave_branch(writer, lambda later: later >= epoch)
         self._store(writer, classifier, [*earlier, checkpoint], embeddings, last)
-        if reported is not None and abs(reported - own) > _FAR_APART and self.check_accuracy:
-            self.check_accuracy = False
-            warn(
-                f"the loop reports {reported:.1%} training accuracy but the recorder measures "
-                f"{own:.1%}; check that it was given the loop's mean, std and transform"
-            )
+        if self.check_accuracy and is_far_above(reported, own):
+            self._doubt_preprocessing([*earlier, checkpoint])
         if self._log is not None:
             send(self._log, checkpoint, embeddings)
         return checkpoint
+
+    def _end_at(
+        self,
+        writer: RunWriter,
+        classifier: TorchClassifier,
+        checkpoint: Checkpoint,
+        embeddings: dict[str, Embedding],
+    ) -> None:
+        """Make a checkpoint that the run has already its last, and trace it."""
+        leave_branch(writer, lambda later: later > checkpoint.epoch)
+        if all(trace.number != checkpoint.number for trace in traces_of(self.path)):
+            self._store(writer, classifier, self.run.checkpoints, embeddings, True, is_new=False)
+
+    def _doubt_preprocessing(self, kept: list[Checkpoint]) -> None:
+        steps = self._preprocessing
+        if steps.mean is None and steps.std is None and steps.transform is None:
+            check_preprocessing_was_given(kept)
+        if not self._has_doubted:
+            self._has_doubted = True
+            warn(
+                f"the loop reports {kept[-1].reported_accuracy:.1%} training accuracy but the "
+                f"recorder measures {kept[-1].train_accuracy:.1%}; check that it was given the "
+                "loop's mean, std and transform"
+            )
 
     def _check_same_outputs(self, now: Embedding) -> None:
         before = self.run.embedding()
@@ -265,10 +293,8 @@ class Recorder:
                 f"gives {now}; use a new folder"
             )
 
-    def _classifier(self, model: torch.nn.Module) -> TorchClassifier:
-        if not isinstance(model, torch.nn.Module):
-            raise BoundaryLensError(f"cannot record {described(model)}; pass a torch module")
-        options: dict[str, Any] = {"head": self._head, "output": self._output, "device": None}
+    def _classifier(self, model: torch.nn.Module, head: Any) -> TorchClassifier:
+        options: dict[str, Any] = {"head": head, "output": self._output, "device": None}
         options |= {"class_names": self._class_names, "accelerate": self._accelerate}
         options["scores"] = self._scores
         return TorchClassifier(model, type(model).__name__, self._preprocessing, **options)
@@ -280,6 +306,7 @@ class Recorder:
         kept: list[Checkpoint],
         embeddings: dict[str, Embedding],
         last: bool,
+        is_new: bool = True,
     ) -> None:
         features = _feature_arrays(embeddings)
         feature_bytes, budget = (
@@ -303,12 +330,15 @@ class Recorder:
         plan = self._tracer.plan(writer, classifier, kept[-1], embeddings, trace_room, last)
         fixed = writer.fixed_size() + records + plan.total_bytes
         fits = fixed + _HEADER_BYTES + feature_bytes + len(weights) <= budget
-        if not fits and len(kept) == 1:
+        if is_new and not fits and len(kept) == 1:
             warn(
                 f"the budget has no room for weights of {len(weights) / 1e6:.3g} MB, "
                 "so only features are kept"
             )
-        writer.add(kept[-1], features, weights if fits else None, plan.new)
+        if is_new:
+            writer.add(kept[-1], features, weights if fits else None, plan.new)
+        elif plan.new is not None:
+            writer.add_trace(kept[-1], plan.new)
         for file in plan.dropped:
             file.unlink()
         for checkpoint, part in self._retention.removals(kept, writer.size, fixed):

@@ -12,6 +12,7 @@ RESUME = "resume.safetensors"
 TEXTS = "texts.json"
 CHECKPOINTS = "checkpoints"
 TRACES = "traces"
+ABANDONED = "abandoned"
 TRACED_SAMPLES = f"{TRACES}/samples.safetensors"
 TRACED_FILES = f"{TRACES}/files.json"
 FIXED_FILES = (MANIFEST, SAMPLES, TEXTS, TRACED_SAMPLES, TRACED_FILES)

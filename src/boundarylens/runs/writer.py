@@ -3,7 +3,9 @@
 A checkpoint exists once its JSON record does: that is written last and deleted first.
 """
 
-from collections.abc import Mapping
+import itertools
+import shutil
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -18,7 +20,7 @@ from boundarylens.files import PARTIAL_SUFFIX, write_bytes, write_json
 from boundarylens.runs import checkpoint as layout
 from boundarylens.runs.checkpoint import Checkpoint
 from boundarylens.runs.run import Run, is_run
-from boundarylens.runs.traces import trace_file, trace_files
+from boundarylens.runs.traces import Trace, trace_file, trace_files
 
 _LOCK = "writer.lock"
 
@@ -96,7 +98,7 @@ class RunWriter:
     ) -> None:
         try:
             if trace is not None:
-                write_bytes(trace_file(self.path, checkpoint.number), trace)
+                self.add_trace(checkpoint, trace)
             write_bytes(checkpoint.file(self.path, "features"), serialised_arrays(features))
             if weights is not None:
                 write_bytes(checkpoint.file(self.path, "weights"), weights)
@@ -105,6 +107,31 @@ class RunWriter:
             self.remove(checkpoint)
             trace_file(self.path, checkpoint.number).unlink(missing_ok=True)
             raise
+
+    def add_trace(self, checkpoint: Checkpoint, trace: bytes) -> None:
+        write_bytes(trace_file(self.path, checkpoint.number), trace)
+
+    def set_aside(self, checkpoints: Sequence[Checkpoint], traces: Sequence[Trace]) -> Path:
+        """Move them into a run of their own, which is whole before any is deleted here."""
+        folder, parts = self.path / layout.ABANDONED, ("record", "features", "weights")
+        target = next(folder / str(n) for n in itertools.count(1) if not (folder / str(n)).exists())
+        partial = folder / PARTIAL_SUFFIX
+        traced = [trace_file(self.path, each.number) for each in traces]
+        files = [self.path / name for name in layout.FIXED_FILES] + traced
+        files += [each.file(self.path, part) for each in checkpoints for part in parts]
+        shutil.rmtree(partial, ignore_errors=True)
+        try:
+            with explained(f"cannot write {target}", "check the free space"):
+                for file in filter(Path.exists, files):
+                    write_bytes(partial / file.relative_to(self.path), file.read_bytes())
+                partial.rename(target)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+        for file in traced:
+            file.unlink()
+        for checkpoint in reversed(checkpoints):
+            self.remove(checkpoint)
+        return target
 
     def size(self, checkpoint: Checkpoint, part: str) -> int:
         file = checkpoint.file(self.path, part)

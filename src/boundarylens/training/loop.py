@@ -90,7 +90,8 @@ def train(
         if finished:  # and the recorder has found that the samples are the same
             return recorder.run
         recorder.check_accuracy = False  # the preprocessing is the loop's own
-        recorder.record(learner.network, 0)
+        if not (folder / RESUME).exists():
+            recorder.record(learner.network, 0)
         if recipe.lr_search:
             rate = _search(make, filled, prepared.train, folder / LR_SEARCH)
             filled = filled.replace(lr=rate, lr_search=(), search_epochs=None)
