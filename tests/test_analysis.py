@@ -149,5 +149,11 @@ def test_a_lone_embedding_meets_the_split_that_it_was_made_from():
         (subject,) = subjects_of(bl.embed(linear_model(weight, bias), split))
         embed_subject(subject, data)
         assert subject.held_out_samples.fingerprint() == split.fingerprint()
-    with pytest.warns(bl.BoundaryLensWarning, match="both splits have the labels"):
-        embed_subject(subject, bl.Dataset(data.test, data.test))
+    alike = bl.Dataset(bl.Samples(-inputs, labels), data.test)
+    with pytest.raises(bl.BoundaryLensError, match="both splits have the labels"):
+        embed_subject(subject, alike)
+    with pytest.raises(bl.BoundaryLensError, match="other samples or other labels"):
+        embed_subject(subject, bl.Dataset(data.train))
+    (stated,) = subjects_of({"test": subject.held_out})
+    embed_subject(stated, alike)
+    assert stated.held_out_samples.fingerprint() == data.test.fingerprint()

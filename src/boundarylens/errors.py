@@ -79,6 +79,11 @@ def explained(problem: str, remedy: str) -> Iterator[None]:
         yield
     except (BoundaryLensError, MemoryError):
         raise
+    except SystemExit as stop:  # its status, which may be 0, must not become ours
+        raise BoundaryLensError(
+            f"{problem} (it called sys.exit({stop.code!r})); keep a script's own work under "
+            'if __name__ == "__main__", and let a model raise an exception instead'
+        ) from stop
     except Exception as error:
         raise BoundaryLensError(f"{problem} ({summary(error)}); {remedy}") from error
 

@@ -8,11 +8,13 @@ import os
 import re
 import uuid
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from boundarylens.errors import BoundaryLensError, explained, listing
+from boundarylens.inputs import refuse_input
+from boundarylens.interrupts import uninterrupted
 
 PathLike = str | os.PathLike[str]
 PARTIAL_SUFFIX = ".partial"
@@ -20,18 +22,26 @@ PARTIAL_SUFFIX = ".partial"
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
-    """Give a path beside `path` to write to, and rename it over `path` on success."""
+    """Give a path beside `path` to write to, and rename it over `path` on success.
+
+    A failure or Ctrl-C leaves nothing behind, not even the folders that were made for it.
+    """
     target = Path(path).expanduser()
     partial = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
+        refuse_input(target, in_folders=False)  # a run's writer does replace the run's own files
+        made = [folder for folder in target.parents if not folder.exists()]
         try:
+            target.parent.mkdir(parents=True, exist_ok=True)
             yield partial
             with partial.open("rb+") as written:
                 os.fsync(written.fileno())
             partial.replace(target)
         finally:
-            partial.unlink(missing_ok=True)
+            with uninterrupted(), suppress(OSError):  # a folder that holds a file stays
+                partial.unlink(missing_ok=True)
+                for folder in made:
+                    folder.rmdir()
     except OSError as error:
         raise BoundaryLensError(
             f"cannot write {target} ({error.strerror or error}); "
@@ -40,8 +50,12 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
 
 def write_bytes(path: PathLike, content: bytes) -> None:
-    with replacing(path) as partial:
+    with uninterrupted(), replacing(path) as partial:
         partial.write_bytes(content)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    write_bytes(path, text.encode(errors="backslashreplace"))  # a file's name may not be Unicode
 
 
 def json_ready(value: Any) -> Any:
@@ -55,7 +69,7 @@ def json_ready(value: Any) -> Any:
 
 
 def write_json(path: PathLike, value: Any) -> None:
-    write_bytes(path, (json.dumps(json_ready(value), indent=1, ensure_ascii=False) + "\n").encode())
+    write_text(path, json.dumps(json_ready(value), indent=1, ensure_ascii=False) + "\n")
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -65,7 +79,7 @@ def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    write_bytes(path, csv_text(header, rows).encode())
+    write_text(path, csv_text(header, rows))
 
 
 def _inert(cell: object) -> object:
@@ -76,10 +90,14 @@ def _inert(cell: object) -> object:
 
 
 def check_suffix(path: PathLike, allowed: Collection[str]) -> str:
-    """Return the lower-case suffix of an output path, which must be one of `allowed`."""
+    """Return the lower-case suffix of an output path, which must be one of `allowed`.
+
+    Every path that a user names for a result comes through here, so it also refuses an input.
+    """
     suffix = Path(path).suffix.lower()
     if suffix not in allowed:
         raise BoundaryLensError(f"cannot write {path}: end its name with one of {listing(allowed)}")
+    refuse_input(Path(path).expanduser(), in_folders=True)
     return suffix
 
 

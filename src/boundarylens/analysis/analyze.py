@@ -14,7 +14,8 @@ from boundarylens.arguments import checked
 from boundarylens.data.classes import ClassRef, class_index
 from boundarylens.data.load import load_data
 from boundarylens.errors import BoundaryLensError
-from boundarylens.files import PathLike, check_suffix, write_bytes, write_json
+from boundarylens.files import PathLike, check_suffix, write_json, write_text
+from boundarylens.inputs import note_inputs
 from boundarylens.limits import check_count, check_seed
 from boundarylens.report.content import Content
 from boundarylens.report.markup import framed
@@ -81,7 +82,7 @@ class Analysis:
             return
         if points_per_class is not None:
             check_count("points_per_class", points_per_class, 10, 1_000_000)
-        write_bytes(path, report_html(self._content, points_per_class).encode())
+        write_text(path, report_html(self._content, points_per_class))
 
     def __repr__(self) -> str:
         return "\n".join(self.findings)
@@ -142,7 +143,12 @@ def analyze(
         >>> bl.analyze({"net": outputs}, effort="quick").findings[0].partition(":")[0]
         'net is right on 98.0 % of 300 samples'
     """
-    return analysis_of(source, data, effort, seed, pairs, Budget(budget))
+    clock = Budget(budget)
+    with clock.surviving_ctrl_c():
+        analysis = analysis_of(source, data, effort, seed, pairs, clock)
+    if clock.interrupted:
+        raise Interrupted(analysis)
+    return analysis
 
 
 def analysis_of(
@@ -157,6 +163,7 @@ def analysis_of(
     if any(isinstance(pair, str | int) or len(pair) != 2 for pair in pairs):
         raise BoundaryLensError("pairs must be a list of pairs, such as [('cat', 'dog')]")
     subjects = subjects_of(source)
+    note_inputs(data)
     dataset = None if data is None else load_data(data)
     for subject in subjects:  # so that a mistake is reported before the long work
         if subject.classifier and dataset:
@@ -164,7 +171,4 @@ def analysis_of(
             for reference in (each for pair in pairs for each in pair):
                 class_index(reference, names)
     with budget.job.running():
-        analysis = Analysis(report_content(subjects, dataset, spent, pairs, seed, budget))
-    if budget.interrupted:
-        raise Interrupted(analysis)
-    return analysis
+        return Analysis(report_content(subjects, dataset, spent, pairs, seed, budget))

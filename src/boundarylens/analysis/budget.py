@@ -3,12 +3,13 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from numbers import Real
 from typing import TypeVar
 
 from boundarylens.errors import BoundaryLensError
+from boundarylens.interrupts import intercepted
 from boundarylens.progress import Job, OutOfTime
 
 T = TypeVar("T")
@@ -57,6 +58,7 @@ class Budget:
                 f"the budget must be a number of seconds above zero, not {seconds!r}"
             )
         self.seconds, self.interrupted = seconds, False
+        self.has_report = self._is_stoppable = False
         self.job, self._start = Job(self._remaining), time.monotonic()
         self._end = math.inf if seconds is None else self._start + seconds - _WRITING
         self._left_out: dict[str, None] = {}
@@ -105,16 +107,33 @@ class Budget:
         self.leave_out(title)
         return None
 
+    def surviving_ctrl_c(self) -> AbstractContextManager[None]:
+        """Once `has_report` is set, a first Ctrl-C cuts short only what is `stoppable`."""
+
+        def absorbs() -> bool:
+            if not self.has_report or self.interrupted:
+                return False
+            self.interrupted = True
+            return not self._is_stoppable
+
+        return intercepted(absorbs)
+
     @contextmanager
     def stoppable(self) -> Iterator[None]:
         """Ctrl-C or the job's deadline ends the block, and no more than that."""
+        outer = self._is_stoppable
         try:
+            self._is_stoppable = True
             yield
         except KeyboardInterrupt:
             self.interrupted = True
         except OutOfTime:
             pass
+        except Exception:
+            if not self.interrupted:  # some libraries turn Ctrl-C into an error of their own
+                raise
         finally:
+            self._is_stoppable = outer
             self.job.deadline = math.inf
 
     def leave_out(self, title: str) -> None:

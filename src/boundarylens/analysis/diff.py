@@ -10,14 +10,18 @@ import pandas as pd
 
 from boundarylens.arguments import checked
 from boundarylens.classifier import Classifier
+from boundarylens.classifier.outputs import COARSE_ROUNDING
+from boundarylens.data.arrays import Array
+from boundarylens.data.classes import ClassRef, class_index
 from boundarylens.data.load import load_data
 from boundarylens.data.samples import Samples
 from boundarylens.data.unlabelled import unlabelled
 from boundarylens.diagnosis import diff_findings as say
 from boundarylens.diagnosis.answers import ask_all
-from boundarylens.diagnosis.changes import Changes
+from boundarylens.diagnosis.changes import Changes, answers_at
+from boundarylens.diagnosis.copies import independent_rows
 from boundarylens.diagnosis.diff_planes import are_heavy
-from boundarylens.diagnosis.gate import Check, check_limit, failed_checks
+from boundarylens.diagnosis.gate import Check, check_limit, doubts, failed_checks, verdict_of
 from boundarylens.diagnosis.retraining import Retraining, against_seeds
 from boundarylens.diagnosis.shifts import Shift, shifts
 from boundarylens.errors import BoundaryLensError, listing
@@ -29,15 +33,23 @@ from boundarylens.files import (
     write_csv,
     write_json,
 )
+from boundarylens.inputs import note_inputs
 from boundarylens.models.load import load_model
 from boundarylens.planes.columns import for_blending
 from boundarylens.planes.comparison import compare
 from boundarylens.results.display import Displayed
 from boundarylens.results.intervals import Interval, proportion_interval
+from boundarylens.results.paired import spanning
 from boundarylens.results.scores import Protocol, Score
 from boundarylens.results.wording import distinct_names
 
 FORMATS = (".html", ".md", ".csv", ".json")
+_CAUSES = {
+    "drop": "there is a real drop",
+    "at chance": "a model is no better than chance",
+    "too few samples": "the samples are too few",
+}
+_RECHECKED = 64  # samples
 
 
 @dataclass(frozen=True)
@@ -47,7 +59,7 @@ class Gate(Displayed):
     It is true if it passed, and `print` gives its reasons.
 
     Attributes:
-        verdict: One of "passed", "drop" and "too few samples".
+        verdict: One of "passed", "drop", "at chance" and "too few samples".
         reasons: The verdict and its evidence, as sentences.
         checks: The limits that were not met, real drops first.
         max_drop: The limit on the drop in accuracy.
@@ -71,8 +83,8 @@ class Gate(Displayed):
 
     @property
     def passed(self) -> bool:
-        """Whether every limit was met."""
-        return not self.checks
+        """Whether both models work, and every limit was met."""
+        return self.verdict == "passed"
 
     def __bool__(self) -> bool:
         return self.passed
@@ -116,6 +128,9 @@ class Diff(Changes):
     baseline: Retraining | None = None
     models: Sequence[Classifier] = field(default=())
 
+    def _independent_rows(self) -> Array | None:
+        return None if self.samples is None else independent_rows(self.samples)
+
     def _score(self, measure: str, values: Any, interval: Interval) -> Score:
         data = self.samples.fingerprint() if self.samples else ""
         protocol = Protocol(measure, data, samples=np.arange(len(self)), centre="mean")
@@ -135,22 +150,41 @@ class Diff(Changes):
     def negative_flip_rate(self) -> Score:
         """The share of all the samples that regressed (Yan et al., 2021)."""
         flips = np.isin(np.arange(len(self)), self.regressed).astype(int)
-        return self._score(
-            "negative flip rate", flips, proportion_interval(len(self.regressed), len(self))
-        )
+        own = self._originals or self
+        ends = (proportion_interval(len(each.regressed), len(each)) for each in (self, own))
+        return self._score("negative flip rate", flips, spanning(*ends))  # type: ignore[arg-type]
 
     @cached_property
     def shifts(self) -> list[Shift]:
         """For the pairs between which most samples moved: a one-way shift, or jitter."""
         return shifts(self)
 
+    def _can_ask_again(self) -> bool:
+        """Whether the models are at hand, and still answer as they did."""
+        if not (self.models and self.samples):
+            return False
+        rows = np.unique(np.linspace(0, len(self) - 1, _RECHECKED).astype(int))
+        names = self.old.name, self.new.name
+        again = ask_all(self.models, names, self.samples.subset(rows), self.has_labels)
+        for before, now in zip((self.old, self.new), again):
+            if before.logits is None or now.logits is None:
+                is_same = np.array_equal(before.predictions[rows], now.predictions)
+            else:
+                own, theirs = before.logits[rows], now.logits[:, : before.logits.shape[1]]
+                own, theirs = (np.nan_to_num(each) for each in (own[:, : theirs.shape[1]], theirs))
+                is_same = np.abs(own - theirs).mean() <= COARSE_ROUNDING * np.abs(own).mean()
+            if not is_same:
+                return False
+        return True
+
     @cached_property
     def region_agreement(self) -> Score | None:
         """The share of a plane through three samples on which the models agree, as in `compare`.
 
-        It queries the models when it is first read, and is None where there are no planes.
+        It queries the models when it is first read. It is None where there are no planes, or if a
+        model has been trained further since the diff.
         """
-        if not (self.models and self.samples):
+        if not (self.samples and self._can_ask_again()):
             return None
         precision = 0.03 if are_heavy(self.models) else 0.01
         groups = {each.name: [model] for each, model in zip((self.old, self.new), self.models)}
@@ -164,22 +198,32 @@ class Diff(Changes):
     def findings(self) -> list[str]:
         """The main changes, as sentences."""
         seeds = [say.against_retraining(self, self.baseline)] if self.baseline else []
-        return [say.headline(self), *say.details(self, self.shifts), *seeds]
+        guesses = [d.text for d in doubts(self) if not d.lacks_samples] if self.has_labels else []
+        return [say.headline(self), *guesses, *say.details(self, self.shifts), *seeds]
 
     def __repr__(self) -> str:
         return "\n".join(self.findings)
 
     @checked
-    def gate(self, max_drop: float | None = None, max_class_drop: float | None = None) -> Gate:
+    def gate(
+        self,
+        max_drop: float | None = None,
+        max_class_drop: float | None = None,
+        *,
+        classes: Sequence[ClassRef] | None = None,
+    ) -> Gate:
         """Decide whether the new model may replace the old one.
 
-        The gate passes only if the 95 % intervals rule out a drop larger than each limit. It can
-        therefore also fail because there are too few samples to tell.
+        The gate passes only if both models beat chance, and the 95 % intervals rule out a drop
+        larger than each limit. It can therefore also fail because there are too few samples to
+        tell.
 
         Args:
             max_drop: The largest acceptable drop in accuracy, as a share. 0.01 is one percentage
                 point.
             max_class_drop: The largest acceptable drop in the recall of any one class, as a share.
+            classes: The classes that `max_class_drop` applies to, as names or indices. By default
+                it applies to all, and a class without samples fails it.
 
         Returns:
             A `Gate`, which is true if it passed.
@@ -192,29 +236,30 @@ class Diff(Changes):
             >>> found.gate(max_drop=0.01).verdict, found.gate(max_drop=0.2).verdict
             ('drop', 'passed')
         """
-        limits = {"accuracy": max_drop, "the recall of any class": max_class_drop}
         check_limit("max_drop", max_drop)
         check_limit("max_class_drop", max_class_drop)
         if max_drop is None and max_class_drop is None:
             raise BoundaryLensError("a gate needs a limit; pass max_drop, max_class_drop or both")
-        checks = failed_checks(self, max_drop, max_class_drop)
+        if classes is not None and (max_class_drop is None or not len(classes)):
+            raise BoundaryLensError(
+                "--classes (classes=) names the classes that --max-class-drop applies to; "
+                "give both, with at least one class"
+            )
+        chosen = None if classes is None else [class_index(c, self.class_names) for c in classes]
+        which = listing(self.class_names[c] for c in chosen) if chosen else "any class"
+        limits = {"accuracy": max_drop, f"the recall of {which}": max_class_drop}
+        checks, unproven = failed_checks(self, max_drop, max_class_drop, chosen), doubts(self)
         ruled_out = " or ".join(
             f"{100 * v:g} point{'s' * (v != 0.01)} in {k}"
             for k, v in limits.items()
             if v is not None
         )
         reasons = [f"The gate passes: the samples rule out a drop of more than {ruled_out}."]
-        if checks:
-            why = (
-                "there is a real drop" if checks[0].verdict == "drop" else "the samples are too few"
-            )
-            reasons = [f"The gate fails, because {why}.", *say.verdicts(self, checks, self.shifts)]
-        absent = [name for name, count in zip(self.class_names, self.recall.count) if not count]
-        if absent and max_class_drop is not None:
-            reasons.append(f"Classes without samples were not checked: {listing(absent)}.")
-        return Gate(
-            checks[0].verdict if checks else "passed", reasons, checks, max_drop, max_class_drop
-        )
+        verdict = verdict_of(checks, unproven)
+        if verdict != "passed":
+            reasons = [f"The gate fails, because {_CAUSES[verdict]}.", *(d.text for d in unproven)]
+            reasons += [*say.verdicts(self, checks, self.shifts), *say.copies(self)]
+        return Gate(verdict, reasons, checks, max_drop, max_class_drop)
 
     def to_frame(self) -> pd.DataFrame:
         """Return a row for each class, with its recall and precision and the change in each."""
@@ -324,6 +369,7 @@ def diff(old: Any, new: Any, samples: Any, *, baseline: Any = None) -> Diff:
         >>> len(found.regressed), found.accuracy_change.value
         (20, -0.1)
     """
+    note_inputs(old, new, samples, baseline)
     bare = unlabelled(samples)
     return diff_of(old, new, bare or load_data(samples).held_out, bare is None, baseline)
 
@@ -337,5 +383,9 @@ def diff_of(old: Any, new: Any, samples: Samples, labelled: bool, baseline: Any)
     if names[0] == names[1]:
         names[:2] = f"the old {names[0]}", f"the new {names[0]}"
     first, second, *others = ask_all(models, distinct_names(names), samples, labelled)
-    retraining = against_seeds(Changes(first, second), others) if others else None
+    retraining = None
+    if others:
+        rows = independent_rows(samples)
+        own, rival, *others = (answers_at(each, rows) for each in (first, second, *others))
+        retraining = against_seeds(Changes(own, rival), others)
     return Diff(first, second, samples, retraining, models[:2])

@@ -11,6 +11,7 @@ import pandas as pd
 
 from boundarylens.analysis.diff import Diff, Gate
 from boundarylens.analysis.subjects import Subject, same_labels
+from boundarylens.characters import printable
 from boundarylens.diagnosis import diff_findings as say
 from boundarylens.diagnosis.answers import Answers, in_one_numbering
 from boundarylens.diagnosis.diff_planes import planes_through_changes
@@ -20,6 +21,7 @@ from boundarylens.report import markup
 from boundarylens.report.content import ModelContent, Section
 from boundarylens.report.exports import Record
 from boundarylens.report.finding import Finding
+from boundarylens.report.privacy import shown_files, without_input_folders
 from boundarylens.results.wording import between, percent, points
 
 _CARDS, _ROWS_IN_MARKDOWN, _MOVES = 24, 10, 12
@@ -79,7 +81,7 @@ def _moves(diff: Diff) -> Table:
 
 
 def _planes(diff: Diff) -> Sequence[Any]:
-    if not (len(diff.changed) and diff.models and diff.samples):
+    if not (len(diff.changed) and diff.samples and diff._can_ask_again()):
         return []
     return planes_through_changes(diff.models, diff.samples, diff, diff.shifts)
 
@@ -107,9 +109,15 @@ def _figures(diff: Diff, planes: Sequence[Any]) -> Iterator[markup.Html]:
         )
 
 
+def _shown_samples(diff: Diff) -> pd.DataFrame:
+    """The changed samples, with their files named from the data's folder down."""
+    files = None if diff.samples is None else shown_files(diff.samples.files)
+    return Diff.sample_table(diff).assign(file=None if files is None else files[diff.changed])
+
+
 def _galleries(diff: Diff, shared: Record | None) -> Iterator[markup.Html]:
     """In a report, the export has the `shared` cells and the columns of every export there."""
-    table = diff.sample_table()
+    table = diff.sample_table() if shared is not None else _shown_samples(diff)
     link = markup.csv_link("changes.csv", list(table), table.to_numpy(object).tolist())
     if shared is not None:
         renamed = table.rename(columns={"new": "prediction", "old": "old_prediction"})
@@ -173,7 +181,8 @@ def _sentences(diff: Diff, gate: Gate | None) -> list[str]:
 
 def as_markdown(diff: Diff, gate: Gate | None) -> str:
     def text(value: str) -> str:
-        return re.sub(r"([\\`*_\[\]<>|&#~@$!])", r"\\\1", " ".join(value.split()))
+        value = without_input_folders(value)
+        return re.sub(r"([\\`*_\[\]<>|&#~@$!])", r"\\\1", printable(" ".join(value.split())))
 
     def table(header: list[str], rows: list[list[str]]) -> list[str]:
         lines = [header, ["---"] * len(header), *rows[:_ROWS_IN_MARKDOWN]]
@@ -249,8 +258,11 @@ class _InReport(Diff):
 
     first: Subject = field(kw_only=True)
 
+    def _can_ask_again(self) -> bool:
+        return bool(self.models)  # a report asks at once
+
     def sample_table(self) -> pd.DataFrame:
-        table = super().sample_table().assign(index=self.first.held_out.indices[self.changed])
+        table = _shown_samples(self).assign(index=self.first.held_out.indices[self.changed])
         if self.first.measured is self.first.viewed:
             found = list(map(self.first.sources(self.first.held_out_split).of, table["index"]))
             table = table.assign(row=[row for row, _ in found], file=[file for _, file in found])

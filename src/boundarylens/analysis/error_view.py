@@ -11,6 +11,7 @@ from boundarylens.errors import BoundaryLensError
 from boundarylens.measures.boundary_distance import STEPS
 from boundarylens.report import markup
 from boundarylens.report.content import InputContent, ModelContent, Section
+from boundarylens.report.privacy import shown_files
 from boundarylens.results.intervals import median_interval
 
 PEERS = 10
@@ -74,8 +75,12 @@ def sections(
         title = "The distance to the nearest boundary, by class"
         return markup.scoped([(scope, markup.table(header, rows, title))] if rows else [])
 
+    files = shown_files(samples.files)
     numbers = {
-        "explanations": [each.to_dict() for each in explanations.values()],
+        "explanations": [
+            each.to_dict() | {"file": None if files is None else files[each.evidence.index]}
+            for each in explanations.values()
+        ],
         "boundary_distance_by_class": by_class,
     }
     if not (explanations or by_class):

@@ -1,6 +1,7 @@
 """`suspect_labels`, and its section of a report."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,12 @@ from boundarylens.diagnosis.pooling import Pool, epoch_weights, judge, memorisin
 from boundarylens.diagnosis.suspects import CLEAN_ESTIMATE, COLUMNS, Ranking
 from boundarylens.errors import BoundaryLensError, unknown, warn
 from boundarylens.files import PathLike, check_suffix, write_bytes, write_csv, write_json
+from boundarylens.inputs import note_inputs
 from boundarylens.limits import check_count
 from boundarylens.report import markup
 from boundarylens.report.content import ModelContent, Section
 from boundarylens.report.finding import Finding, Level
+from boundarylens.report.privacy import shown_files
 from boundarylens.report.suspects import suspects_html, suspects_sheet
 from boundarylens.results.wording import percent
 
@@ -109,7 +112,9 @@ class SuspectLabels(Ranking):
 
     def _page(self, count: int) -> str:
         findings = [self.finding, *(f"Note: {each}." for each in self.warnings)]
-        return markup.page("Labels to check", self.name, findings, suspects_sheet(self, count))
+        return markup.page(
+            "Labels to check", self.name, findings, suspects_sheet(_shown(self), count)
+        )
 
     def __repr__(self) -> str:
         return self.finding
@@ -151,6 +156,7 @@ def suspect_labels(
     """
     if split not in ("train", "test"):
         raise unknown("split", split, ("train", "test"))
+    note_inputs(data)
     dataset = None if data is None else load_data(data)
     if shifts and split == "test":
         raise BoundaryLensError("shifts apply to training labels only; leave the option out")
@@ -162,6 +168,10 @@ def suspect_labels(
     for message in found.warnings:
         warn(message)
     return found
+
+
+def _shown(ranking: SuspectLabels) -> SuspectLabels:
+    return replace(ranking, files=shown_files(ranking.files))
 
 
 def _ranked(histories: Sequence[LabelHistory], split: str) -> SuspectLabels:
@@ -270,7 +280,7 @@ def sections(subjects: Sequence[Subject], models: Sequence[ModelContent]) -> lis
         if not has_scores(subject):
             subject.notes.append("Suspect labels need scores, but the model gives labels only.")
             continue
-        found[number] = [ranking_of(subject, split) for split in subject.viewed]
+        found[number] = [_shown(ranking_of(subject, split)) for split in subject.viewed]
         subject.notes += [f"Suspect labels: {text}." for text in found[number][0].warnings]
     if not found:
         return []

@@ -8,6 +8,7 @@ import numpy as np
 
 from boundarylens.analysis.subjects import Subject
 from boundarylens.environment import COMMAND
+from boundarylens.report.privacy import shown_command, shown_value
 from boundarylens.version import __version__
 
 _LIBRARIES = ("numpy", "scipy", "torch", "onnxruntime", "sklearn", "timm", "transformers")
@@ -19,7 +20,8 @@ def provenance(subjects: Sequence[Subject], options: Mapping[str, object]) -> di
     names = ", ".join(each.name for each in subjects)
     keywords = ", ".join(f"{key}={value!r}" for key, value in options.items())
     return {
-        "command": COMMAND.get() or f"boundarylens.analyze({keywords}) in Python, on {names}",
+        "command": shown_command(COMMAND.get())
+        or f"boundarylens.analyze({keywords}) in Python, on {names}",
         "data": _data(subjects[0]),
         "boundarylens": __version__,
         **{key: str(value) for key, value in options.items()},
@@ -48,14 +50,16 @@ def model_facts(subject: Subject) -> dict[str, str]:
     if subject.run is None:
         return facts
     run, checkpoint = subject.run
-    facts |= {"run": str(run.path), "checkpoint": checkpoint.label}
+    facts |= {"run": run.name, "checkpoint": checkpoint.label}
     recipe = run.notes.get("recipe")
     if not isinstance(recipe, dict):
-        given = ", ".join(f"{key} = {value}" for key, value in run.notes.items())
+        given = ", ".join(f"{key} = {shown_value(value)}" for key, value in run.notes.items())
         return facts | {"notes": given or "none; Recorder(notes=...) can keep the training seed"}
     seeds = (
         f"{recipe.get('seed') if recipe.get(key) is None else recipe[key]} for the {what}"
         for key, what in _RECIPE_SEEDS.items()
     )
-    set_keys = (f"{k} = {v}" for k, v in recipe.items() if v and k not in _RECIPE_SEEDS)
+    set_keys = (
+        f"{k} = {shown_value(v)}" for k, v in recipe.items() if v and k not in _RECIPE_SEEDS
+    )
     return facts | {"training seeds": ", ".join(seeds), "recipe": ", ".join(set_keys)}

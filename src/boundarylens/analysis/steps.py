@@ -17,6 +17,7 @@ from boundarylens.analysis.subjects import Subject, embed_subject
 from boundarylens.data.classes import ClassRef
 from boundarylens.data.samples import Dataset
 from boundarylens.report.content import Content, InputContent, ModelContent, Section
+from boundarylens.report.privacy import without_folders
 
 
 def report_content(
@@ -58,7 +59,7 @@ def report_content(
     ]
     given = {} if budget.seconds is None else {"budget": budget.seconds}
     origin = provenance(subjects, {"effort": effort.name, **given, "seed": seed})
-    notes = [*budget.notes(), *notes, *general]
+    notes = [without_folders(each) for each in (*budget.notes(), *notes, *general)]
     return Content(models, inputs, found, observations(models, inputs), notes, origin, sections)
 
 
@@ -70,9 +71,11 @@ def _embedded(
     samples = len(data.train) + len(data.test or ()) if data else 0
     budget.expect_pass(asked * samples, asked * usual_queries(effort), effort.seconds)
     embed_subject(subjects[0], data)
+    budget.has_report = True
     for number, subject in enumerate(subjects[1:], 1):
         with budget.stoppable():
-            embed_subject(subject, data)
+            if not budget.interrupted:
+                embed_subject(subject, data)
         if budget.interrupted:
             for each in subjects[number:]:
                 budget.leave_out(f"the model {each.name}")

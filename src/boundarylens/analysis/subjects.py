@@ -13,7 +13,8 @@ from boundarylens.data.arrays import Array
 from boundarylens.data.load import read_npz
 from boundarylens.data.samples import Dataset, Samples
 from boundarylens.embedding.embedding import Embedding, embed
-from boundarylens.errors import BoundaryLensError, explained, listing, warn
+from boundarylens.errors import BoundaryLensError, explained, listing
+from boundarylens.inputs import note_inputs
 from boundarylens.models.load import load_model
 from boundarylens.report.exports import Sources
 from boundarylens.results.wording import distinct_names
@@ -35,6 +36,7 @@ class Subject:
     measured: dict[str, Embedding] = field(default_factory=dict)
     viewed: dict[str, Embedding] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    stated_split: str | None = None  # of a lone embedding that came as "train" or "test"
 
     @property
     def held_out_split(self) -> str:
@@ -65,18 +67,28 @@ class Subject:
         return self.run
 
     def own_data(self, data: Dataset | None) -> Dataset | None:
-        """A lone embedding does not say which split it was made from, but its labels do."""
-        if self.classifier or self.run or len(self.measured) > 1 or not (data and data.test):
+        """The samples that stored outputs were made from, which their labels show."""
+        if self.classifier or self.run or data is None:
             return data
-        is_train, is_test = (
-            same_labels(self.held_out.labels, s.labels) for s in (data.train, data.test)
-        )
-        if is_train and is_test:
-            warn(
-                f"both splits have the labels of {self.name}, which is taken for the training "
-                "split; if it is of the test split, pass that alone"
+        given = {name: each for name, each in vars(data).items() if each is not None}
+        if len(self.measured) > 1:
+            if all(same_labels(self.measured[k].labels, s.labels) for k, s in given.items()):
+                return data
+            given = {}
+        fitting = [k for k, s in given.items() if same_labels(self.held_out.labels, s.labels)]
+        if not fitting:
+            raise BoundaryLensError(
+                f"{self.name} has other samples or other labels than the data; "
+                "pass the data that it was made from, or none"
             )
-        return Dataset(data.test) if is_test and not is_train else data
+        if fitting[1:] and self.stated_split is None:
+            raise BoundaryLensError(
+                f"both splits have the labels of {self.name}, so it could be of either; pass only "
+                'its own split as the data, or say which it is, as in {"test": embedding} or by '
+                "naming a file's arrays logits_test and y_test"
+            )
+        split = self.stated_split if self.stated_split in fitting else fitting[0]
+        return data if split == "train" else Dataset(given[split])
 
     def samples(self, split: str) -> Samples | None:
         """The inputs behind `viewed`."""
@@ -111,6 +123,9 @@ def subjects_of(source: Any) -> list[Subject]:
             f"a report takes 1 to {MOST_SUBJECTS} models, not {len(sources)}; use compare for more"
         )
     subjects = [_subject(each) for each in sources]
+    for run in (each.run[0] for each in subjects if each.run):
+        recipe = run.notes.get("recipe")
+        note_inputs(run, recipe.get("data") if isinstance(recipe, dict) else None)
     for subject, name in zip(subjects, names or distinct_names(each.name for each in subjects)):
         subject.name = name
     return subjects
@@ -140,13 +155,17 @@ def names_outputs(source: Any) -> bool:
 
 def _subject(source: Any) -> Subject:
     name = "embedding"
+    note_inputs(source)
     if names_outputs(source):
         name, source = Path(source).name, read_embeddings(Path(source))
     if isinstance(source, Embedding) or _is_splits(source):
         given = [source] if isinstance(source, Embedding) else [source[k] for k in sorted(source)]
         splits = dict(zip(("train", "test"), reversed(given)))
+        if len(splits) > 1:
+            _check_one_model(name, splits["train"], splits["test"])
+        stated = None if isinstance(source, Embedding) or given[1:] else next(iter(source))
         note = "Planes and the scores between samples need the model itself, not only its outputs."
-        return Subject(name, measured=splits, viewed=splits, notes=[note])
+        return Subject(name, measured=splits, viewed=splits, notes=[note], stated_split=stated)
     if not names_run(source):
         model = load_model(source)
         return Subject(model.name, model, model.origin)
@@ -159,7 +178,25 @@ def _subject(source: Any) -> Subject:
     return Subject(model.name, model, model.origin)
 
 
-def read_embeddings(path: Path) -> dict[str, Embedding]:
+def _check_one_model(name: str, train: Embedding, test: Embedding) -> None:
+    def outputs(each: Embedding) -> str:
+        width = "no" if each.features is None else each.features.shape[1]
+        # A model that gives labels may name a further class in one split.
+        return f"{width} features" + f" and {each.logits.shape[1]} logits" * each.has_scores
+
+    if outputs(train) != outputs(test):
+        raise BoundaryLensError(
+            f"{name} has {outputs(train)} for a training sample, but {outputs(test)} for a test "
+            "sample; take both splits' outputs from the same layers of one model"
+        )
+    if train.has_scores and train.class_names != test.class_names:
+        raise BoundaryLensError(
+            f"{name} has the classes {listing(train.class_names)} in training, but "
+            f"{listing(test.class_names)} in the test split; give both the same class_names"
+        )
+
+
+def read_embeddings(path: Path) -> Embedding | dict[str, Embedding]:
     """From features_train, logits_train, y_train and their _test twins, or features, logits, y."""
     if (path := path.expanduser()).is_dir():  # mapped, so that they may be larger than memory
         with explained(f"cannot read {path}", "save each array with numpy.save, without objects"):
@@ -173,10 +210,14 @@ def read_embeddings(path: Path) -> dict[str, Embedding]:
             f"{path} holds {listing(arrays)}; as a model's outputs it needs features, logits "
             "and y, or those three with _train and with _test"
         )
-    return {
-        split: Embedding(arrays.get(f"features{s}"), arrays[f"logits{s}"], arrays[f"y{s}"], names)
-        for split, s in zip(("train", "test"), suffixes)
+    found = {
+        s[1:]: Embedding(arrays.get(f"features{s}"), arrays[f"logits{s}"], arrays[f"y{s}"], names)
+        for s in suffixes[:2]
     }
+    if "" not in found:
+        return found
+    bare = found.pop("")  # beside one named split, it is the other
+    return {"train": bare, "test": bare} | found if found else bare
 
 
 def embed_subject(subject: Subject, data: Dataset | None) -> None:

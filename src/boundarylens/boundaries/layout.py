@@ -1,12 +1,14 @@
 """Samples laid out in a plane by t-SNE, so that those which a model treats alike are neighbours."""
 
 import os
+from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse, special
 
 from boundarylens.data.arrays import Array
 from boundarylens.environment import usable_cores
+from boundarylens.interrupts import uninterrupted
 
 _COMPONENTS = 64
 _ANSWER_WEIGHT = 2.0  # beside features whose root mean square length is one
@@ -135,9 +137,16 @@ def _embedded(
         random_state=seed % 2**32,
     )
     if following is not None:
-        return _turned_onto(np.array(moving.optimize(_FOLLOWING_STEPS)), following)
-    points = np.array(moving.optimize(_EARLY_STEPS, exaggeration=12).optimize(_STEPS))
+        return _turned_onto(np.array(_optimized(moving, _FOLLOWING_STEPS)), following)
+    points = np.array(_optimized(_optimized(moving, _EARLY_STEPS, exaggeration=12), _STEPS))
     return points if np.isfinite(points).all() else start
+
+
+def _optimized(moving: Any, steps: int, **options: float) -> Any:
+    """Ctrl-C waits for the end of a step: openTSNE crashes if it is raised inside its quadtree."""
+    with uninterrupted() as is_waiting:
+        stop = {"callbacks": lambda *_: is_waiting(), "callbacks_every_iters": 25}
+        return moving.optimize(steps, **stop, **options)
 
 
 def _turned_onto(points: Array, target: Array) -> Array:

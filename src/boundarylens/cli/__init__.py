@@ -14,11 +14,12 @@ from collections.abc import Sequence
 from contextvars import copy_context
 from typing import Annotated, Any
 
-from cyclopts import App, CycloptsError, Parameter
-
+from boundarylens.characters import printable
 from boundarylens.cli.heap import retain_heap
+from boundarylens.cli.paths import protect_inputs
 from boundarylens.environment import ACCELERATE_VARIABLE, COMMAND, environment
 from boundarylens.errors import BoundaryLensError, BoundaryLensWarning
+from boundarylens.interrupts import intercepted
 from boundarylens.version import __version__
 
 DEBUG_VARIABLE = "BOUNDARYLENS_DEBUG"
@@ -39,7 +40,9 @@ _VERBS = {
 }
 
 
-def _app() -> App:
+def _app() -> Any:
+    from cyclopts import App, Parameter  # here, where Ctrl-C is already handled
+
     app = App(
         name="boundarylens",
         help="Show and measure a classifier's decision boundaries.",
@@ -47,6 +50,7 @@ def _app() -> App:
         default_parameter=Parameter(negative=()),
         help_format="plaintext",
         result_action="return_value",
+        suppress_keyboard_interrupt=False,
     )
     for position, (verb, summary) in enumerate(_VERBS.items()):
         module = "importing" if verb == "import" else verb
@@ -59,17 +63,27 @@ def _app() -> App:
             bool, Parameter(help="Run each model itself, never a faster copy.")
         ] = False,
     ) -> Any:
-        context = copy_context()
         words = ["boundarylens", *["--no-accelerate"] * no_accelerate, *tokens]
-        context.run(COMMAND.set, shlex.join(words))
+        COMMAND.set(shlex.join(words))
+        verb, given, _ = app.parse_args(tokens, exit_on_error=False, print_error=False)
+        protect_inputs(given.arguments)
         with environment({ACCELERATE_VARIABLE: "0"} if no_accelerate else {}):
-            return context.run(app, tokens, exit_on_error=False, print_error=False)
+            return verb(*given.args, **given.kwargs)
 
     return app
 
 
+def _run(arguments: Sequence[str] | None) -> int:
+    from cyclopts import CycloptsError
+
+    try:
+        return _app().meta(arguments, exit_on_error=False, print_error=False) or 0
+    except CycloptsError as error:
+        raise BoundaryLensError(f"{error} See --help.") from None
+
+
 def _one_line(prefix: str, message: object) -> None:
-    print(f"{prefix}: {' '.join(str(message).split())}", file=sys.stderr)
+    print(printable(f"{prefix}: {' '.join(str(message).split())}"), file=sys.stderr)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -77,6 +91,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a class name that the terminal cannot show
         sys.stdout.reconfigure(errors="backslashreplace")
     retain_heap()
+    is_interrupted = False
+
+    def note_ctrl_c() -> bool:
+        nonlocal is_interrupted
+        is_interrupted = True
+        return False
+
     with warnings.catch_warnings():
         if os.environ.get(DEBUG_VARIABLE):
             logging.basicConfig(level=logging.INFO)
@@ -85,18 +106,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
         warnings.simplefilter("default", BoundaryLensWarning)
         warnings.showwarning = lambda message, *_, **__: _one_line("warning", message)
         try:
-            status: Any = _app().meta(arguments, exit_on_error=False, print_error=False)
-        except CycloptsError as error:
-            _one_line("error", f"{error} See --help.")
-            return 2
+            with intercepted(note_ctrl_c):
+                return copy_context().run(_run, arguments)
         except (BoundaryLensError, OSError, MemoryError) as error:
             if os.environ.get(DEBUG_VARIABLE):
                 raise
             _one_line("error", error)
-            return 2
+            return 130 if is_interrupted else 2
         except KeyboardInterrupt:
             return 130
-        except Exception:  # a fault of ours must not pass for a failed gate
+        except SystemExit as stop:  # no verb exits, and another's status 0 must not pass a gate
+            _one_line("error", f"a model's code called sys.exit({stop.code!r}); take that out")
+            return 2
+        except BaseException:  # a fault of ours must not pass for a failed gate
+            if is_interrupted:  # libraries turn Ctrl-C into other errors, as while they load
+                return 130
             traceback.print_exc()
             return 3
-    return status or 0

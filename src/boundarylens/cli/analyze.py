@@ -14,6 +14,7 @@ from boundarylens.cli.flags import (
     Out,
     class_reference,
     print_json,
+    print_lines,
 )
 
 
@@ -51,7 +52,7 @@ def run(
 
     clock = Budget(budget)  # the imports and the loading count too
 
-    from boundarylens.analysis.analyze import FORMATS, Interrupted, analysis_of
+    from boundarylens.analysis.analyze import FORMATS, analysis_of
     from boundarylens.analysis.subjects import class_names_of
     from boundarylens.files import check_destination
 
@@ -59,14 +60,13 @@ def run(
     sources, dataset = [model.source(text) for text in models], data.load()
     names = class_names_of(sources[0], dataset) if classes else ()
     pairs: Any = [[class_reference(text, names) for text in pair] for pair in classes or ()]
-    try:
+    with clock.surviving_ctrl_c():
         analysis = analysis_of(sources, dataset, effort, seed, pairs, clock)
-    except Interrupted as stop:
-        print("Writing the report so far; press Ctrl-C again to do without it.", file=sys.stderr)
-        analysis = stop.analysis
-    analysis.save(out)
+        if clock.interrupted:
+            print("Writing the report so far; press Ctrl-C again to do without.", file=sys.stderr)
+        analysis.save(out)
     if json:
         print_json(analysis.to_dict())
     else:
-        print(*analysis.findings, *(f"Note: {n}" for n in analysis.notes), f"Wrote {out}", sep="\n")
+        print_lines(*analysis.findings, *(f"Note: {n}" for n in analysis.notes), f"Wrote {out}")
     return 130 if clock.interrupted else 0

@@ -6,7 +6,16 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from boundarylens.cli.flags import DataFlags, Json, ModelFlags, Models, print_json
+from boundarylens.characters import printable
+from boundarylens.cli.flags import (
+    DataFlags,
+    Json,
+    Limit,
+    ModelFlags,
+    Models,
+    print_json,
+    print_lines,
+)
 from boundarylens.errors import BoundaryLensError
 
 
@@ -16,7 +25,7 @@ def run(
     *,
     out: Annotated[Path | None, Parameter(name=["--out", "-o"])] = None,
     precision: float = 0.005,
-    fail_under: float | None = None,
+    fail_under: Limit = None,
     group: bool = False,
     kind: str = "any",
     split: Literal["train", "test"] | None = None,
@@ -37,7 +46,8 @@ def run(
     precision
         The half-width of the 95 % intervals at which to stop. Few samples keep them wider.
     fail_under
-        Exit with status 1 if any interval's lower end is below this. To gate a release, use diff.
+        Exit with status 1 if any interval's lower end is below this, or a model is at chance. To
+        gate a release, use diff.
     group
         Treat models of one name, as in RUN,name=vgg, as a group of runs.
     kind
@@ -48,6 +58,8 @@ def run(
         Decides the triplets and the points.
     """
     import boundarylens as bl
+    from boundarylens.diagnosis.chance import doubts_about
+    from boundarylens.diagnosis.copies import independent_rows
     from boundarylens.files import check_destination
 
     suffix = out and check_destination(out, (".json", ".png", ".pdf", ".svg"))
@@ -60,21 +72,25 @@ def run(
     for each in loaded:
         groups.setdefault(each.name, []).append(each)
     samples = data.split(split, loaded)
+    failures = []
+    if fail_under is not None:
+        samples = samples.subset(independent_rows(samples))
+        failures = [each.text for each in doubts_about(loaded, samples)]
     result = bl.compare(
         groups if group else loaded, samples, precision=precision, kind=kind, seed=seed
     )
     if out:
         result.save(out) if suffix == ".json" else bl.plot.save(bl.plot.comparison(result), out)
     lowest = float(result.low.min())
-    passed = None if fail_under is None else lowest >= fail_under
+    if fail_under is not None and not lowest >= fail_under:
+        failures.append(f"agreement may be as low as {lowest:.4f}, under {fail_under}")
+    passed = None if fail_under is None else not failures
     if json:
         record = result.to_dict()
         del record["cells"], record["protocol"]["triplets"]  # -o keeps them
         print_json(record | {"fail_under": fail_under, "passed": passed})
     else:
-        print(result)
-    if passed is False:
-        print(
-            f"failed: agreement may be as low as {lowest:.4f}, under {fail_under}", file=sys.stderr
-        )
+        print_lines(result)
+    for failure in failures:
+        print(printable(f"failed: {failure}"), file=sys.stderr)
     return int(passed is False)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from boundarylens.cli.flags import Json, Out, print_json
+from boundarylens.cli.flags import Json, Out, print_json, print_lines
 
 _WRONG_LABELS = 0.1
 
@@ -48,5 +48,5 @@ def run(*, out: Out = Path("demo"), device: str = "auto", json: Json = False) ->
         print_json(analysis.to_dict())
         return
     if share := recipe.label_noise:
-        print(f"The demo made {100 * share:g} % of the training labels wrong on purpose.")
-    print(*analysis.findings, f"Wrote {out / 'report.html'}", sep="\n")
+        print_lines(f"The demo made {100 * share:g} % of the training labels wrong on purpose.")
+    print_lines(*analysis.findings, f"Wrote {out / 'report.html'}")

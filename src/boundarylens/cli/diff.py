@@ -6,7 +6,16 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from boundarylens.cli.flags import MANY, DataFlags, Json, ModelFlags, print_json
+from boundarylens.cli.flags import (
+    MANY,
+    DataFlags,
+    Json,
+    Limit,
+    ModelFlags,
+    class_reference,
+    print_json,
+    print_lines,
+)
 from boundarylens.errors import BoundaryLensError
 
 
@@ -16,8 +25,9 @@ def run(
     /,
     *,
     out: Annotated[list[Path] | None, Parameter(name=["--out", "-o"])] = None,
-    max_drop: float | None = None,
-    max_class_drop: float | None = None,
+    max_drop: Limit = None,
+    max_class_drop: Limit = None,
+    classes: Annotated[list[str] | None, MANY] = None,
     baseline: Annotated[list[str] | None, MANY] = None,
     split: Literal["train", "test"] | None = None,
     json: Json = False,
@@ -36,10 +46,12 @@ def run(
         .html for people, .md for a pull request, .csv of the changed samples, or .json. It can
         be repeated.
     max_drop
-        Exit with status 1 unless the samples rule out a larger drop in accuracy. It is a share,
-        so 0.01 is one point.
+        Exit with status 1 unless the samples rule out a larger drop in accuracy, and both models
+        beat chance. It is a share, so 0.01 is one point.
     max_class_drop
         The same for the recall of every class.
+    classes
+        The classes that --max-class-drop applies to, if the samples do not have them all.
     baseline
         Other seeds of the old model, which show how much retraining alone changes.
     split
@@ -54,7 +66,7 @@ def run(
         check_destination(path, FORMATS)
     check_limit("--max-drop", max_drop)
     check_limit("--max-class-drop", max_class_drop)
-    is_gate = max_drop is not None or max_class_drop is not None
+    is_gate = any(each is not None for each in (max_drop, max_class_drop, classes))
     loaded = [model.load(text) for text in (old, new, *(baseline or ()))]
     bare = None if data.data is None else unlabelled(data.data, **asdict(data))
     if bare and is_gate:
@@ -62,7 +74,8 @@ def run(
             f"a gate needs labels, and {data.data} has none; name a label column with --label"
         )
     found = diff_of(loaded[0], loaded[1], bare or data.split(split, loaded), not bare, loaded[2:])
-    gate = found.gate(max_drop, max_class_drop) if is_gate else None
+    chosen = classes and [class_reference(text, found.class_names) for text in classes]
+    gate = found.gate(max_drop, max_class_drop, classes=chosen) if is_gate else None
     for path in out or ():
         found.save(path, gate=gate)
     if json:
@@ -70,5 +83,5 @@ def run(
     else:
         reasons = [] if gate is None else gate.reasons
         sentences = [each for each in found.findings if each not in " ".join(reasons)]
-        print(*sentences, *reasons, *(f"Wrote {path}" for path in out or ()), sep="\n")
+        print_lines(*sentences, *reasons, *(f"Wrote {path}" for path in out or ()))
     return int(gate is not None and not gate.passed)

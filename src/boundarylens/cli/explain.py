@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from boundarylens.cli.flags import DataFlags, Json, ModelFlags, print_json
+from boundarylens.cli.flags import DataFlags, Json, ModelFlags, print_json, print_lines
 
 
 def run(
@@ -44,4 +44,4 @@ def run(
     if json:
         print_json(found.to_dict())
     else:
-        print(found, *([f"Wrote {out}"] if out else []), sep="\n")
+        print_lines(found, *([f"Wrote {out}"] if out else []))

@@ -1,13 +1,25 @@
 """The flags that several verbs share."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from cyclopts import Parameter
+from cyclopts import Parameter, Token
 
+from boundarylens.characters import printable
 from boundarylens.errors import BoundaryLensError, unknown
 
+
+def _number(_: type, tokens: Sequence[Token]) -> float:
+    """The parser would read "null" or "None", as from an unset CI variable, as no limit at all."""
+    try:
+        return float(tokens[0].value)
+    except ValueError:
+        raise ValueError(f"a limit is a number, not {tokens[0].value!r}.") from None
+
+
+Limit = Annotated[float | None, Parameter(converter=_number)]
 MANY = Parameter(consume_multiple=True)
 Out = Annotated[Path, Parameter(name=["--out", "-o"])]
 Json = Annotated[bool, Parameter(help="Print the result as JSON.")]
@@ -108,6 +120,11 @@ def class_reference(text: str, names: tuple[str, ...]) -> int:
     return class_index(int(text) if is_index else text, names)
 
 
+def print_lines(*lines: object) -> None:
+    """Names come from the user's data, and must not steer the terminal."""
+    print(printable("\n".join(map(str, lines))))
+
+
 def print_json(value: Any) -> None:
     import json
 
@@ -122,9 +139,9 @@ def print_table(header: list[str], rows: list[list[str]]) -> None:
 
     table = Table(box=None, pad_edge=False)
     for name in header:
-        table.add_column(name, overflow="fold")
+        table.add_column(printable(name), overflow="fold")
     for row in rows:
-        table.add_row(*row)
+        table.add_row(*map(printable, row))
     console = Console(markup=False, highlight=False, emoji=False)
     console.width = console.width if console.is_terminal else 160
     console.print(table)

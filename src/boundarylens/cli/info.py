@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from boundarylens.cli.flags import Json, percent, print_json, print_table
+from boundarylens.cli.flags import Json, percent, print_json, print_lines, print_table
 from boundarylens.errors import BoundaryLensError
 
 
@@ -38,7 +38,7 @@ def show_run(opened: Any, json: bool, *, last_only: bool = False) -> None:
         return
     architecture = (opened.manifest["architecture"] or {"name": "your own architecture"})["name"]
     samples = " and ".join(f"{len(opened.indices(split)):,} {split}" for split in opened.splits)
-    print(
+    print_lines(
         f"{opened.path}: {architecture}, {len(kept)} checkpoints of {samples} samples, "
         f"{size / 1e6:,.1f} MB"
     )
@@ -53,7 +53,7 @@ def show_run(opened: Any, json: bool, *, last_only: bool = False) -> None:
     ]
     print_table(["epoch", "train (clean)", "train (loop)", "test", "weights", "milestone"], rows)
     if (best := best_of(kept)) and best != kept[-1]:
-        print(
+        print_lines(
             f"@best is epoch {best.epoch:g}, with {percent(best.test_accuracy)}. That figure is "
             "optimistic, because the same test samples chose it."
         )
@@ -68,12 +68,14 @@ def _show_training(opened: Any) -> None:
     if (search := opened.path / LR_SEARCH).exists():
         trials = {each["lr"]: percent(each["held_out_accuracy"]) for each in read_json(search)}
         listed = ", ".join(f"{rate:g} ({found or 'NaN'})" for rate, found in trials.items())
-        print(f"The lr is the one with the best held-out accuracy of {listed}.")
+        print_lines(f"The lr is the one with the best held-out accuracy of {listed}.")
     recipe = opened.notes.get("recipe")
     reached = max((each.epoch for each in opened.checkpoints), default=0)
     if isinstance(recipe, dict) and "record_every" in recipe and reached < recipe["epochs"]:
         command = shlex.join(["boundarylens", "train", "-o", str(opened.path)])
-        print(f"At epoch {reached:g} of {recipe['epochs']}. If it was stopped, run: {command}")
+        print_lines(
+            f"At epoch {reached:g} of {recipe['epochs']}. If it was stopped, run: {command}"
+        )
 
 
 def show_study(record: dict[str, Any], json: bool) -> None:
@@ -81,15 +83,15 @@ def show_study(record: dict[str, Any], json: bool) -> None:
         print_json(record)
         return
     done = sum(each["status"] == "done" for each in record["runs"])
-    print(
+    print_lines(
         f"{record['title']}, at {record['scale']} scale: {done} of {len(record['runs'])} runs done"
     )
     for each in record["runs"]:
         if each["reason"]:
-            print(f"{each['key']} failed: {each['reason']}")
+            print_lines(f"{each['key']} failed: {each['reason']}")
     if record["claims"]:
         keys = ["claim", "published", "ours", "verdict"]
         print_table(keys, [[claim[key] for key in keys] for claim in record["claims"]])
     for claim in record["claims"]:
         if claim.get("needs"):
-            print(f'"{claim["claim"]}" is {claim["verdict"]}. {claim["needs"]}')
+            print_lines(f'"{claim["claim"]}" is {claim["verdict"]}. {claim["needs"]}')

@@ -5,7 +5,15 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from boundarylens.cli.flags import DataFlags, Json, ModelFlags, Models, print_json, print_table
+from boundarylens.cli.flags import (
+    DataFlags,
+    Json,
+    ModelFlags,
+    Models,
+    print_json,
+    print_lines,
+    print_table,
+)
 
 _PRINTED = 10
 
@@ -52,10 +60,10 @@ def run(
     if json:
         print_json(found.to_dict(top))
         return
-    print(found.finding)
+    print_lines(found.finding)
     source = "row" if found.files is None else "file"
     header = [source, "label", "suggested", "score"]
     listed = found.to_dict(top if top and not out else min(top or _PRINTED, _PRINTED))["suspects"]
     print_table(header, [[str(each[key]) for key in header] for each in listed])
     if out:
-        print(f"Wrote {out}")
+        print_lines(f"Wrote {out}")

@@ -12,6 +12,7 @@ from boundarylens.cli.flags import (
     Out,
     class_reference,
     print_json,
+    print_lines,
 )
 
 View = Literal[
@@ -105,9 +106,7 @@ def run(
     if json:
         print_json(numbers | {"out": str(out)})
     else:
-        print(
-            *(f"{key}: {_shown(value)}" for key, value in numbers.items()), f"Wrote {out}", sep="\n"
-        )
+        print_lines(*(f"{key}: {_shown(value)}" for key, value in numbers.items()), f"Wrote {out}")
 
 
 def _shown(value: Any) -> str:

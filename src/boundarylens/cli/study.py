@@ -8,6 +8,7 @@ from cyclopts import Parameter
 from boundarylens.cli.flags import Json, print_json, print_table
 from boundarylens.cli.info import show_study
 from boundarylens.errors import BoundaryLensError
+from boundarylens.inputs import refuse_input
 
 _CLUSTER = Parameter(group="SLURM")
 
@@ -91,6 +92,8 @@ def run(
         raise BoundaryLensError("the SLURM flags need --executor slurm; add it, or drop them")
     if out is None and not dry_run:
         raise BoundaryLensError("a study needs a folder for its results; pass -o DIR")
+    if out and not dry_run:
+        refuse_input(out.expanduser() / "results.csv", in_folders=False)  # before the training
     record = run_study(
         study,
         out or Path(),

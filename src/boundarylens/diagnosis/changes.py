@@ -1,6 +1,6 @@
 """Which predictions differ between two models, and what that does to each class."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,18 +10,29 @@ from scipy import optimize
 from boundarylens.data.arrays import Array
 from boundarylens.diagnosis.answers import Answers
 from boundarylens.errors import BoundaryLensError
-from boundarylens.results.paired import paired_interval, precision_interval
+from boundarylens.results.intervals import Z
+from boundarylens.results.paired import paired_interval, precision_interval, spanning
 
 _MOST_REORDERED = 2000  # classes
 
 
+def answers_at(answers: Answers, rows: Array) -> Answers:
+    """Some samples' predictions and labels."""
+    labels = None if answers.labels is None else answers.labels[rows]
+    return replace(answers, predictions=answers.predictions[rows], logits=None, labels=labels)
+
+
 @dataclass(frozen=True)
 class Tally:
-    """For all the samples, or in arrays for each class: how many were fixed and regressed."""
+    """For all the samples, or in arrays for each class: how many were fixed and regressed.
+
+    Where some samples are copies, `originals` is the tally without them.
+    """
 
     fixed: Array
     regressed: Array
     count: Array
+    originals: "Tally | None" = None
 
     @property
     def change(self) -> Array:
@@ -29,7 +40,16 @@ class Tally:
 
     @property
     def interval(self) -> tuple[Array, Array]:
-        return paired_interval(self.fixed, self.regressed, self.count)
+        return self.interval_at(Z)
+
+    def interval_at(self, z: float, growth: Array | float = 1) -> tuple[Array, Array]:
+        """For `growth` times as many samples.
+
+        A repeat may be a copy, which is no evidence, or a common input, which matters more than a
+        rare one. The interval spans both readings.
+        """
+        own = paired_interval(growth * self.fixed, growth * self.regressed, growth * self.count, z)
+        return spanning(own, self.originals.interval_at(z, growth)) if self.originals else own
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +79,18 @@ class Changes:
             )
         return self.old.labels
 
+    def _independent_rows(self) -> Array | None:
+        """The samples that are not mere copies, where the inputs are at hand to tell."""
+        return None
+
+    @cached_property
+    def _originals(self) -> "Changes | None":
+        """These changes without the copies, if there are any."""
+        rows = self._independent_rows()
+        if rows is None or len(rows) == len(self):
+            return None
+        return Changes(answers_at(self.old, rows), answers_at(self.new, rows))
+
     @cached_property
     def changed(self) -> Array:
         """The samples whose predicted class differs."""
@@ -85,11 +117,22 @@ class Changes:
     @cached_property
     def recall(self) -> Tally:
         groups = self.fixed, self.regressed, slice(None)
-        return Tally(*(self._by_class(self.labels[rows]) for rows in groups))
+        fixed, regressed, count = (self._by_class(self.labels[rows]) for rows in groups)
+        return Tally(fixed, regressed, count, self._originals.recall if self._originals else None)
 
     @cached_property
     def accuracy(self) -> Tally:
-        return Tally(*map(np.array, (len(self.fixed), len(self.regressed), len(self))))
+        fixed, regressed, count = map(np.array, (len(self.fixed), len(self.regressed), len(self)))
+        return Tally(fixed, regressed, count, self._originals.accuracy if self._originals else None)
+
+    def _precision_interval(self) -> tuple[Array, Array]:
+        old, new, recall = self.old.predictions, self.new.predictions, self.recall
+        before, after, kept = map(self._by_class, (old, new, old[old == new]))
+        kept_hits = self._by_class(old[(old == new) & (old == self.labels)])
+        cells = [kept_hits, recall.regressed, recall.fixed, kept - kept_hits]
+        cells += [before - kept - recall.regressed, after - kept - recall.fixed]
+        own = precision_interval(*cells)
+        return spanning(own, self._originals._precision_interval()) if self._originals else own
 
     def class_table(self) -> pd.DataFrame:
         """Return a row for each class, with its recall and precision and the change in each."""
@@ -100,14 +143,10 @@ class Changes:
             return pd.DataFrame(columns)
         recall, labels = self.recall, self.labels
         hits = [self._by_class(labels[each == labels]) for each in (old, new)]
-        kept = self._by_class(old[old == new])
-        kept_hits = hits[0] - recall.regressed
-        cells = [kept_hits, recall.regressed, recall.fixed, kept - kept_hits]
-        cells += [before - kept - recall.regressed, after - kept - recall.fixed]
         columns |= {"samples": recall.count, "regressed": recall.regressed, "fixed": recall.fixed}
         for name, totals, interval in (
             ("recall", [recall.count] * 2, recall.interval),
-            ("precision", [before, after], precision_interval(*cells)),
+            ("precision", [before, after], self._precision_interval()),
         ):
             first, second = (hit / np.where(n > 0, n, np.nan) for hit, n in zip(hits, totals))
             low, high = (np.where(np.isnan(second - first), np.nan, end) for end in interval)

@@ -9,7 +9,7 @@ from boundarylens.diagnosis.gate import Check
 from boundarylens.diagnosis.retraining import Retraining
 from boundarylens.diagnosis.shifts import Shift
 from boundarylens.errors import listing
-from boundarylens.results.paired import corrected_z, paired_interval
+from boundarylens.results.paired import corrected_z
 from boundarylens.results.wording import percent, points
 
 _NAMED = 3
@@ -42,7 +42,7 @@ def losing_classes(changes: Changes) -> list[int]:
     """Those whose recall fell by more than chance explains among so many, the worst first."""
     recall = changes.recall
     strict = corrected_z(int(np.count_nonzero(recall.count)))
-    high = paired_interval(recall.fixed, recall.regressed, recall.count, strict)[1]
+    high = recall.interval_at(strict)[1]
     return sorted(np.flatnonzero(high < 0).tolist(), key=lambda index: recall.change[index])
 
 
@@ -70,6 +70,16 @@ def details(changes: Changes, shifts: Sequence[Shift]) -> Iterator[str]:
         yield "No class is missed more often than before, beyond what chance would explain."
     one_way = [shift for shift in shifts if shift.kind == "shift"]
     yield from (reason(changes, shift) for shift in one_way[:2] or shifts[:1])
+    yield from copies(changes)
+
+
+def copies(changes: Changes) -> Iterator[str]:
+    if changes.has_labels and (originals := changes._originals):
+        yield (
+            f"{len(changes) - len(originals):,} of the {len(changes):,} samples repeat others more "
+            "often than their variety explains. Copies are no evidence, so the intervals are as "
+            f"wide as for the other {len(originals):,}."
+        )
 
 
 def reason(changes: Changes, shift: Shift) -> str:
@@ -108,6 +118,13 @@ def against_retraining(changes: Changes, found: Retraining) -> str:
 
 def verdicts(changes: Changes, failed: Sequence[Check], shifts: Sequence[Shift]) -> Iterator[str]:
     """A sentence for each of the first failed checks."""
+    absent = [changes.class_names[c.class_index or 0] for c in failed if np.isnan(c.change)]
+    failed = [check for check in failed if not np.isnan(check.change)]
+    if absent:
+        yield (
+            f"There is no sample of {listing(absent)}, so no drop in its recall is ruled out. Add "
+            "samples, or name the classes to check with --classes (classes=)."
+        )
     for check in failed[:_NAMED]:
         index = check.class_index
         what = "Accuracy" if index is None else f"The recall of {changes.class_names[index]}"

@@ -1,15 +1,17 @@
 """Whether a new model may replace an old one: only if the samples rule out too large a drop."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from boundarylens.data.arrays import Array
+from boundarylens.diagnosis.chance import Doubt, doubt
 from boundarylens.diagnosis.changes import Changes, Tally
 from boundarylens.errors import BoundaryLensError
 from boundarylens.results.intervals import Z
-from boundarylens.results.paired import corrected_z, paired_interval
+from boundarylens.results.paired import corrected_z
 
 _POWER = 0.84  # the normal quantile at which four tries in five would settle it
 _GROWTH = np.geomspace(1.1, 1000, 60)[:, None]
@@ -21,6 +23,7 @@ class Check:
 
     `samples_needed` is about how many samples in all would settle a check that has too few, if the
     models differ on them as they do here. It is None if a thousand times as many would not.
+    For a class without samples, `change` is NaN.
     """
 
     class_index: int | None
@@ -40,36 +43,62 @@ def check_limit(name: str, limit: float | None) -> None:
 
 
 def failed_checks(
-    changes: Changes, max_drop: float | None, max_class_drop: float | None
+    changes: Changes,
+    max_drop: float | None,
+    max_class_drop: float | None,
+    classes: Sequence[int] | None = None,
 ) -> list[Check]:
-    """Real drops first, and the largest first. Classes without samples are not checked."""
-    failed = [] if max_drop is None else _failed(changes.accuracy, max_drop)
-    failed += [] if max_class_drop is None else _failed(changes.recall, max_class_drop)
-    return sorted(failed, key=lambda check: (check.verdict != "drop", check.change))
+    """Real drops first, and the largest first. Only `classes` are held to `max_class_drop`."""
+    failed = [] if max_drop is None else _failed(changes.accuracy, max_drop, [0])
+    if max_class_drop is not None:
+        chosen = _old_classes(changes) if classes is None else classes
+        failed += _failed(changes.recall, max_class_drop, chosen)
+    return sorted(failed, key=lambda each: (each.verdict != "drop", np.nan_to_num(each.change)))
 
 
-def _failed(tally: Tally, limit: float) -> list[Check]:
+def doubts(changes: Changes) -> list[Doubt]:
+    """Why the samples do not show that both models work. Two broken ones may differ in nothing."""
+    own = changes._originals or changes
+    found = (doubt(each.name, each.predictions, own.labels) for each in (own.old, own.new))
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def verdict_of(failed: Sequence[Check], unproven: Sequence[Doubt]) -> str:
+    if any(check.verdict == "drop" for check in failed):
+        return "drop"
+    if any(not each.lacks_samples for each in unproven):
+        return "at chance"
+    return "too few samples" if failed or unproven else "passed"
+
+
+def _old_classes(changes: Changes) -> list[int]:
+    """All but those that the old model lacks, whose recall cannot drop."""
+    logits = changes.old.logits
+    every = range(len(changes.class_names))
+    return [index for index in every if logits is None or not np.isnan(logits[0, index])]
+
+
+def _failed(tally: Tally, limit: float, chosen: Sequence[int]) -> list[Check]:
     """A pass takes every interval, so it needs no correction for their number. Blame does."""
-    counts = np.array([tally.fixed, tally.regressed, tally.count], dtype=np.float64).reshape(3, -1)
     change, low, high = (np.atleast_1d(each) for each in (tally.change, *tally.interval))
-    strict, past = corrected_z(int(np.count_nonzero(counts[2]))), change < -limit
-    is_real = past & (paired_interval(counts[0], counts[1], counts[2], strict)[1] < 0)
-    failed = np.flatnonzero((counts[2] > 0) & (low < -limit))
-    if not len(failed):
+    failed = [index for index in dict.fromkeys(chosen) if not low[index] >= -limit]
+    if not failed:
         return []
-    up, down, count = counts[:, None, failed] * _GROWTH
+    strict, past = corrected_z(int(np.count_nonzero(tally.count))), change < -limit
+    is_real = past & (tally.interval_at(strict)[1] < 0)
     settled = np.where(
-        past[failed],
-        paired_interval(up, down, count, strict + _POWER)[1] < 0,
-        paired_interval(up, down, count, Z + _POWER)[0] >= -limit,
+        past,
+        tally.interval_at(strict + _POWER, _GROWTH)[1] < 0,
+        tally.interval_at(Z + _POWER, _GROWTH)[0] >= -limit,
     )
+    total = (tally.originals or tally).count.sum()
 
     def check(index: int, settles: Array) -> Check:
         found = float(change[index]), float(low[index]), float(high[index])
         which = index if tally.count.ndim else None
         if is_real[index]:
             return Check(which, limit, *found, "drop", None)
-        needed = int(float(f"{_GROWTH[settles.argmax(), 0] * counts[2].sum():.2g}"))
+        needed = int(float(f"{_GROWTH[settles.argmax(), 0] * total:.2g}"))
         return Check(which, limit, *found, "too few samples", needed if settles.any() else None)
 
-    return [check(index, settles) for index, settles in zip(failed.tolist(), settled.T)]
+    return [check(index, settled[:, index]) for index in failed]

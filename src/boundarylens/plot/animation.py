@@ -51,6 +51,7 @@ def animate(frames: Evolution | Sequence[BoundaryMap], path: PathLike, *, fps: f
             durations = [1000 / fps] * (len(results) - 1) + [1000 * _LAST_FRAME_SECONDS]
             method = Image.Quantize.MAXCOVERAGE  # the default shifts rare colours, as the legend's
             first, *rest = (image.quantize(128, method) for image in images)
+            first.info["comment"] = "boundarylens"  # so that it is known for an earlier output
             first.save(
                 partial, "GIF", save_all=True, append_images=rest, duration=durations, loop=0
             )

@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.text import Annotation
 
+from boundarylens.characters import printable
 from boundarylens.plot.colors import class_color
 from boundarylens.results.maps import BoundaryMap
 
@@ -68,7 +69,7 @@ def axes_or_new(ax: Axes | None, width: float = 5.6, height: float = 4.2, **opti
 
 def plain(text: str, limit: int = 28) -> str:
     """A user's text, cut to a length that fits, and safe from being read as mathematics."""
-    text = " ".join(text.split())
+    text = printable(" ".join(text.split()))
     names = text.split(" / ")  # a pair's or a triple's title keeps some of each name
     if len(text) > limit and 1 < len(names) <= 3 and 8 * len(names) <= limit <= _LONGEST_NAME:
         return " / ".join(plain(name, (limit + 3) // len(names) - 3) for name in names)

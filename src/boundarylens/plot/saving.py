@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 
 from boundarylens.arguments import checked
+from boundarylens.characters import printable
 from boundarylens.files import PathLike, check_suffix, write_bytes
 from boundarylens.plot import canvas
 
@@ -37,9 +38,15 @@ def save(drawn: Axes | FigureBase, path: PathLike, *, dpi: int = 200) -> None:
     with matplotlib.rc_context({"pdf.fonttype": 42}):
         # In memory, because the PDF writer hides a full disk behind an error of its own.
         drawn.figure.savefig(  # type: ignore[union-attr]
-            content := io.BytesIO(), format=suffix[1:], dpi=dpi, bbox_inches="tight"
+            content := io.BytesIO(),
+            format=suffix[1:],
+            dpi=dpi,
+            bbox_inches="tight",
+            metadata={"Software": "boundarylens"} if suffix == ".png" else None,
         )
-    write_bytes(path, content.getvalue())
+    whole = content.getvalue()
+    # matplotlib copies every text into an SVG as it is, and XML allows no control characters.
+    write_bytes(path, printable(whole.decode()).encode() if suffix == ".svg" else whole)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from PIL import Image
@@ -14,6 +15,7 @@ from boundarylens.data.arrays import Array
 from boundarylens.data.samples import Samples
 from boundarylens.plot.regions import displayable
 from boundarylens.report.content import Split
+from boundarylens.report.privacy import folder_above
 from boundarylens.results.wording import cell_text
 
 _SHEET_PIXELS = 11_000_000
@@ -22,6 +24,7 @@ _MOST_TEXTS = 12_000
 _TEXT_LENGTH = 240
 _SHOWN_COLUMNS = 12
 NO_ENTRY = 2**32 - 1
+_folders: WeakKeyDictionary[Samples, str] = WeakKeyDictionary()
 
 
 def thumbnail(image: Array, side: int) -> Image.Image:
@@ -38,7 +41,11 @@ def column_names(samples: Samples) -> list[str]:
 def caption_of(samples: Samples, row: int, value: Any) -> str:
     """An image's file, a text, or a row's first cells. `value` is the sample's input."""
     if samples.kind == "image":
-        return "" if samples.files is None else str(samples.files[row])[-_TEXT_LENGTH:]
+        if samples.files is None:
+            return ""
+        if samples not in _folders:
+            _folders[samples] = folder_above(samples.files)
+        return str(samples.files[row]).removeprefix(_folders[samples])[-_TEXT_LENGTH:]
     text = str(value)
     if samples.kind != "text":
         cells = map(cell_text, value.ravel().tolist())

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from boundarylens.data.arrays import Array
@@ -125,6 +125,13 @@ class ModelContent:
         title = self.splits[split].title if split in self.splits else split
         epoch = f"{self.checkpoints[-1].epoch:g}" if self.checkpoints else None
         return {"model": self.name, "split": title, "epoch": epoch}
+
+    def hard_records(self, split: str) -> list[dict[str, Any]]:
+        sources = self.splits[split].sources
+        return [
+            asdict(each) | {"file": each.file and sources.of(each.index)[1]}
+            for each in self.hard[split]
+        ]
 
     @property
     def interference(self) -> Interference:

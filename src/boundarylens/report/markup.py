@@ -4,20 +4,22 @@ Every function escapes the text that it is given. Only `Html` passes through as 
 """
 
 import base64
+import html
 import io
 import json
 from collections.abc import Callable, Iterable, Sequence
-from html import escape
 from pathlib import Path
 from string import Template
 from typing import Any, TypedDict
 
+from boundarylens.characters import printable
 from boundarylens.data.samples import Samples
 from boundarylens.files import csv_text
 from boundarylens.plot import saving
 from boundarylens.plot.regions import displayable
 from boundarylens.report.catalog import caption_of, thumbnail
 from boundarylens.report.exports import COLUMNS, Record
+from boundarylens.report.privacy import without_input_folders
 
 ASSETS = Path(__file__).parent / "assets"
 _LARGEST_SIDE = 96
@@ -41,6 +43,11 @@ class Html(str):
     """Markup that has been escaped already."""
 
 
+def escape(text: str) -> str:
+    """All the text of a page comes through here."""
+    return html.escape(printable(without_input_folders(text)))
+
+
 def asset(name: str) -> str:
     return (ASSETS / name).read_text("utf-8")
 
@@ -54,7 +61,10 @@ def tag(name: str, *children: object, **attributes: object) -> Html:
     >>> tag("p", "a < b", class_="note")
     '<p class="note">a &lt; b</p>'
     """
-    pairs = (f' {key.rstrip("_")}="{escape(str(value))}"' for key, value in attributes.items())
+    pairs = (
+        f' {key.rstrip("_")}="{html.escape(printable(str(value)))}"'
+        for key, value in attributes.items()
+    )
     closing = "" if name == "img" else f"</{name}>"
     return Html(f"<{name}{''.join(pairs)}>{joined(children)}{closing}")
 
@@ -124,7 +134,10 @@ def gallery(title: str, cards: Iterable[Html], *controls: Html) -> Html:
 
 
 def csv_link(name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Html:
-    url = _data_url("text/csv", csv_text(header, rows).encode())
+    url = _data_url(
+        "text/csv",
+        csv_text(header, without_input_folders(list(rows))).encode(errors="backslashreplace"),
+    )
     return tag("a", "Download CSV", href=url, download=name)
 
 
@@ -158,7 +171,7 @@ def styles() -> str:
     return "".join(map(asset, ("theme.css", "report.css", "static.css")))
 
 
-def framed(html: str) -> str:
+def framed(whole: str) -> str:
     """A whole page as a notebook shows it."""
     style = "width: 100%; height: 85vh; border: 0"
-    return tag("iframe", title="boundarylens", style=style, srcdoc=html)
+    return tag("iframe", title="boundarylens", style=style, srcdoc=whole)

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from boundarylens.characters import printable, with_texts
 from boundarylens.data.arrays import Array
 from boundarylens.files import json_ready
+from boundarylens.report.privacy import without_input_folders
 
 _LEVELS = 65535
 
@@ -32,7 +34,8 @@ class Packer:
 
     def encoded(self, payload: dict[str, Any]) -> str:
         """base64 of gzip of: the JSON's length as four bytes, the JSON, and the block."""
-        text = json.dumps(json_ready(payload), separators=(",", ":")).encode()
+        shown = with_texts(without_input_folders(payload), printable)
+        text = json.dumps(json_ready(shown), separators=(",", ":")).encode()
         text += b" " * (-len(text) % 4)
         whole = len(text).to_bytes(4, "little") + text + self._block
         return base64.b64encode(gzip.compress(whole, 6, mtime=0)).decode()

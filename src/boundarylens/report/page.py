@@ -2,14 +2,23 @@
 
 import base64
 import json
-from html import escape
 from string import Template
 from typing import NamedTuple
 from urllib.parse import urlencode
 
 from boundarylens.report.content import Content
 from boundarylens.report.finding import Finding
-from boundarylens.report.markup import ASSETS, Html, asset, joined, list_items, scoped, styles, tag
+from boundarylens.report.markup import (
+    ASSETS,
+    Html,
+    asset,
+    escape,
+    joined,
+    list_items,
+    scoped,
+    styles,
+    tag,
+)
 from boundarylens.report.payload import Payload
 
 _LONGEST_NAME = 48

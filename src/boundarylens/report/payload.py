@@ -105,7 +105,7 @@ class Payload:
             entries = self.catalog.entries(model.splits[name].samples, table.rows)
             self.catalog.locate(model.splits[name], (sample.index for sample in table))
             hard[name] = [
-                asdict(sample) | {"entry": entry} for sample, entry in zip(table, entries)
+                each | {"entry": entry} for each, entry in zip(model.hard_records(name), entries)
             ]
         return {
             "name": model.name,

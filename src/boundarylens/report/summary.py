@@ -10,6 +10,7 @@ from boundarylens.embedding.interference import Pair
 from boundarylens.files import json_ready
 from boundarylens.measures import MEASURES
 from boundarylens.report.content import Content, InputContent, ModelContent, PairView
+from boundarylens.report.privacy import without_input_folders
 from boundarylens.results.maps import BoundaryMap
 
 FORMAT_VERSION = 1
@@ -19,7 +20,7 @@ def summary(content: Content) -> dict[str, Any]:
     """The first model's numbers stand at the top level, and any others' under "other_models"."""
     first, *others = (_model(model, content.inputs) for model in content.models)
     comparison = content.inputs.comparison
-    return json_ready(
+    record = json_ready(
         {
             "format": "boundarylens-analysis",
             "version": FORMAT_VERSION,
@@ -34,6 +35,7 @@ def summary(content: Content) -> dict[str, Any]:
             "provenance": content.provenance,
         }
     )
+    return without_input_folders(record)
 
 
 def _model(model: ModelContent, inputs: InputContent) -> dict[str, Any]:
@@ -57,7 +59,7 @@ def _model(model: ModelContent, inputs: InputContent) -> dict[str, Any]:
             {"epoch": checkpoint and checkpoint.epoch, **forecast_numbers(found)}
             for checkpoint, found in model.forecasts
         ],
-        "hard_samples": {split: list(map(asdict, table)) for split, table in model.hard.items()},
+        "hard_samples": {split: model.hard_records(split) for split in model.hard},
         **{key: score and score.to_dict() for key, score in scores.items()},
     }
 

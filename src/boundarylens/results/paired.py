@@ -1,5 +1,7 @@
 """Intervals for the change in a share, where two models were asked about the same samples."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
@@ -22,6 +24,11 @@ def paired_interval(
     up, down, n = np.broadcast_arrays(*(np.asarray(v, np.float64) for v in (gained, lost, count)))
     low, high = _lower_end(np.stack([up, down]), np.stack([down, up]), n, z)
     return low, -high
+
+
+def spanning(first: tuple[Any, Any], second: tuple[Any, Any]) -> tuple[Array, Array]:
+    """The shortest interval that holds both."""
+    return np.minimum(first[0], second[0]), np.maximum(first[1], second[1])
 
 
 def _lower_end(up: Array, down: Array, count: Array, z: float) -> Array:

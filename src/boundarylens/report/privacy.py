@@ -1,0 +1,95 @@
+"""Pages are made to be shared, so they never name the folders above the user's files."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable
+from functools import lru_cache
+from pathlib import Path, PurePath
+from typing import Any
+
+import numpy as np
+
+from boundarylens.characters import with_texts
+from boundarylens.data.arrays import Array
+from boundarylens.data.folders import split_word
+from boundarylens.inputs import INPUTS
+
+_SEPARATOR = re.compile(r"[/\\]")
+_ABSOLUTE = re.compile(r"""(?<![^\s'"=(\[])(?:~|[A-Z]:)?[/\\](?:[^\s'",/\\]+[/\\]+)+(?=[^\s/\\])""")
+
+
+def folder_above(files: Iterable[object]) -> str:
+    """The start that a split's files share, which a page leaves out. A split's own folder stays.
+
+    >>> folder_above(["/home/me/pets/test/cat/1.png", "/home/me/pets/test/cow/2.png"])
+    '/home/me/pets/'
+    """
+    shared = os.path.commonprefix([str(file) for file in files if file is not None])  # noqa: RUF071
+    folders = re.findall(r"[^/\\]*[/\\]", shared)
+    is_split = folders and split_word(name := folders[-1][:-1]) == name.lower()
+    return "".join(folders[:-1] if is_split else folders)
+
+
+def shown_files(files: Array | None) -> Array | None:
+    """A split's files, from the data's folder down."""
+    if files is None:
+        return None
+    start = len(folder_above(files))
+    return np.array([str(file)[start:] for file in files], dtype=object)
+
+
+def without_input_folders(value: Any) -> Any:
+    """A text, or nested lists and dicts of them, with each input called by its own name."""
+
+    def shown(text: str) -> str:
+        if not _SEPARATOR.search(text):
+            return text
+        pattern, names = _input_names(frozenset(INPUTS.get()), Path.cwd())
+        return pattern.sub(lambda found: names[found[0]], text) if names else text
+
+    return with_texts(value, shown)
+
+
+@lru_cache(maxsize=1)
+def _input_names(
+    inputs: frozenset[tuple[str, Path]], here: Path
+) -> tuple[re.Pattern[str], dict[str, str]]:
+    """Each way to spell an input with its folders, and a pattern that finds them."""
+    names = {}
+    for spelling, path in inputs:
+        below = path.relative_to(here) if path.is_relative_to(here) else path
+        for text in map(str, (spelling.rstrip("/\\"), path, path.resolve(), below)):
+            if len(PurePath(text).parts) > 1:
+                names[text] = PurePath(os.path.normpath(path)).name
+    longest_first = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    return re.compile(rf"(?<![\w/.-])(?:{longest_first})(?![\w-])"), names
+
+
+def without_folders(message: str) -> str:
+    """For the library's own sentences, in which anything that looks like a whole path is one.
+
+    >>> without_folders("cannot read '/home/me/net.onnx' (at 3/4 of its length)")
+    "cannot read 'net.onnx' (at 3/4 of its length)"
+    """
+    return _ABSOLUTE.sub("", without_input_folders(message))
+
+
+def shown_value(value: object) -> str:
+    """A setting or a word of a command, which may be a path, a MODEL or neither.
+
+    >>> shown_value("/home/my name/net.py:make,weights=~/runs/a@3,mean=0.5/0.5/0.5")
+    'net.py:make,weights=a@3,mean=0.5/0.5/0.5'
+    """
+
+    def shown(part: str) -> str:
+        key, path = re.fullmatch(r"([\w-]+=|hf:|-o|)(.*)", part, re.DOTALL).groups()  # type: ignore[union-attr]
+        first = _SEPARATOR.split(path)[0]
+        is_path = re.fullmatch(r"|~.*|[A-Z]:", first) or os.path.isdir(first)  # noqa: PTH112
+        return key + (PurePath(path).name or path) if is_path else without_folders(part)
+
+    return ",".join(map(shown, re.split(r",(?=\s*\w+=)", str(value))))
+
+
+def shown_command(command: str) -> str:
+    return shlex.join(map(shown_value, shlex.split(command)))
