@@ -77,8 +77,13 @@ class Subject:
             given = {}
         fitting = [k for k, s in given.items() if same_labels(self.held_out.labels, s.labels)]
         if not fitting:
+            own, theirs = (
+                " and ".join(f"{len(each):,}" for each in splits.values() if each is not None)
+                for splits in (self.measured, vars(data))
+            )
+            counts = f" (it has {own} samples but the data {theirs})" * (own != theirs)
             raise BoundaryLensError(
-                f"{self.name} has other samples or other labels than the data; "
+                f"{self.name} has other samples or other labels than the data{counts}; "
                 "pass the data that it was made from, or none"
             )
         if fitting[1:] and self.stated_split is None:

@@ -74,7 +74,7 @@ def run(
             f"a gate needs labels, and {data.data} has none; name a label column with --label"
         )
     found = diff_of(loaded[0], loaded[1], bare or data.split(split, loaded), not bare, loaded[2:])
-    chosen = classes and [class_reference(text, found.class_names) for text in classes]
+    chosen = None if classes is None else [class_reference(c, found.class_names) for c in classes]
     gate = found.gate(max_drop, max_class_drop, classes=chosen) if is_gate else None
     for path in out or ():
         found.save(path, gate=gate)

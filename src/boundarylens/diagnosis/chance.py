@@ -54,7 +54,8 @@ def doubt(name: str, predictions: Array, labels: Array) -> Doubt | None:
         )
     right = predictions == labels
     accuracy, chance = float(right.mean()), float(given @ said)
-    variance = max(0, chance + chance**2 - (given * said) @ (given + said)) * count**2 / (count - 1)
+    spread = chance + chance**2 - float((given * said) @ (given + said))
+    variance = max(0, spread) * count**2 / (count - 1)
     is_sure = count * (accuracy - chance) - 0.5 > _SURE * np.sqrt(variance)
     # Enough samples make any trace of skill sure, such as wrong preprocessing leaves.
     balanced = np.mean(np.bincount(labels, right, size)[present] / (count * given[present]))
