@@ -60,6 +60,7 @@ KINDS = ("ddp", "fully_shard", "wrapper", "inner")
 
 
 def one_rank(rank, folder):
+    from torch.distributed.fsdp import FullyShardedDataParallel, MixedPrecision
     from torch.distributed.tensor.parallel import ColwiseParallel, parallelize_module
 
     meeting, patience = f"file://{folder}/meeting", timedelta(seconds=60)
@@ -68,6 +69,12 @@ def one_rank(rank, folder):
         logits = trained(kind, rank, folder / kind)
         assert np.array_equal(logits, trained(kind, rank, None)), kind
         np.save(folder / f"{kind}-{rank}.npy", logits)
+    lowered = FullyShardedDataParallel(
+        network(),
+        device_id=torch.device("cpu"),
+        mixed_precision=MixedPrecision(torch.bfloat16, buffer_dtype=torch.bfloat16),
+    )
+    bl.Recorder(folder / "lowered", (X, Y)).record(lowered, 0)
     mesh = distributed.init_device_mesh("cpu", (2,))
     split = parallelize_module(network(), mesh, {"0": ColwiseParallel()})
     recorder, sharded = bl.Recorder(folder / "refused", (X, Y)), wrapped("fully_shard")[0]
@@ -94,3 +101,6 @@ def test_the_run_holds_the_whole_model_and_the_training_is_unchanged(tmp_path, m
             reloaded = bl.load_model(network(), weights=f"{run.path}@{epoch}")
             np.testing.assert_allclose(reloaded.scores(INPUTS.numpy()), expected, atol=1e-5)
         assert (stored.features.shape[1], run.manifest["head"]) == (5, "3")
+    stored = bl.Run(tmp_path / "lowered").embedding()
+    expected = network().eval()(INPUTS).detach()
+    np.testing.assert_allclose(stored.logits, expected[stored.indices], atol=1e-5)

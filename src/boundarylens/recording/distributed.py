@@ -11,7 +11,7 @@ import torch
 from torch import distributed, nn
 
 from boundarylens.errors import BoundaryLensError, explained
-from boundarylens.models.torch_state import unwrapped
+from boundarylens.models.torch_state import dtype_of, unwrapped
 
 _ARRIVAL = timedelta(minutes=5)
 
@@ -104,7 +104,13 @@ def _from_flat(model: nn.Module, head: Any) -> tuple[nn.Module, Any] | None:
             for part in reversed(list(model.modules())):
                 if isinstance(part, Wrapper):
                     copies[id(part)] = copy.deepcopy(part.module, copies)
-            return copy.deepcopy((model, head), copies)
+            whole, head = copy.deepcopy((model, head), copies)
+    # Mixed precision lowers the buffers for good, but the weights only for each pass.
+    lowered = {part.mixed_precision.buffer_dtype for part in Wrapper.fsdp_modules(root)}
+    for buffer in whole.buffers():
+        if buffer.dtype in lowered:
+            buffer.data = buffer.to(dtype_of(whole))
+    return whole, head
 
 
 def _from_dtensors(model: nn.Module, head: Any) -> tuple[nn.Module, Any] | None:
