@@ -66,6 +66,7 @@ nav:
       - maps.md
       - gallery.md
       - models-and-data.md
+      - tables.md
       - training.md
       - studies.md
       - library.md

@@ -60,12 +60,19 @@ def test_split_folders_under_their_usual_names(splits, tmp_path):
 def test_folders_that_may_or_may_not_be_splits(tmp_path):
     vehicles = folder(tmp_path / "1", "bullet_train/red/1.png", "bus/1.png", "Tram/1.png")
     assert quietly(vehicles).train.class_names == ("Tram", "bullet_train", "bus")
+    unsure = folder(tmp_path / "2", "train/a/1.png", "train/b/1.png", "extra/a/1.png")
+    with refused("whether extra.*--class-names"):
+        bl.load_data(unsure)
+    assert bl.load_data(unsure, class_names=["train", "extra"]).train.labels.tolist() == [1, 0, 0]
     with warned("images in extra are left out"):
-        bl.load_data(folder(tmp_path / "2", "train/a/1.png", "train/b/1.png", "extra/a/1.png"))
-    with warned("each holds the folders a, b"):
-        bl.load_data(
-            folder(tmp_path / "3", *(f"{s}/{c}/1.png" for s in ("fit", "check") for c in "ab"))
-        )
+        assert len(bl.load_data(folder(unsure, "test/a/1.png")).test) == 1
+    unsure = folder(tmp_path / "3", *(f"{s}/{c}/1.png" for s in ("fit", "check") for c in "ab"))
+    with refused("each holds the folders a, b.*--class-names"):
+        bl.load_data(folder(unsure, "fit/c/1.png"))
+    assert len(bl.load_data((unsure / "fit", unsure / "check")).test) == 2
+    assert len(bl.load_data(unsure, class_names=["fit", "check"]).train) == 5
+    with refused("have no labels"):
+        bl.load_data(unsure / "fit" / "a")
     with refused("named as one split"):
         bl.load_data(folder(tmp_path / "4", "train_1/a/1.png", "train_2/a/1.png"))
 
@@ -74,8 +81,13 @@ def test_every_image_that_pillow_reads_counts_and_other_files_are_named(tmp_path
     folder(tmp_path, "a/1.tga", "a/2.PCX", "b/1.jpe")
     (tmp_path / "b" / "notes.txt").write_text("not an image")
     assert len(quietly(tmp_path).train) == 3
-    with warned("2 file.* left out, such as .*scan"):
-        bl.load_data(folder(tmp_path, "b/scan", "loose.png", format="PNG"))
+    assert len(quietly(folder(tmp_path, "b/scan", format="PNG")).train) == 4
+    (tmp_path / "b" / "boxes.mat").write_text("not an image")
+    with warned("2 file.* left out, such as .*boxes"):
+        bl.load_data(folder(tmp_path, "loose.png"))
+    (tmp_path / "b" / "photo.HEIC").write_text("from a phone")
+    with refused("photo.HEIC is an image that Pillow cannot read"):
+        bl.load_data(tmp_path)
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])

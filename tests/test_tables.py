@@ -42,7 +42,17 @@ def test_a_table_as_it_is_saved(form, tmp_path):
         ('mass,label\n"1,200",cat\n30,dog\n', "line 2, column 'mass'.*decimal"),
         ("a,b,label\n1,2,0\n3,4,NA\n5,6,1\n", "line 3.*no label.*'NA' marks"),
         (CLEAN.replace("30", "inf"), "line 3.*not a finite number"),
-        (CLEAN.replace("30", "3O"), "'3O' is not a finite number"),
+        (CLEAN + "7,dog\n", "line 6: 2 cells under a header of 3"),
+        (CLEAN + "#7\n", "line 6: 1 cell under"),
+        ("label,a,b\ncat,1,2\ndog,1,200,\ncat,3,4\n", "line 3: 4 cells"),
+        ("label,a,b\ncat,1,2,\ndog,5,\ncat,3,4,\n", "line 3: 3 cells"),
+        ('label,text\ncat,fine\ndog,"open\ncat,lost\n', "line 3: a quotation mark opens"),
+        ('text,label\n"Great,pos\nbad,neg\na 5" screen,neg\n', "line 2: a quotation mark opens"),
+        (CLEAN.replace("label\n", "label\ncm,kg,name\n"), "line 2.*row of units"),
+        (CLEAN.replace("30,dog", "30,N/A"), "line 3.*--class-names"),
+        (CLEAN.replace("length", "class").replace("label", "y"), "class, y.*--label"),
+        (CLEAN.replace("dog", "d\0g"), "line 3.*NUL"),
+        ("red,1,1,yes\nblue,2,0,no\nred,0,3,yes\n", "looks like data"),
         (CLEAN + "3,1240.75,\n", "line 6.*no label"),
         (CLEAN + "1,2,dog,extra\n", "line 6: 4 cells"),
         (CLEAN.replace("label", "animal"), "--label"),
@@ -55,6 +65,29 @@ def test_a_table_as_it_is_saved(form, tmp_path):
 def test_what_is_ambiguous_or_wrong_is_named(text, message, tmp_path):
     with refused(message):
         read(tmp_path, text)
+
+
+def test_rows_that_only_look_like_comments_or_data_keep_their_place(tmp_path):
+    samples = read(tmp_path, "colour,label,note\n#fff,light,\n# 1,dark,\n# a remark\n").train
+    assert samples.column(0).tolist() == ["#fff", "# 1"]
+    assert read(tmp_path, "0,1,2,label\n5,1,3,a\n4,2,2,b\n").train.columns == ("0", "1", "2")
+    assert len(read(tmp_path, f"text,label\n{'long ' * 40_000},a\nshort,b\n").train) == 2
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "classes"),
+    [
+        ("o O x", {}, ("O", "o", "x")),
+        ("Aa aa Aa aa", {}, ("Aa", "aa")),
+        ("cat cat Cat dog", {}, ("cat", "dog")),
+        ("cat cat Cat", {"class_names": ["cat", "Cat"]}, ("cat", "Cat")),
+        ("EU NA", {"class_names": ["NA", "EU"]}, ("NA", "EU")),
+    ],
+)
+def test_which_spellings_are_classes(labels, options, classes, tmp_path):
+    text = "a,label\n" + "".join(f"1,{label}\n" for label in labels.split())
+    samples = read(tmp_path, text, **options).train
+    assert (samples.class_names, len(samples.label_set)) == (classes, len(classes))
 
 
 def test_label_and_split_columns_and_text(tmp_path):

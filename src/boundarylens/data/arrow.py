@@ -5,22 +5,37 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from boundarylens.data.arrays import Array, LazyInputs, to_numpy
 from boundarylens.data.images import ImageInputs
 from boundarylens.data.samples import Dataset
-from boundarylens.data.tables import from_columns, label_column
+from boundarylens.data.table_labels import label_column
+from boundarylens.data.tables import from_columns
 from boundarylens.errors import BoundaryLensError, explained
 from boundarylens.extras import require
 from boundarylens.limits import MAX_ARRAY_BYTES
+
+_REMEDY = "check that it is a whole parquet file"
 
 
 class Unlabelled(BoundaryLensError):
     """A split whose labels are withheld, as in many benchmarks' test sets."""
 
 
+def _parquet() -> Any:
+    return require("pyarrow.parquet", extra="parquet", purpose="reading parquet")
+
+
+def parquet_columns(file: Path) -> list[str]:
+    with explained(f"cannot read {file}", _REMEDY):
+        return _parquet().read_schema(file).names
+
+
 def read_parquet(files: Sequence[Path], **options: Any) -> Dataset:
-    parquet = require("pyarrow.parquet", extra="parquet", purpose="reading parquet")
-    with explained(f"cannot read {files[0]}", "check that it is a whole parquet file"):
+    parquet = _parquet()
+    with explained(f"cannot read {files[0]}", _REMEDY):
         footers = [parquet.read_metadata(file) for file in files]
         size = sum(f.row_group(n).total_byte_size for f in footers for n in range(f.num_row_groups))
         if size > MAX_ARRAY_BYTES:
@@ -41,12 +56,13 @@ def _from_table(
     table: Any,
     features: dict[str, Any],
     *,
-    label: str | None,
-    class_names: Sequence[str] | None,
-    layout: str | None,
-    image_size: int | None,
+    label: str | None = None,
+    class_names: Sequence[str] | None = None,
+    layout: str | None = None,
+    image_size: int | None = None,
+    labelled: bool = True,
 ) -> Dataset:
-    def column(name: str) -> Array | LazyInputs:
+    def column(name: str) -> Array | LazyInputs | pd.Series:
         cells = table[name]
         if str(cells.type).startswith("struct<bytes"):
 
@@ -56,8 +72,11 @@ def _from_table(
 
             return ImageInputs(source, [f"in row {row}" for row in range(len(cells))], image_size)
         nested = "list<" in str(cells.type) or "extension<" in str(cells.type)
-        return to_numpy(cells.to_pylist()) if nested else cells.to_numpy()
+        return to_numpy(cells.to_pylist()) if nested else cells.to_pandas()
 
+    if not labelled:
+        zeros = np.zeros(len(table), int)
+        return from_columns(table.column_names, column, None, zeros, layout=layout)
     label = label_column(table.column_names, label)
     labels = to_numpy(column(label))
     described = features.get(label)

@@ -1,6 +1,6 @@
 """A table's cells as one array, and as a data frame again for a model that wants one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -48,15 +48,35 @@ def cells_of(frame: pd.DataFrame) -> tuple[Array, Array]:
     return np.column_stack(columns), np.array(quantities)
 
 
-def as_frame(rows: Array, names: Sequence[Any], dtypes: Sequence[Any]) -> pd.DataFrame:
-    """The rows with each column in its own type again, as far as its values still fit that."""
-    if rows.dtype.kind == "f" and all(dtype is None or dtype == rows.dtype for dtype in dtypes):
+def needs_frame(rows: Array, dtypes: Sequence[Any] | None) -> bool:
+    """Whether these are rows of a table with text or categories, which an array would blur."""
+    has_categories = any(isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes or ())
+    return rows.ndim == 2 and (rows.dtype == object or has_categories)
+
+
+def as_frame(
+    rows: Array,
+    names: Sequence[Any],
+    dtypes: Sequence[Any] | None,
+    replaced: Mapping[int, Array] | None = None,
+) -> pd.DataFrame:
+    """The rows with each column in its own type again, as far as its values still fit that.
+
+    `replaced` gives other cells for the columns at some positions.
+    """
+    dtypes, replaced = dtypes or [None] * rows.shape[1], replaced or {}
+    is_plain = rows.dtype.kind == "f" and all(each is None or each == rows.dtype for each in dtypes)
+    if is_plain and not replaced:
         return pd.DataFrame(rows, columns=names)
-    frame = pd.DataFrame({n: _typed(rows[:, n], dtype) for n, dtype in enumerate(dtypes)})
+    frame = pd.DataFrame(
+        {n: _typed(replaced.get(n, rows[:, n]), dtype) for n, dtype in enumerate(dtypes)}
+    )
     return frame.set_axis(list(names), axis=1)
 
 
 def _typed(cells: Array, dtype: Any) -> pd.Series:
+    if isinstance(dtype, np.dtype) and dtype.kind == "O":
+        return pd.Series(cells, dtype=object)
     column = pd.Series(cells).infer_objects()
     if dtype is None:
         return column
@@ -65,7 +85,7 @@ def _typed(cells: Array, dtype: Any) -> pd.Series:
         if (unseen := (codes < 0) & column.notna().to_numpy()).any():
             return _typed(cells, shared_type(dtype, category_type(cells[unseen])))
         return pd.Series(pd.Categorical.from_codes(codes, dtype=dtype))
-    if dtype.kind in "biu":
+    if dtype.kind in "biu" and column.dtype != dtype:
         known = column.dropna().to_numpy(np.float64)
         plain = getattr(dtype, "numpy_dtype", dtype)
         if (known.astype(plain) != known).any() or (plain is dtype and len(known) < len(column)):

@@ -18,11 +18,14 @@ from boundarylens.data.benchmarks import read_benchmark
 from boundarylens.data.classes import find_name, name_index
 from boundarylens.data.labels import encode_labels
 from boundarylens.data.samples import Dataset, Samples
+from boundarylens.data.table_files import table_suffix
 from boundarylens.errors import BoundaryLensError, explained, listing
 from boundarylens.limits import MAX_ARRAY_BYTES
 
-_TEXT_TABLES = (".csv", ".tsv", ".tab", ".txt")
-_SUPPORTED = "a .npz, .csv, .tsv or .parquet file, an image folder, or a CIFAR or IDX folder"
+_SUPPORTED = (
+    "a .npz, .csv, .csv.gz, .tsv, .xlsx, .jsonl or .parquet file, an image folder, "
+    "or a CIFAR or IDX folder"
+)
 
 
 @dataclass(frozen=True)
@@ -46,9 +49,10 @@ def load_data(
 
     Args:
         source: The data. It may be `(inputs, labels)`, a data frame, or a torch or Hugging Face
-            data set. It may be the path of an .npz, .csv, .tsv or .parquet file, or of a folder
-            with a subfolder of images for each class. The names "cifar10", "cifar100", "mnist" and
-            "fashion-mnist" are downloaded once, and "fashion-mnist-sample" is bundled.
+            data set. It may be the path of an .npz, .csv, .csv.gz, .tsv, .xlsx, .jsonl or .parquet
+            file, or of a folder with a subfolder of images for each class. The names "cifar10",
+            "cifar100", "mnist" and "fashion-mnist" are downloaded once, and "fashion-mnist-sample"
+            is bundled.
             `(train, test)` and `{"train": ..., "test": ...}` give two splits.
         label: The name of a table's label column. By default it is the one named label, class,
             target or the like.
@@ -129,10 +133,10 @@ def _joined(splits: list[Dataset]) -> Dataset:
 
 
 def _as_one_table(parts: Sequence[Any], options: _Options) -> Dataset | None:
-    """Two text tables are read together, so that a spelling or a number means one thing in both."""
+    """Two tables are read together, so that a spelling or a number means one thing in both."""
     paths = [part[0] if isinstance(part, list) and len(part) == 1 else part for part in parts]
     files = [Path(path).expanduser() for path in paths if isinstance(path, str | os.PathLike)]
-    if len(files) == 2 and all(f.suffix.lower() in _TEXT_TABLES and f.is_file() for f in files):
+    if len(files) == 2 and all(table_suffix(f) and f.is_file() for f in files):
         return tables.read_table(files, options.label, options.class_names)
     return None
 
@@ -202,9 +206,15 @@ def _from_path(text: str, options: _Options) -> Dataset:
             f"{listing([*downloads.SOURCES, downloads.SAMPLE])}"
         )
     data = _from_folder(path, options) if path.is_dir() else _from_files([path], options)
+    if data is None and folders.holds_images(path):
+        raise BoundaryLensError(
+            f"the images in {path} have no labels, which this needs; put them in one subfolder "
+            "for each class"
+        )
     if data is None:
         raise BoundaryLensError(
-            f"found no data in {path}; an image folder has one subfolder of images for each class"
+            f"found no data in {path}; an image folder has one subfolder of images for each class, "
+            "and a folder of tables has files named train and test"
         )
     return data
 
@@ -215,7 +225,7 @@ def _from_files(files: list[Path], options: _Options) -> Dataset:
         return arrow.read_parquet(files, **asdict(options))
     if len(files) > 1:
         raise BoundaryLensError(f"{listing(files)} are named as one split; keep one of them")
-    if suffix in _TEXT_TABLES:
+    if table_suffix(files[0]):
         return tables.read_table(files, options.label, options.class_names)
     if suffix == ".npz":
         return _from_arrays(read_npz(files[0]), files[0], options)
@@ -227,7 +237,8 @@ def _from_folder(folder: Path, options: _Options) -> Dataset | None:
     inner = [path for path in children if path.is_dir()]
     shards: dict[str, list[Path]] = {}
     for file in children:
-        if file.suffix.lower() in (".parquet", ".csv", ".tsv"):
+        # A .txt file named after a split is nearly always a list of image files.
+        if file.suffix.lower() == ".parquet" or table_suffix(file) not in (None, ".txt"):
             start = re.split(r"[-_.]", file.name)[0]
             shards.setdefault(
                 folders.split_word(start) or folders.split_word(file.stem) or start, []
@@ -235,11 +246,12 @@ def _from_folder(folder: Path, options: _Options) -> Dataset | None:
     parquet = [file for file in children if file.suffix.lower() == ".parquet"]
     data = (
         read_benchmark(folder)
-        or _from_splits(shards | folders.split_folders(inner), options)
+        or _from_splits(shards | folders.split_folders(inner, options.class_names), options)
         or (_from_files(parquet, options) if parquet else None)
     )
     if data is None and len(inner) == 1:  # the folder that an archive was unpacked in
         data = _from_folder(inner[0], options)
-    if data is None and (samples := folders.read_image_folder(folder, options.image_size)):
-        data = Dataset(samples)
+    if data is None:
+        samples = folders.read_image_folder(folder, options.image_size, options.class_names)
+        data = None if samples is None else Dataset(samples)
     return data

@@ -24,6 +24,7 @@ from boundarylens.data.arrays import (
 from boundarylens.data.classes import canonical, find_column, find_name, name_index
 from boundarylens.data.frames import SparseRows, cells_of, shared_type
 from boundarylens.data.labels import Names, encode_labels, natural_key, plain_labels
+from boundarylens.data.spellings import Spelling
 from boundarylens.errors import BoundaryLensError, listing
 
 Kind = Literal["image", "numbers", "text", "records"]
@@ -71,6 +72,8 @@ class Samples:
         self.inputs, self.kind, self.quantities = _prepare(inputs, layout)
         # Columns such as `id`, over the source's rows: they are inputs only if a model names them.
         self.set_aside: dict[str, Any] = {}
+        self.spellings: dict[str, Spelling] = {}  # for a table from a file, by column
+        self.label_column: str | None = None
         given = [plain_labels(each) for each in (labels, clean_labels) if each is not None]
         if labels is None or any(len(each) != len(self.inputs) for each in given):
             raise BoundaryLensError(
@@ -179,6 +182,10 @@ class Samples:
             own.quantities = self.quantities[order]
             own.dtypes = self.dtypes and tuple(self.dtypes[position] for position in order)
         own.columns = train.columns
+        spellings = {canonical(name): each for name, each in self.spellings.items()}
+        own.spellings = self.spellings | {
+            name: spellings[key] for name in train.columns if (key := canonical(name)) in spellings
+        }
         return own
 
     def subset(self, indices: Any) -> "Samples":

@@ -11,8 +11,9 @@ from torch.utils import data as torch_data
 
 from boundarylens.data.arrays import Array, LazyInputs, channels_first, to_numpy
 from boundarylens.data.samples import Samples
-from boundarylens.data.tables import label_column
-from boundarylens.errors import BoundaryLensError, explained
+from boundarylens.data.side_inputs import SIDE_INPUTS, check_dispensable
+from boundarylens.data.table_labels import label_column
+from boundarylens.errors import BoundaryLensError, explained, listing
 from boundarylens.limits import MAX_ARRAY_BYTES, MAX_STREAMED_SAMPLES
 from boundarylens.progress import progress_bar
 
@@ -40,13 +41,36 @@ def _own_randomness(loader: Any = None) -> Iterator[None]:
 def _input_and_label(item: Any, label: str | None) -> tuple[Any, Any]:
     if isinstance(item, Mapping):
         label = label_column(list(item), label)
-        others = [key for key in (*_INPUT_KEYS, *item) if key in item and key != label]
-        return item[others[0]], item[label]
+        return _only_input({key: item[key] for key in item if key != label}), item[label]
     if isinstance(item, tuple | list) and len(item) >= 2:
-        return item[0], item[1]
+        if len(item) > 2 and np.ndim(item[1]) > np.ndim(item[-1]):
+            raise BoundaryLensError(
+                f"the data set gives {len(item)} things, of which the second is no label; it must "
+                'give (input, label), or a dict with keys such as "input_ids" and "label"'
+            )
+        return _only_input(item[0]) if isinstance(item[0], Mapping) else item[0], item[1]
     raise BoundaryLensError(
         f"the data set gives a {type(item).__name__}; it must give (input, label) or a dict"
     )
+
+
+def _only_input(entries: Mapping[str, Any]) -> Any:
+    """The model's input among a dict's entries, if the others cannot decide its answer."""
+    others = [key for key in entries if key not in SIDE_INPUTS]
+    found = [key for key in _INPUT_KEYS if key in entries][:1]
+    if {"pixel_values", "input_ids"} <= entries.keys() or not found:
+        found = [key for key in others if np.ndim(entries[key])] or others
+    if len(found) != 1:
+        raise BoundaryLensError(
+            f"the data set gives {listing(entries) or 'no input'} beside its label, and one input "
+            'is passed to a model; give (input, label), or name the input "x"'
+        )
+    main = entries[found[0]]
+    for key in sorted(SIDE_INPUTS.intersection(entries)):
+        check_dispensable(key, entries[key])
+    if found == ["input_ids"] and "mask" in entries:
+        check_dispensable("mask", entries["mask"], assumed_like="attention_mask")
+    return main
 
 
 class DatasetInputs(LazyInputs):

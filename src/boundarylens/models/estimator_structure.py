@@ -16,7 +16,8 @@ _DELEGATES = {
     "SelfTrainingClassifier": "estimator_",
     "StackingClassifier": "final_estimator_",
 }
-_ENCODERS = ("OneHotEncoder", "OrdinalEncoder", "TargetEncoder", "CategoricalNB")
+ENCODERS = ("OneHotEncoder", "OrdinalEncoder", "TargetEncoder", "CategoricalNB")
+XGBOOST, LIGHTGBM = ("XGBModel", "XGBoostBooster"), ("LGBMModel", "LightGBMBooster")
 
 
 def is_a(estimator: Any, *names: str) -> bool:
@@ -34,7 +35,8 @@ def deciders(estimator: Any) -> list[Any]:
 def has_own_code(estimator: Any) -> bool:
     """Whether some `predict` on the way is the user's, and so may follow any rule."""
     return any(
-        type(each).__module__.split(".")[0] not in _LIBRARIES for each in deciders(estimator)
+        type(each).__module__.split(".")[0] not in (*_LIBRARIES, "boundarylens")
+        for each in deciders(estimator)
     )
 
 
@@ -51,7 +53,7 @@ def steps(estimator: Any) -> list[Any]:
     return [each for part in parts if not hasattr(part, "fit_resample") for each in steps(part)]
 
 
-def _members(estimator: Any) -> Iterator[Any]:
+def members(estimator: Any) -> Iterator[Any]:
     """The fitted estimators to which a wrapper passes its rows as they are."""
     if hasattr(estimator, "calibrated_classifiers_"):
         yield estimator.calibrated_classifiers_[0].estimator
@@ -71,7 +73,7 @@ def fitted_columns(estimator: Any) -> list[str] | None:
             is_booster = type(steps(estimator)[0]).__module__.split(".")[0] in _LIBRARIES[3:]
             return None if is_booster and names in invented else names
     first = steps(estimator)[0]
-    inner = _members(first) if first is estimator else [first]
+    inner = members(first) if first is estimator else [first]
     return next(filter(None, map(fitted_columns, inner)), None)
 
 
@@ -81,23 +83,26 @@ def native_categories(estimator: Any) -> dict[int, bool]:
     first = steps(estimator)[0]
     if hasattr(first, "get_cat_feature_indices"):
         return dict.fromkeys(first.get_cat_feature_indices(), False)
-    if is_a(first, "XGBModel"):
+    if is_a(first, *XGBOOST):
         booster = first.get_booster()
         coded = [n for n, kind in enumerate(booster.feature_types or ()) if kind == "c"]
-        return dict.fromkeys(coded, first.feature_types is None)
-    if is_a(first, "LGBMModel"):
-        found = first.booster_.params.get("categorical_column", ())
+        if is_a(first, "XGBModel"):
+            return dict.fromkeys(coded, first.feature_types is None)
+        return dict.fromkeys(coded, bool(booster.feature_names))
+    if is_a(first, *LIGHTGBM):
+        params = first.booster_.params  # a saved model has the second name
+        found = params.get("categorical_column") or params.get("categorical_feature") or ()
         return dict.fromkeys(found, len(first.booster_.pandas_categorical or ()) == len(found))
     if getattr(first, "is_categorical_", None) is not None:
         return dict.fromkeys(np.flatnonzero(first.is_categorical_).tolist(), False)
-    return {n: typed for each in _members(first) for n, typed in native_categories(each).items()}
+    return {n: typed for each in members(first) for n, typed in native_categories(each).items()}
 
 
 def knows_category_names(estimator: Any) -> bool:
     """XGBoost before 3.1 kept only the codes, which depend on the frame that it was fitted on."""
     first = steps(estimator)[0]
-    if not is_a(first, "XGBModel"):
-        return all(map(knows_category_names, _members(first)))
+    if not is_a(first, *XGBOOST):
+        return all(map(knows_category_names, members(first)))
     booster = first.get_booster()
     return hasattr(booster, "get_categories") and not booster.get_categories().empty()
 
@@ -108,12 +113,12 @@ def column_use(estimator: Any, count: int) -> tuple[Array, Array]:
     for step in steps(estimator):
         if is_a(step, "ColumnTransformer"):
             return _by_transformer(step, count)
-        if members := [column_use(each, count) for each in _members(step)]:
-            read, coded = np.any(members, axis=0)
+        if uses := [column_use(each, count) for each in members(step)]:
+            read, coded = np.any(uses, axis=0)
         elif hasattr(step, "get_support"):
             read = step.get_support()
         coded[list(native_categories(step))] = True
-        coded |= is_a(step, *_ENCODERS)
+        coded |= is_a(step, *ENCODERS)
         if not is_a(step, "SimpleImputer") or len(step.get_feature_names_out()) != count:
             break  # past any other step, a position no longer means the same column
     return read, coded
@@ -121,8 +126,17 @@ def column_use(estimator: Any, count: int) -> tuple[Array, Array]:
 
 def _by_transformer(transformer: Any, count: int) -> tuple[Array, Array]:
     read, coded = np.zeros(count, bool), np.zeros(count, bool)
+    for _, part, positions in branches(transformer, count):
+        used, as_category = column_use(part, len(positions))
+        read[positions] |= used
+        coded[positions] |= as_category
+    return read, coded
+
+
+def branches(transformer: Any, count: int) -> Iterator[tuple[str, Any, Array]]:
+    """Each part of a ColumnTransformer that reads any column, with its name and their positions."""
     names = list(getattr(transformer, "feature_names_in_", ()))
-    for _, part, chosen in transformer.transformers_:
+    for name, part, chosen in transformer.transformers_:
         if isinstance(chosen, slice):
             start, stop = chosen.start, chosen.stop
             start = names.index(start) if isinstance(start, str) else start
@@ -132,7 +146,4 @@ def _by_transformer(transformer: Any, count: int) -> tuple[Array, Array]:
             chosen = [names.index(key) if isinstance(key, str) else key for key in keys]
         positions = np.arange(count)[chosen]
         if len(positions) and not (isinstance(part, str) and part == "drop"):
-            used, as_category = column_use(part, len(positions))
-            read[positions] |= used
-            coded[positions] |= as_category
-    return read, coded
+            yield name, part, positions
