@@ -195,6 +195,8 @@ def test_ctrl_c_that_a_library_turns_into_an_error_is_still_ctrl_c(ctrl_c, cli, 
 
     monkeypatch.setattr(files, "check_destination", importing)
     assert cli("plane", NAMED) == (130, "", "")
+    monkeypatch.setattr(files, "check_destination", ctrl_c)
+    assert cli("plane", NAMED) == (130, "", "")
 
 
 def test_ctrl_c_is_never_raised_inside_the_layouts_native_code(ctrl_c, monkeypatch):

@@ -50,8 +50,8 @@ def _app() -> Any:
         default_parameter=Parameter(negative=()),
         help_format="plaintext",
         result_action="return_value",
-        suppress_keyboard_interrupt=False,
     )
+    app.meta.suppress_keyboard_interrupt = False  # or it would call sys.exit itself
     for position, (verb, summary) in enumerate(_VERBS.items()):
         module = "importing" if verb == "import" else verb
         app.command(f"boundarylens.cli.{module}:run", name=verb, help=summary, sort_key=position)
