@@ -80,3 +80,4 @@ nav:
       - performance.md
       - formats.md
       - development.md
+      - CHANGELOG.md

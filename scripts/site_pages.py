@@ -32,6 +32,7 @@ def pages() -> dict[str, str]:
     plots = {f"plot.{name}": getattr(bl.plot, name) for name in bl.plot.__all__}
     return {
         "index.md": re.sub(r'(\]\(|src=")docs/', r"\1", README.read_text()),
+        "CHANGELOG.md": README.with_name("CHANGELOG.md").read_text(),
         "api-functions.md": reference(
             "Functions", "[The library](library.md) groups these by purpose.", functions
         ),

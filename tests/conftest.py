@@ -1,4 +1,5 @@
 import os
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -10,6 +11,9 @@ from boundarylens.cli import main
 os.environ["BOUNDARYLENS_QUIET"] = "1"
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# Its classes are built on Lightning's, which the fast tier's environment lacks.
+collect_ignore = [] if find_spec("lightning") else ["full/test_trainers_stopping.py"]
 
 
 def pytest_collection_modifyitems(items):

@@ -1,5 +1,10 @@
 """Small models and data with known answers, and the checks that several files share."""
 
+import base64
+import gzip
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -94,7 +99,7 @@ def plain_grid(predict, anchors, resolution, padding=0.1):
 
 def check_contract(model, samples, predict, *, embedding, agreement=1.0, planes=True):
     """What every adapter must do. `predict` is the real library's answer, as class indices."""
-    classifier = bl.load_model(model)
+    classifier = bl.load_model(model).bind(samples)
     batch = samples.take(range(len(samples)))
     found = bl.embed(classifier, samples)
     assert np.mean(found.predictions == predict(batch)) >= agreement
@@ -132,3 +137,11 @@ def check_gradients(classifier, batch):
         step = (1e-3 * gradients.T / sizes).T.astype(batch.dtype)
         ahead, behind = (np.diff(classifier.scores(batch + s)[:, :2])[:, 0] for s in (step, -step))
         np.testing.assert_allclose((ahead - behind) / 2e-3, sizes, rtol=0.1)
+
+
+def page_text(path):
+    """With its packed data and its embedded CSV files."""
+    text = Path(path).read_text("utf-8")
+    packed = (gzip.decompress(base64.b64decode(m)) for m in re.findall(r"H4sI[\w+/=]{99,}", text))
+    tables = map(base64.b64decode, re.findall(r"text/csv;base64,([\w+/=]+)", text))
+    return text + b"".join([*packed, *tables]).decode("latin-1")

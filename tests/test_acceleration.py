@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 import torch
-from helpers import self_labelled, small_net, torch_logits
+from helpers import refused, self_labelled, small_net, torch_logits
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
@@ -16,6 +16,7 @@ from torch.nn import functional as F
 
 import boundarylens as bl
 from boundarylens.acceleration import inference, streams, training_layers, training_twin
+from boundarylens.recomputing import recomputed
 
 NET = small_net()
 SAMPLES = self_labelled(NET)
@@ -137,7 +138,7 @@ def test_fusion_is_right_without_the_checks(kind):
 def test_the_zoo_is_fused_and_gives_the_same_features(name):
     net = bl.build_network(name, (3, 8, 8), 4, width=128 if name == "vit" else 4)
     net(torch.tensor(BATCH))  # so that batch norm has statistics to fold
-    classifier = bl.load_model(net.eval(), device="cpu")
+    classifier = bl.load_model(net.eval(), device="cpu").bind(SAMPLES)
     features, logits = classifier.features(BATCH)
     assert classifier.engine == "fused"
     np.testing.assert_allclose(logits, torch_logits(net, BATCH), atol=1e-4)
@@ -147,7 +148,7 @@ def test_the_zoo_is_fused_and_gives_the_same_features(name):
 @pytest.mark.parametrize("name", ["resnet20", "preact-resnet18", "fc"])
 def test_only_the_anchors_pass_through_the_first_layer(name):
     net = bl.build_network(name, (3, 8, 8), 4, width=128 if name == "fc" else 4).eval()
-    classifier = bl.load_model(net, mean=0.4, std=0.3, device="cpu")
+    classifier = bl.load_model(net, mean=0.4, std=0.3, device="cpu").bind(SAMPLES)
     weights = np.random.default_rng(0).dirichlet([1, 1, 1], 40) * 2 - 1 / 3
     anchors, groups = BATCH[:6].reshape(2, 3, 3, 8, 8), np.arange(40) // 25
     points = np.einsum("na,nachw->nchw", weights, anchors[groups]).astype("f4")
@@ -188,16 +189,44 @@ def test_a_wrong_copy_is_dropped_although_a_class_is_masked(change, reason, monk
     assert reason in caplog.text
 
 
-def test_the_checks_go_on_and_a_late_failure_is_told(monkeypatch):
+def test_a_direct_call_is_refused_once_earlier_answers_are_in_doubt(monkeypatch):
     spoil_the_copy(monkeypatch, lambda z, x: z.flip(1) if x.mean() > 1 else z)
     classifier, bright = bl.load_model(NET), np.tile(BATCH + 1, (25, 1, 1, 1))
     with classifier.active(BATCH, 2000):
         classifier.scores(BATCH)
         assert classifier.engine == "fused"
-        with pytest.warns(bl.BoundaryLensWarning, match="earlier points"):
-            found = classifier.scores(bright)
-    np.testing.assert_allclose(found, torch_logits(NET, bright), atol=1e-5)
+        with refused("failed a check after it had given answers"):
+            classifier.scores(bright)
+    np.testing.assert_allclose(classifier.scores(bright), torch_logits(NET, bright), atol=1e-5)
     assert classifier.engine == "original"
+
+
+@pytest.mark.parametrize("job", ["embed", "analyze", "cached"])
+def test_all_that_a_failed_copy_answered_is_computed_again(job, monkeypatch, tmp_path):
+    """It errs unseen on one early sample, and on every bright one, which come much later."""
+    net = nn.Linear(2, 2, bias=False)
+    nn.init.eye_(net.weight)
+    x = (
+        np.tile(np.float32([[3, 1], [1, 3]]), (3000, 1))
+        + np.linspace(0, 1, 6000, dtype="f4")[:, None]
+    )
+    x[1001], x[5000:] = (0.5, 2), x[5000:] + 9
+
+    def spoilt(z, x):
+        return torch.where((x[:, :1] == 0.5) | (x[:, :1] > 8), z.flip(1), z)
+
+    spoil_the_copy(monkeypatch, spoilt)
+    samples = bl.Samples(x, x.argmax(1))
+    model = bl.load_model(net, cache=tmp_path if job == "cached" else None)
+    if job == "analyze":
+        splits = samples.subset(slice(5000)), samples.subset(slice(5000, None))
+        found = bl.analyze(model, splits, effort="quick").to_dict()["accuracy"]
+        assert (found["train"], found["test"]) == (1, 1)
+    else:
+        found = bl.embed(model, samples)
+        assert found.accuracy == 1 and found.engine == "original"
+    if job == "cached":
+        assert bl.embed(bl.load_model(net, cache=tmp_path), samples).accuracy == 1
 
 
 def test_a_near_tie_is_the_models_to_decide(monkeypatch):
@@ -210,16 +239,19 @@ def test_a_near_tie_is_the_models_to_decide(monkeypatch):
 
 
 @pytest.mark.parametrize(("error", "engine"), [(1e-4, "fused"), (0.1, "original")])
-@pytest.mark.filterwarnings("ignore:the faster copy")
 def test_points_along_a_boundary_do_not_make_rounding_look_like_a_fault(error, engine, monkeypatch):
     spoil_the_copy(monkeypatch, lambda z, _: z + torch.tensor([0, error]) * (z[:, :1] < 2))
     net = nn.Linear(2, 2, bias=False)
     nn.init.eye_(net.weight)
     classifier = bl.load_model(net, output="logits")
     clear, close = np.float32([[3, 1]] * 20), np.float32([[1.002, 1]] * 1100)
-    with classifier.active(clear, 2000):
-        classifier.scores(clear)
-        assert not classifier.scores(close).argmax(1).any()
+
+    @recomputed
+    def asked():
+        with classifier.active(clear, 2000):
+            return classifier.scores(clear), classifier.scores(close)
+
+    assert not asked()[1].argmax(1).any()
     assert classifier.engine == engine
 
 

@@ -289,4 +289,4 @@ def test_keras_gets_its_own_scale_layout_and_token_ids(monkeypatch):
         np.testing.assert_allclose(
             bl.embed(model, (inputs, expected.argmax(1))).logits, expected, atol=1e-4
         )
-        assert model.takes_tokens == (inputs.ndim == 2)
+        assert model.bind(bl.Samples(inputs, expected.argmax(1))).takes_tokens == (inputs.ndim == 2)

@@ -115,7 +115,7 @@ def test_a_light_networks_effort_does_not_depend_on_the_clock(clock):
 
 def test_each_sample_is_asked_about_once_beside_the_first_trial(clock):
     slow, trial = SlowModel(clock), SlowModel(clock)
-    trial.loaded().meet(bl.Samples(*DATA))
+    trial.loaded().bind(bl.Samples(*DATA))
     for job in (
         lambda m: bl.analyze(m, DATA, effort="quick"),
         lambda m: bl.suspect_labels(m, DATA),

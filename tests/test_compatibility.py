@@ -65,3 +65,8 @@ def test_results_of_format_1_open():
     picture = bl.BoundaryMap.load(STORED / "map-v1.npz")
     assert np.mean(picture.labels == bl.plane_map(run, planes[0], resolution=20).labels) > 0.99
     assert bl.Comparison.load(STORED / "comparison-v1.json").names == ("run-v1", "run-v1@1")
+
+
+def test_a_map_of_format_3_opens_with_its_binding():
+    assert bl.BoundaryMap.load(STORED / "map-v3.npz").binding.classes == "name"
+    assert bl.BoundaryMap.load(STORED / "map-v2.npz").binding is None

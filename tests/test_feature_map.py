@@ -27,7 +27,8 @@ FRAME = pd.DataFrame(
 )
 
 
-def lender(rows):
+def lender(frame):
+    rows = np.asarray(frame)
     age, income = rows[:, 1].astype(float), np.nan_to_num(rows[:, 3].astype(float), nan=50)
     return (age - 40.5) / 5 + (income - 50) / 3 + 1.0 * (rows[:, 2] == "Ulm")
 

@@ -282,7 +282,7 @@ def test_a_model_gives_its_own_scores_with_or_without_the_kernels(compiled, monk
     monkeypatch.setattr(inference, "_WORTH_FUSING", 0)
     monkeypatch.setattr(winograd, "can_compile", lambda: compiled)
     net, x = bl.build_network("resnet20", (3, 8, 8)).eval(), torch.rand(600, 3, 8, 8)
-    model = bl.load_model(net, device="cpu")
+    model = bl.load_model(net, device="cpu").bind(bl.Samples(x, [0] * 600))
     assert_near(torch.tensor(model.scores(x.numpy())), net(x))
     layers = [
         part for part in model._accelerator.modules[1].modules() if type(part) is FusedConvolution

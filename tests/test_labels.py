@@ -53,7 +53,7 @@ def test_names_are_matched_whatever_their_order_case_or_synonym():
 
 def test_names_that_do_not_match_are_not_passed_over_in_silence():
     model = bl.load_model(MODEL, class_names=["cat", "dog"])
-    with pytest.warns(bl.BoundaryLensWarning, match="by their order"):
+    with refused("no class of its own for 'chat', 'chien'"):
         bl.embed(model, bl.Samples(INPUTS, LABELS, ["chat", "chien"]))
     with refused("no class of its own for 'wolf'"):
         bl.embed(model, bl.Samples(INPUTS, LABELS, ["dog", "wolf"]))

@@ -86,7 +86,9 @@ WITH_EMBEDDING = {
     "functional head": lambda _: Wrapped(
         lambda n, x: F.linear(n.features(x), n.fc.weight, n.fc.bias)
     ),
-    "auxiliary head after": lambda _: Wrapped(lambda n, x: (n(x), n.fc(n.features(x.flip(3))))),
+    "auxiliary head after": lambda _: bl.load_model(
+        Wrapped(lambda n, x: (n(x), n.fc(n.features(x.flip(3))))), scores=0
+    ),
     "1 x 1 convolution": conv_head,
     "float64": lambda _: copy.deepcopy(NET).double(),
     "scripted": saved(lambda path: torch.jit.script(NET).save(path), "scripted.pt"),
@@ -105,7 +107,6 @@ WITHOUT_EMBEDDING = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:.*several outputs")
 @pytest.mark.parametrize("kind", WITH_EMBEDDING)
 def test_contract_with_an_embedding(kind, tmp_path):
     classifier = check_contract(WITH_EMBEDDING[kind](tmp_path), SAMPLES, predict, embedding=True)
@@ -225,7 +226,7 @@ def test_a_loaded_model_follows_its_weights(change, monkeypatch):
     features, logits = classifier.features(BATCH)
     assert classifier.engine == "fused" and np.abs(logits - before).max() > 0.01
     np.testing.assert_allclose(
-        [logits, classifier.head(features)], [torch_logits(net, BATCH)] * 2, atol=1e-4
+        [logits, classifier.bind(SAMPLES).head(features)], [torch_logits(net, BATCH)] * 2, atol=1e-4
     )
 
 
@@ -285,12 +286,7 @@ def test_a_distilled_models_two_heads_are_one_embedding():
 @pytest.mark.parametrize("pack", [tuple, lambda two: dict(zip("ab", two))], ids=["tuple", "dict"])
 def test_outputs_that_could_each_be_the_scores_are_not_chosen_in_silence(pack):
     net = Wrapped(lambda n, x: pack([-n(x), n(x)]))
-    doubt = (
-        pytest.warns(bl.BoundaryLensWarning, match="scores=")
-        if pack is tuple
-        else refused("scores=")
-    )
-    with doubt:
+    with refused("scores="):
         bl.load_model(net).scores(BATCH)
     assert bl.embed(bl.load_model(net, scores=1 if pack is tuple else "b"), SAMPLES).accuracy == 1
     with refused("unknown output"):
@@ -326,7 +322,7 @@ def test_a_model_that_does_not_work_on_the_other_device_stays_where_it_is(monkey
     model = bl.load_model(NET)
     assert model.device == "meta"
     with pytest.warns(bl.BoundaryLensWarning, match="does not work on meta.*stays on the CPU"):
-        assert bl.embed(model, SAMPLES).accuracy == 1 and model.device == "cpu"
+        assert bl.embed(model, SAMPLES).accuracy == 1 and model.bind(SAMPLES).device == "cpu"
     with refused("does not work on meta.*--device cpu"):
         bl.embed(bl.load_model(NET, device="meta"), SAMPLES)
 
@@ -439,5 +435,5 @@ def test_small_single_logits_are_not_taken_for_probabilities():
     net = small_net(1)
     net.fc.weight.data /= 100
     net.fc.bias.data += 0.5
-    classifier = bl.load_model(net)
-    assert classifier.features(BATCH)[0] is not None and classifier.output == "logits"
+    found = bl.embed(net, (BATCH, np.ones(48, int)))
+    assert found.features is not None and found.binding.output == "logits"

@@ -134,7 +134,7 @@ def test_a_sample_without_a_boundary_enters_no_statistic():
     frame = pd.DataFrame(inputs, columns=["share", "kind"]).astype({"kind": "category"})
     # Rows of the second kind would need a share above 1.
     found = bl.nearest_boundary(
-        lambda b: 9 * (b[:, 0] - 0.5 - b[:, 1]).astype(float), (frame, np.arange(40) % 2)
+        lambda b: 9 * (b["share"] - 0.5 - b["kind"].astype(float)), (frame, np.arange(40) % 2)
     )
     assert found.found.tolist() == [True, False] * 20 and (found.target[1::2] == -1).all()
     assert np.isnan(found.distance[1::2]).all() and np.isnan(found.points[1::2].astype(float)).all()
@@ -152,7 +152,8 @@ def loans(count=200):
     frame["region"], frame.loc[::7, "debt"] = rng.choice(["north", "south"], count), np.nan
     frame.loc[1] = 41_200, 6, "south"
 
-    def model(rows):
+    def model(frame):
+        rows = np.asarray(frame)
         income, debt = np.nan_to_num(rows[:, :2].astype(float), nan=5).T
         return (income - 40_000) / 1000 - 4.9 * (rows[:, 2] == "south") - (debt - 6) / 1e3
 

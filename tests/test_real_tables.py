@@ -29,6 +29,7 @@ class Spy:
         self.rows = []
 
     def __call__(self, batch):
+        batch = np.asarray(batch)
         self.rows += batch.tolist()
         return batch[:, 0].astype(float)
 
@@ -93,9 +94,9 @@ def test_a_gap_in_a_file_is_nan_and_is_named_if_the_model_cannot_take_it(tmp_pat
     assert (
         str(samples.inputs.tolist()) == "[[1.5, 2.0, 'Ulm'], [-1.0, nan, nan], [2.0, nan, 'Linz']]"
     )
-    assert bl.embed(lambda batch: -batch[:, 0].astype(float), samples).accuracy == 1
+    assert bl.embed(lambda batch: -batch["a"], samples).accuracy == 1
     with refused(r"does not accept missing values.*t.csv:3, column 'b'"):
-        bl.embed(lambda batch: batch[:, :2].astype(float), samples)
+        bl.embed(lambda batch: batch[["a", "b"]], samples)
 
 
 def test_a_sparse_matrix_is_read_without_becoming_dense():

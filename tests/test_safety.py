@@ -1,7 +1,5 @@
 """Nothing of the user's is replaced or given away, whatever the names and whenever Ctrl-C comes."""
 
-import base64
-import gzip
 import os
 import re
 import signal
@@ -13,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import blobs, linear_model, refused
+from helpers import blobs, linear_model, page_text, refused
 from PIL import Image
 
 import boundarylens as bl
@@ -107,14 +105,6 @@ def test_a_command_can_write_beside_its_data_again(command, cli):
     assert [cli(*command.split(), "--data", ".")[0] for _ in range(2)] == [0, 0]
 
 
-def readable(path):
-    """With its packed data and its embedded CSV files."""
-    text = Path(path).read_text()
-    packed = (gzip.decompress(base64.b64decode(m)) for m in re.findall(r"H4sI[\w+/=]{99,}", text))
-    tables = map(base64.b64decode, re.findall(r"text/csv;base64,([\w+/=]+)", text))
-    return text + b"".join([*packed, *tables]).decode("latin-1")
-
-
 def test_a_page_names_no_folder_above_the_data(cli, tmp_path):
     top = "secret client"
     data, net = pictures(f"{top}/photos"), torch.nn.Sequential(torch.nn.Flatten())
@@ -136,7 +126,7 @@ def test_a_page_names_no_folder_above_the_data(cli, tmp_path):
         ("f.html", "explain", second, "--sample", 0),
     ):
         assert cli(*command, "--data", data, "-o", f"{top}/{out}")[0] == 0
-        text = readable(f"{top}/{out}")
+        text = page_text(f"{top}/{out}")
         assert not re.findall(f".{{0,60}}(?:secret|{tmp_path.name}).{{0,30}}", text), out
         assert out == "f.html" or re.search(r"(train|test)/(dark|light)/\d+\.png", text)
     assert cli("labels", first, "--data", data, "-o", "own.csv")[0] == 0
@@ -149,7 +139,7 @@ def test_a_table_is_named_without_its_folder_even_after_it_was_loaded(tmp_path):
     bl.analyze([MODEL, OTHER], data, effort="quick").save("a.html")
     bl.diff(MODEL, OTHER, data).save("b.html")
     bl.suspect_labels(MODEL, data).save("c.html")
-    for text in map(readable, ("a.html", "b.html", "c.html")):
+    for text in map(page_text, ("a.html", "b.html", "c.html")):
         assert "rows.csv:" in text and tmp_path.name not in text
 
 

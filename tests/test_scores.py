@@ -111,7 +111,7 @@ class TestCompare:
 
         result = bl.compare([counting, *map(rival, range(1, 5))], SAMPLES, precision=0.02)
         assert result.queries == (4 * len(result.protocol.triplets),) * 5
-        assert sum(asked) - result.queries[0] == 3 * 8  # the first batch, and its two repeats
+        assert sum(asked) - result.queries[0] == 8 + 8 + 4  # binding: a batch twice, and four alone
 
     def test_a_group_averages_over_pairs_of_different_runs(self):
         flat = bl.compare([rival(n) for n in range(4)], SAMPLES, precision=0.5).matrix

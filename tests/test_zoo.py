@@ -59,7 +59,9 @@ def test_every_architecture_learns_and_passes_the_head_check(name, tmp_path):
         std=run.manifest["std"],
     )
     features, logits = model.features(inputs)
-    np.testing.assert_allclose(model.head(features), logits, atol=1e-3)
+    np.testing.assert_allclose(
+        bl.embed(model, (inputs[:8], labels[:8])).head(features), logits, atol=1e-3
+    )
     assert np.mean(logits.argmax(1) == labels) >= 0.9
 
 

@@ -127,7 +127,6 @@ def test_other_files_are_no_boosters_and_cut_ones_are_named(tmp_path):
             read_booster(path)
 
 
-@pytest.mark.xfail(reason="load_model does not ask is_booster and read_booster yet")
 def test_load_model_takes_a_booster_and_its_file(tmp_path):
     inputs, labels, *_ = blobs(2, spread=3)
     for library, objective in (("lightgbm", "binary"), ("xgboost", "binary:logistic")):

@@ -134,12 +134,7 @@ def assert_same_answers(model, inputs, expected):
 
 
 def assert_same_images(model, photos, pixels, net):
-    """The library rounds to bytes after resizing, which a random network would amplify. So the
-    pixels are compared to within that, and the logits on the same pixels."""
-    model.meet(bl.Samples(photos, np.zeros(len(photos), int)))
-    ours = model.preprocessing(torch.tensor(photos).permute(0, 3, 1, 2) / 255)
-    assert (ours - pixels).abs().mean() < 0.5 * (pixels.max() - pixels.min()) / 255
-    assert_same_answers(model, photos, net(ours).detach().numpy())
+    assert_same_answers(model, photos, net(pixels).detach().numpy())
 
 
 @pytest.fixture(autouse=True)

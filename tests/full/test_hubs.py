@@ -30,22 +30,18 @@ def photos():
 
 def check_image_model(source, photos, net, prepare):
     """`net` and `prepare` are the library's own model and preprocessing."""
-    classifier, batch = bl.load_model(source), torch.tensor(photos).permute(0, 3, 1, 2) / 255
-    ours, theirs = classifier.preprocessing(batch), prepare(list(map(Image.fromarray, photos)))
-    half_a_grey_level = 0.5 / 255 / max(classifier.preprocessing.std)  # theirs rounds to bytes
-    assert (ours - theirs).abs().mean() < half_a_grey_level
+    classifier = bl.load_model(source)
     with torch.no_grad():
-        expected = net(ours).numpy()
+        expected = net(prepare(list(map(Image.fromarray, photos)))).numpy()
     samples = bl.Samples(photos, expected.argmax(1))
     embedding = bl.embed(classifier, samples)
     np.testing.assert_allclose(embedding.logits, expected, atol=1e-3)
     assert embedding.class_names[281].startswith("tabby")
     np.testing.assert_allclose(embedding.head(embedding.features), embedding.logits, atol=1e-3)
-    # Its resizing is applied to the anchors alone, which must equal applying it to each point.
-    plane = bl.Planes(samples, [[0, 2, 3]])[0]
-    found = bl.plane_map(classifier, plane, resolution=2)
-    points = np.array([plane.point(u, v) for v in found.y for u in found.x])
-    assert found.labels.ravel().tolist() == classifier.scores(points).argmax(1).tolist()
+    assert "own processor" in str(embedding.binding)
+    anchors = samples.take([0, 2, 3])[None]
+    at_anchors = classifier.blend_scores(anchors, np.zeros(3, int), np.eye(3))
+    np.testing.assert_allclose(at_anchors, expected[[0, 2, 3]], atol=1e-3)
     return classifier
 
 

@@ -116,7 +116,7 @@ def test_predict_is_the_truth_also_between_the_samples(name):
         assert (predicted(classifier, (inputs, labels)) == model.predict(inputs)).all()
         scores = classifier.scores(between)
         assert ((scores if scores.ndim == 1 else scores.argmax(1)) == model.predict(between)).all()
-        assert name != "resampled" or classifier.no_embedding is None
+        assert name != "resampled" or classifier.features(between[:9])[0] is not None
 
 
 def test_a_sparse_matrix_stays_sparse_because_xgboost_reads_its_zeros_as_missing():

@@ -15,8 +15,9 @@ from boundarylens.acceleration.streams import in_streams, shared_rounds
 from boundarylens.acceleration.switch import LOG, switched_off
 from boundarylens.classifier.outputs import as_logits, same_gaps
 from boundarylens.data.arrays import Array, batches, to_numpy
-from boundarylens.errors import NotFinite, summary, warn
+from boundarylens.errors import BoundaryLensError, NotFinite, summary
 from boundarylens.progress import note_queries
+from boundarylens.recomputing import ATTEMPT, StartAgain
 
 _WORTH_FUSING = 1e10  # multiplications: about as long as the set-up takes, several times over
 _FIRST_CHECK, _LEAST_CHECK, _POINTS_PER_CHECK = 12, 4, 256
@@ -75,7 +76,9 @@ class Accelerator:
         self._owed, self._has_answered = max(self._owed, least), False
         if self._dropped or self._work < _WORTH_FUSING:
             return
-        if reason := switched_off(self._wanted) or self._obstacle():
+        if (attempt := ATTEMPT.get()) and attempt.exact:
+            self._drop("a faster copy failed a check in this result")
+        elif reason := switched_off(self._wanted) or self._obstacle():
             self._drop(reason)
         elif self._fused is None:
             try:
@@ -120,15 +123,13 @@ class Accelerator:
         everything, reason = np.arange(count), None
         if self._fused is not None:
             try:
-                return self._checked(run(self._fused, everything), partial(run, self._module))
+                found = self._checked(run(self._fused, everything), partial(run, self._module))
+                if attempt := ATTEMPT.get():
+                    attempt.copies.add(self)
+                return found
             except _Disagrees:
-                reason = "its faster copy gave other scores"
-                if self._has_answered:
-                    warn(
-                        f"the faster copy of {self._name} failed a check part of the way, so "
-                        "earlier points of this result may be wrong; measure it again, which "
-                        "will use the model itself"
-                    )
+                self._drop("its faster copy gave other scores")
+                self._take_back()
             except NotFinite:  # what such inputs give is for the module to say
                 pass
             except Exception as error:
@@ -137,6 +138,16 @@ class Accelerator:
         if reason:
             self._drop(reason)
         return found
+
+    def _take_back(self) -> None:
+        """What the copy has answered for this result can no longer be trusted."""
+        if (attempt := ATTEMPT.get()) and self in attempt.copies:
+            raise StartAgain
+        if self._has_answered:
+            raise BoundaryLensError(
+                f"the faster copy of {self._name} failed a check after it had given answers; ask "
+                "again, which will use the model itself"
+            )
 
     def _checked(
         self, found: list[Tensor], original: Callable[[Array], list[Tensor]]

@@ -9,14 +9,14 @@ import pandas as pd
 from boundarylens.analysis.budget import Budget
 from boundarylens.analysis.effort import effort_named
 from boundarylens.analysis.steps import report_content
-from boundarylens.analysis.subjects import class_names_of, subjects_of
+from boundarylens.analysis.subjects import bind_subjects, class_names_of, subjects_of
 from boundarylens.arguments import checked
 from boundarylens.data.classes import ClassRef, class_index
 from boundarylens.data.load import load_data
 from boundarylens.errors import BoundaryLensError
 from boundarylens.files import PathLike, check_suffix, write_json, write_text
-from boundarylens.inputs import note_inputs
 from boundarylens.limits import check_count, check_seed
+from boundarylens.recomputing import recomputed
 from boundarylens.report.content import Content
 from boundarylens.report.markup import framed
 from boundarylens.report.page import report_html
@@ -151,6 +151,7 @@ def analyze(
     return analysis
 
 
+@recomputed
 def analysis_of(
     source: Any,
     data: Any,
@@ -163,8 +164,8 @@ def analysis_of(
     if any(isinstance(pair, str | int) or len(pair) != 2 for pair in pairs):
         raise BoundaryLensError("pairs must be a list of pairs, such as [('cat', 'dog')]")
     subjects = subjects_of(source)
-    note_inputs(data)
     dataset = None if data is None else load_data(data)
+    bind_subjects(subjects, dataset)
     for subject in subjects:  # so that a mistake is reported before the long work
         if subject.classifier and dataset:
             names = class_names_of(subject.classifier, dataset)

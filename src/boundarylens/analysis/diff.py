@@ -10,6 +10,7 @@ import pandas as pd
 
 from boundarylens.arguments import checked
 from boundarylens.classifier import Classifier
+from boundarylens.classifier.binding import bind_all
 from boundarylens.classifier.outputs import COARSE_ROUNDING
 from boundarylens.data.arrays import Array
 from boundarylens.data.classes import ClassRef, class_index
@@ -33,10 +34,11 @@ from boundarylens.files import (
     write_csv,
     write_json,
 )
-from boundarylens.inputs import note_inputs
 from boundarylens.models.load import load_model
-from boundarylens.planes.columns import for_blending
+from boundarylens.planes.columns import for_blending, for_showing
 from boundarylens.planes.comparison import compare
+from boundarylens.recomputing import recomputed
+from boundarylens.results.binding import Binding
 from boundarylens.results.display import Displayed
 from boundarylens.results.intervals import Interval, proportion_interval
 from boundarylens.results.paired import spanning
@@ -140,6 +142,11 @@ class Diff(Changes):
             float(values.mean()), low, high, values, 2 * len(self), protocol, names, engines=engines
         )
 
+    @property
+    def bindings(self) -> tuple[Binding, ...]:
+        """For the old and the new model, how it was called and how its answers were read."""
+        return tuple(each.binding for each in (self.old, self.new) if each.binding)
+
     @cached_property
     def accuracy_change(self) -> Score:
         """New minus old, as a share, with a paired interval."""
@@ -165,7 +172,13 @@ class Diff(Changes):
             return False
         rows = np.unique(np.linspace(0, len(self) - 1, _RECHECKED).astype(int))
         names = self.old.name, self.new.name
-        again = ask_all(self.models, names, self.samples.subset(rows), self.has_labels)
+        loaded = [each.unbound for each in self.models]
+        again = ask_all(
+            bind_all(loaded, self.samples, labelled=self.has_labels),
+            names,
+            self.samples.subset(rows),
+            self.has_labels,
+        )
         for before, now in zip((self.old, self.new), again):
             if before.logits is None or now.logits is None:
                 is_same = np.array_equal(before.predictions[rows], now.predictions)
@@ -292,6 +305,7 @@ class Diff(Changes):
                 **{"format": "boundarylens-diff", "version": 1},
                 **{"old": self.old.name, "new": self.new.name, "sample_count": len(self)},
                 "engines": [self.old.engine, self.new.engine],
+                "bindings": list(map(str, self.bindings)),
                 "findings": self.findings,
                 "gate": None if gate is None else asdict(gate) | {"passed": gate.passed},
                 **{k: numbers(getattr(self, k)) if self.has_labels else None for k in judged},
@@ -369,16 +383,23 @@ def diff(old: Any, new: Any, samples: Any, *, baseline: Any = None) -> Diff:
         >>> len(found.regressed), found.accuracy_change.value
         (20, -0.1)
     """
-    note_inputs(old, new, samples, baseline)
-    bare = unlabelled(samples)
+    old, new = load_model(old), load_model(new)
+    bare = unlabelled(samples, inputs=[*(old.fitted_columns or ()), *(new.fitted_columns or ())])
     return diff_of(old, new, bare or load_data(samples).held_out, bare is None, baseline)
 
 
+@recomputed
 def diff_of(old: Any, new: Any, samples: Samples, labelled: bool, baseline: Any) -> Diff:
     seeds = (
         baseline if isinstance(baseline, list | tuple) else [] if baseline is None else [baseline]
     )
-    models = [load_model(each) for each in (old, new, *seeds)]
+    models = bind_all(
+        [load_model(each) for each in (old, new, *seeds)],
+        samples,
+        labelled=labelled,
+        purpose="replacing",
+    )
+    samples = for_showing(models, samples)
     names = [model.name for model in models]
     if names[0] == names[1]:
         names[:2] = f"the old {names[0]}", f"the new {names[0]}"

@@ -22,6 +22,9 @@ from boundarylens.errors import BoundaryLensError, listing, unknown
 from boundarylens.files import PathLike, check_suffix, json_ready, write_bytes, write_json
 from boundarylens.limits import check_count
 from boundarylens.models.load import load_model
+from boundarylens.planes.columns import for_showing
+from boundarylens.recomputing import recomputed
+from boundarylens.results.binding import Binding
 
 FORMATS = (".png", ".pdf", ".svg", ".html", ".json")
 _PEERS, _STEPS, _RELOADED = 20, 60, 24
@@ -101,6 +104,11 @@ class Explanation:
         return findings(self.evidence, self.title)
 
     @property
+    def binding(self) -> Binding:
+        """How the model was called and how its answers were read."""
+        return self.evidence.binding
+
+    @property
     def notes(self) -> list[str]:
         """What is left out, and why."""
         return list(self.evidence.notes)
@@ -122,6 +130,7 @@ class Explanation:
             {
                 **{"format": "boundarylens-explanation", "version": 1, "model": found.model},
                 **{"findings": self.findings, "notes": self.notes, "index": found.index},
+                "binding": str(self.binding),
                 "row": samples.rows[found.index],
                 "file": None if samples.files is None else samples.files[found.index],
                 **{"label": names[found.label], "prediction": names[found.prediction]},
@@ -237,6 +246,7 @@ def explain(
     )
 
 
+@recomputed
 def explained(
     model: Classifier,
     samples: Samples,
@@ -246,6 +256,9 @@ def explained(
     title: str,
     **effort: Any,
 ) -> Explanation:
+    model = model.bind(samples)
+    samples = for_showing([model], samples)
+    train = train and for_showing([model], train)
     history = _history(model, model.match(samples), position) if model.origin else None
     return Explanation(
         gather(model, samples, position, train, embedding, history=history, **effort), title
@@ -289,9 +302,8 @@ def _history(model: Classifier, samples: Samples, position: int) -> History | No
     if not timeline:
         kept: Sequence[Any] = list(filter(run.has_weights, run.until(last)))
         kept = kept[:: -max(1, len(kept) // _RELOADED)][::-1]
-        timeline = [
-            (c.epoch, model.with_weights(run.weights_file(c)).scores(sample)[0]) for c in kept
-        ]
+        earlier = (model.with_weights(run.weights_file(each)).bind(samples) for each in kept)
+        timeline = [(each.epoch, then.scores(sample)[0]) for each, then in zip(kept, earlier)]
     if len(timeline) < 2:
         return None
     epochs, logits = map(np.array, zip(*timeline))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from boundarylens.analysis.subjects import Subject
-from boundarylens.classifier import RANDOM_ANSWERS
+from boundarylens.classifier.binding import RANDOM_ANSWERS
 from boundarylens.embedding.balance import is_imbalanced
 from boundarylens.embedding.embedding import chance_warning
 from boundarylens.embedding.interference import Interference, Pair
@@ -27,7 +27,7 @@ def alarms(subject: Subject, number: int) -> Iterator[Finding]:
         fact, _, cause = message.rpartition("; ")
         step = "Check that before you read on."
         yield Finding("health", number, fact, f"{cause}.", step, link, "alarm", 1)
-    if subject.classifier and subject.classifier.is_random:
+    if (binding := subject.held_out.binding) and binding.random:
         fact, _, remedy = RANDOM_ANSWERS.partition("; ")
         claim, _, harm = f"{subject.name} {fact}".rpartition(", so ")
         yield Finding("health", number, claim, f"{harm}.", f"{remedy.capitalize()}.", link, "alarm")

@@ -12,6 +12,7 @@ from boundarylens.analysis.budget import Budget
 from boundarylens.analysis.effort import Effort
 from boundarylens.analysis.prices import Pace, Wishes, precision_of
 from boundarylens.classifier import Classifier
+from boundarylens.classifier.binding import bind_all
 from boundarylens.data.samples import Dataset
 from boundarylens.errors import BoundaryLensError
 from boundarylens.measures import MEASURES
@@ -39,8 +40,7 @@ class InputView:
         errors: int,
     ) -> None:
         """This times the models and plans the steps, with up to `errors` explanations."""
-        for model in models.values():
-            model.meet(data.held_out)
+        models = dict(zip(models, bind_all(list(models.values()), data.held_out)))
         splits = (for_blending(list(models.values()), s) for s in (data.train, data.test) if s)
         self._models, self._data, self._budget = models, Dataset(*splits), budget
         paces = [Pace.of(model, self._data.held_out) for model in models.values()]

@@ -14,6 +14,8 @@ from boundarylens.diagnosis.evidence import Evidence, evidence_in, evidence_of
 from boundarylens.diagnosis.pooling import epoch_weights, most_telling
 from boundarylens.diagnosis.shifted import SHIFTS, shifted_evidence
 from boundarylens.errors import BoundaryLensError, unknown
+from boundarylens.planes.columns import for_showing
+from boundarylens.results.binding import Binding
 from boundarylens.runs.checkpoint import Checkpoint
 from boundarylens.runs.locating import locate, recipe_subset
 from boundarylens.runs.run import Run
@@ -45,6 +47,7 @@ class LabelHistory:
     places: Array
     warnings: list[str] = field(default_factory=list)
     shifted: Evidence | None = None
+    binding: Binding | None = None
 
     @property
     def traces(self) -> list[Trace]:
@@ -115,8 +118,8 @@ def with_shifts(
                 " does not have here; pass the model with its data, or leave the option out"
             )
         return history
+    model = model.bind(images, labelled=False)
     if wanted is None:
-        model.meet(images)
         work = len(SHIFTS) * len(history.places) * (model.multiplications or np.inf)
         wanted = work <= _CHEAP_SHIFTS or history.has_memorised
     if not wanted:
@@ -151,6 +154,7 @@ def _of_one_model(subject: Subject, data: Dataset | None, split: str) -> LabelHi
     if split not in (embeddings or given):
         raise unknown("split", split, embeddings or given)
     samples = given.get(split)
+    samples = samples and for_showing([model] if model else [], samples)
     if embeddings:
         own = embeddings[split]
         _require_scores(subject.name, own.has_scores)
@@ -160,10 +164,11 @@ def _of_one_model(subject: Subject, data: Dataset | None, split: str) -> LabelHi
                 "pass the data that it was made from, or none"
             )
         evidence, names = evidence_in(embeddings), own.class_names
-        indices, files = own.indices, own.files
+        indices, files, binding = own.indices, own.files, own.binding
     else:
         assert model is not None and samples is not None
-        names = model.match(samples).class_names or ()
+        model = model.bind(samples)
+        names, binding = model.names(), model.binding
         _require_scores(subject.name, model.output != "labels")
         evidence, indices, files = evidence_of(model, given), np.arange(len(samples)), None
     rows = indices
@@ -171,7 +176,8 @@ def _of_one_model(subject: Subject, data: Dataset | None, split: str) -> LabelHi
         indices, rows, files = np.arange(len(samples)), samples.rows, samples.files
     steps = [(Trace.of(0, 0, evidence), evidence[split])]
     places = np.arange(len(indices))
-    return LabelHistory(subject.name, names, steps, indices, rows, files, samples, places)
+    found = subject.name, names, steps, indices, rows, files, samples, places
+    return LabelHistory(*found, binding=binding)
 
 
 def _require_scores(name: str, has_scores: bool) -> None:
@@ -239,7 +245,7 @@ def _placed(history: LabelHistory, samples: Samples, positions: Array) -> LabelH
 def _changed_labels(history: LabelHistory) -> int:
     assert history.samples is not None
     names = history.class_names
-    matched = match_classes(history.samples, len(names), names)
+    matched = match_classes(history.samples, len(names), names).relabeled(history.samples)
     return int(np.count_nonzero(matched.labels[history.places] != history.labels))
 
 

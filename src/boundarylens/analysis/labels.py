@@ -16,8 +16,8 @@ from boundarylens.diagnosis.pooling import Pool, epoch_weights, judge, memorisin
 from boundarylens.diagnosis.suspects import CLEAN_ESTIMATE, COLUMNS, Ranking
 from boundarylens.errors import BoundaryLensError, unknown, warn
 from boundarylens.files import PathLike, check_suffix, write_bytes, write_csv, write_json
-from boundarylens.inputs import note_inputs
 from boundarylens.limits import check_count
+from boundarylens.recomputing import recomputed
 from boundarylens.report import markup
 from boundarylens.report.content import ModelContent, Section
 from boundarylens.report.finding import Finding, Level
@@ -59,6 +59,7 @@ class SuspectLabels(Ranking):
         samples: The inputs that are at hand for pictures, or None.
         places: Each sample's position among those inputs.
         has_splits: Whether the data has both a training and a test split.
+        bindings: For each model that was asked, how it was called and how its answers were read.
 
     Examples:
         >>> import boundarylens as bl
@@ -124,6 +125,7 @@ class SuspectLabels(Ranking):
 
 
 @checked
+@recomputed
 def suspect_labels(
     source: Any, data: Any = None, *, split: str = "train", shifts: bool | None = None
 ) -> SuspectLabels:
@@ -156,7 +158,6 @@ def suspect_labels(
     """
     if split not in ("train", "test"):
         raise unknown("split", split, ("train", "test"))
-    note_inputs(data)
     dataset = None if data is None else load_data(data)
     if shifts and split == "test":
         raise BoundaryLensError("shifts apply to training labels only; leave the option out")
@@ -202,6 +203,7 @@ def _ranked(histories: Sequence[LabelHistory], split: str) -> SuspectLabels:
         margins=np.column_stack([evidence.margins[order] for _, evidence in first.steps]),
         warnings=warnings,
         samples=first.samples,
+        bindings=tuple(each.binding for each in histories if each.binding),
         places=first.places[order],
         has_splits=len(first.steps) > 1 or first.traces[0].test_accuracy is not None,
     )

@@ -46,6 +46,8 @@ def model_facts(subject: Subject) -> dict[str, str]:
     features = subject.viewed["train"].features
     if subject.classifier:
         facts |= {k: str(getattr(subject.classifier, k)) for k in ("output", "device", "engine")}
+    if binding := subject.held_out.binding:
+        facts["binding"] = str(binding)
     facts["embedding"] = "none" if features is None else f"{features.shape[1]} features"
     if subject.run is None:
         return facts

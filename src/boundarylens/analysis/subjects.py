@@ -1,7 +1,7 @@
 """Whatever `analyze` is given, in one form."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from boundarylens.classifier import Classifier
+from boundarylens.classifier.binding import bind_all
 from boundarylens.data.arrays import Array
 from boundarylens.data.load import read_npz
 from boundarylens.data.samples import Dataset, Samples
@@ -16,6 +17,7 @@ from boundarylens.embedding.embedding import Embedding, embed
 from boundarylens.errors import BoundaryLensError, explained, listing
 from boundarylens.inputs import note_inputs
 from boundarylens.models.load import load_model
+from boundarylens.planes.columns import for_showing
 from boundarylens.report.exports import Sources
 from boundarylens.results.wording import distinct_names
 from boundarylens.runs.checkpoint import Checkpoint
@@ -136,6 +138,21 @@ def subjects_of(source: Any) -> list[Subject]:
     return subjects
 
 
+def bind_subjects(subjects: Sequence[Subject], data: Dataset | None) -> None:
+    """Together, so that a model without class names numbers them as the others do."""
+    models = [each.classifier for each in subjects if each.classifier]
+    bound = iter(bind_all(models, data.train) if data else ())
+    for subject in (each for each in subjects if each.classifier):
+        if data:
+            subject.classifier = next(bound)
+        elif subject.run and subject.classifier and (stored := subject.run[0].data):
+            subject.classifier = subject.classifier.bind(stored.train)
+
+
+def shown_data(model: Classifier, data: Dataset) -> Dataset:
+    return Dataset(*(for_showing([model], split) for split in (data.train, data.test) if split))
+
+
 def class_names_of(source: Any, data: Dataset | None) -> tuple[str, ...]:
     """The names that the views will use, found without embedding the data."""
     subject = _subject(source)
@@ -228,7 +245,9 @@ def read_embeddings(path: Path) -> Embedding | dict[str, Embedding]:
 def embed_subject(subject: Subject, data: Dataset | None) -> None:
     """Fill in the embeddings, from the data where there is a model and otherwise from the run."""
     subject.data = data = subject.own_data(data)
+    bind_subjects([subject], data)
     if subject.classifier and data is not None:
+        subject.data = data = shown_data(subject.classifier, data)
         splits = {"train": data.train, "test": data.test}
         subject.measured = {k: embed(subject.classifier, s) for k, s in splits.items() if s}
     if subject.run:

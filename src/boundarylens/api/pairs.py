@@ -40,8 +40,8 @@ def embed(
         samples: The labelled samples, as anything that `load_data` takes. Of two splits, the test
             split is used.
         executor: Any `concurrent.futures.Executor`, or a `Slurm`, whose workers each take a shard
-            of the samples. They must share the working folder, and be able to import the model's
-            code. By default this process does the work.
+            of the samples. They must be able to import the model's code, and a cluster's nodes
+            must share the working folder. By default this process does the work.
         shards: The number of parts into which an executor's work is split.
 
     Returns:

@@ -104,6 +104,8 @@ def plane_evolution(run: Any, plane: Plane, *, resolution: int = 200, exact: boo
     if model.origin is None:
         raise BoundaryLensError(f"{model.name} is not from a run, so it has no earlier checkpoints")
     opened, last = model.origin
+    if plane.source is not None:
+        model = model.bind(plane.source.drawn_from)
     kept = opened.until(last)
     found = Maps()
     with progress_bar("Following the plane", len(kept), "checkpoints") as bar:

@@ -1,11 +1,13 @@
 """The public functions that score a model's decision regions."""
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from boundarylens.api.naming import named_groups
 from boundarylens.arguments import checked
 from boundarylens.classifier import Classifier
+from boundarylens.classifier.binding import bind_all
 from boundarylens.data.load import load_data
 from boundarylens.data.samples import Samples
 from boundarylens.errors import warn
@@ -44,7 +46,7 @@ def fragmentation(
         >>> len(score.values), 1 <= score.value <= 3
         (10, True)
     """
-    classifier = load_model(model)
+    classifier = load_model(model).bind(planes.drawn_from)
     _blended([classifier], planes.samples)
     return grid_scores.fragmentation(classifier, planes, resolution, exact)
 
@@ -77,9 +79,9 @@ def reproducibility(
         >>> bl.reproducibility(model, model, bl.sample_planes((x, y), 10)).value
         1.0
     """
-    models = load_model(a), load_model(b)
-    _blended(models, planes.samples)
-    return grid_scores.reproducibility(*models, planes, resolution, exact)
+    first, second = bind_all([load_model(a), load_model(b)], planes.drawn_from)
+    _blended([first, second], planes.samples)
+    return grid_scores.reproducibility(first, second, planes, resolution, exact)
 
 
 @checked
@@ -124,10 +126,9 @@ def margin(
         (20, True)
     """
     settings = directions, seed, count, toward, max_distance
-    classifier = load_model(model)
-    return margins.margin(
-        classifier, _blended([classifier], load_data(samples).held_out), *settings
-    )
+    held_out = load_data(samples).held_out
+    classifier = load_model(model).bind(held_out)
+    return margins.margin(classifier, _blended([classifier], held_out), *settings)
 
 
 @checked
@@ -167,10 +168,10 @@ def compare(
         >>> found.matrix.shape, found.score("ours", "rival") > 0.5
         ((2, 2), True)
     """
-    groups = named_groups(models, groups=True)
-    blended = _blended(
-        [each for group in groups.values() for each in group], load_data(samples).held_out
-    )
+    loaded, held_out = named_groups(models, groups=True), load_data(samples).held_out
+    bound = bind_all([each for group in loaded.values() for each in group], held_out)
+    blended, remaining = _blended(bound, held_out), iter(bound)
+    groups = {name: list(islice(remaining, len(group))) for name, group in loaded.items()}
     return comparison.compare(groups, blended, precision, kind, seed)
 
 

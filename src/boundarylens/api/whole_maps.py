@@ -17,6 +17,7 @@ from boundarylens.errors import BoundaryLensError
 from boundarylens.files import PathLike
 from boundarylens.limits import check_count
 from boundarylens.models.load import load_model
+from boundarylens.recomputing import recomputed
 from boundarylens.results.maps import BoundaryMap, Maps
 from boundarylens.runs.checkpoint import Checkpoint
 from boundarylens.runs.run import Run, open_reference
@@ -64,6 +65,7 @@ def feature_map(
 
 
 @checked
+@recomputed
 def feature_maps(
     models: Sequence[Any] | Mapping[str, Any],
     samples: Any,
@@ -106,6 +108,7 @@ def feature_maps(
 
 
 @checked
+@recomputed
 def feature_grid(
     model: Any,
     samples: Any,
@@ -146,6 +149,7 @@ def feature_grid(
 
 
 @checked
+@recomputed
 def data_map(
     model: Any, samples: Any = None, *, seed: int = 0, resolution: int = 300
 ) -> BoundaryMap:

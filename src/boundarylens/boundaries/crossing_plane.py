@@ -6,7 +6,6 @@ from boundarylens.boundaries.nearest import NearestBoundary
 from boundarylens.boundaries.space import Space
 from boundarylens.classifier import Classifier
 from boundarylens.data.arrays import Array, batches
-from boundarylens.data.classes import padded
 from boundarylens.data.samples import Samples
 from boundarylens.planes.plane import blendable, chunk_size
 from boundarylens.planes.refinement import refined_grid
@@ -47,9 +46,10 @@ def crossing_plane(
         grid = refined_grid(ask, _RESOLUTION)
     return BoundaryMap(
         *(x, y, grid.labels, grid.confidence, grid.queries),
-        *(padded(boundary.class_names, model.names()), "plane", model.name),
+        *(model.names(), "plane", model.name),
         points=np.array([[0, 0], [near, 0], [along, height]]),
         point_labels=np.array([boundary.samples.labels[0], boundary.target[0], train.labels[row]]),
         audit=grid.audit,
         engine=model.engine,
+        binding=model.binding,
     )

@@ -38,6 +38,7 @@ class DataSpace:
         self, embedding: Embedding, samples: Samples | None, model: Classifier | None
     ) -> None:
         self.embedding, self._samples, self._model = embedding, samples, model
+        self._is_labelled = bool(embedding.binding and embedding.binding.classes)
         self._inputs: InputVectors | None = None
         if embedding.features is None and samples is not None and model is not None:
             self._samples = samples = model.complete(samples)
@@ -63,9 +64,9 @@ class DataSpace:
         new, samples = source, None
         if self._model is not None and self._samples is not None and not isinstance(new, Embedding):
             samples = samples_for(self._model, source)[0].arranged_like(self._samples)
-            # With the map's own class names, a model that answers in words is read as before.
-            samples.class_names = self._samples.class_names
-            new = embed(self._model, samples, labeled=False)
+            # Bound as for the map, a model that answers in words is read as before.
+            model = self._model.unbound.bind(self._samples, labelled=self._is_labelled)
+            new = embed(model, samples, labeled=False)
         elif not isinstance(new, Embedding) or self._inputs:
             wanted = "samples" if self._inputs else "an Embedding"
             raise BoundaryLensError(f"this map was made from {wanted}; pass {wanted} to place")
@@ -146,6 +147,7 @@ def _neighbor_inverse(embedding: Embedding, rows: Array, points: Array, grid: Ti
         supported=(distance <= support_radius(reach, grid)).reshape(shape),
         accuracy=embedding.accuracy,
         engine=embedding.engine,
+        binding=embedding.binding,
     )
     return replace(
         shown, fidelity=float(np.mean(shown.classes_at(points) == shown.point_predictions))

@@ -44,8 +44,8 @@ class FeatureSpace:
                 "a feature map needs a table with a column for each feature, but these inputs "
                 "are images, texts or sequences; use data_map (--view data) instead"
             )
-        self._models, self._labeled = models, labeled
-        self._shared = SharedClasses(models, samples, labeled)
+        self._shared, self._labeled = SharedClasses(models, samples, labeled), labeled
+        self._models = models = self._shared.models
         self._samples = self._shared.samples
         roles = np.array([column_roles(model, samples) for model in models])
         self._read: Any = roles[:, 0].any(axis=0)
@@ -186,6 +186,7 @@ class FeatureSpace:
                     fidelity=float(np.mean(sliced == own)),
                     audit=grid.audit,
                     engine=model.engine,
+                    binding=model.binding,
                     notes=notes,
                     features=tuple(names[n] for n in shown),
                     x_categories=axes[0].categories,

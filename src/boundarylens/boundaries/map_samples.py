@@ -3,10 +3,8 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from boundarylens.classifier import Classifier
-from boundarylens.data.classes import canonical
 from boundarylens.data.load import load_data
 from boundarylens.data.samples import Samples, stratified_order
 from boundarylens.data.unlabelled import unlabelled
@@ -14,11 +12,7 @@ from boundarylens.data.unlabelled import unlabelled
 
 def samples_for(model: Classifier, source: Any) -> tuple[Samples, bool]:
     """The samples, and whether they came with labels. Of two splits, the held-out one."""
-    if isinstance(source, pd.DataFrame):  # a column that the model reads is not the labels
-        named = {canonical(str(name)) for name in model.fitted_columns or ()}
-        if {canonical(str(name)) for name in source.columns} <= named:
-            return Samples(source, np.zeros(len(source), int)), False
-    bare = unlabelled(source)
+    bare = unlabelled(source, inputs=model.fitted_columns or ())
     return model.complete(bare or load_data(source).held_out), bare is None
 
 

@@ -13,12 +13,14 @@ from boundarylens.boundaries.space import Frame, Space, length
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.outputs import predictions
 from boundarylens.data.arrays import Array, batches
-from boundarylens.data.classes import ClassRef, class_index, padded
+from boundarylens.data.classes import ClassRef, class_index
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError
 from boundarylens.limits import MAX_ARRAY_BYTES, check_count, check_seed
 from boundarylens.planes.plane import blendable
 from boundarylens.progress import progress_bar
+from boundarylens.recomputing import recomputed
+from boundarylens.results.binding import Binding
 from boundarylens.results.display import Displayed
 from boundarylens.results.intervals import median_interval
 from boundarylens.results.scores import Protocol, Score
@@ -55,6 +57,7 @@ class NearestBoundary(Displayed):
         model: The model's name.
         engine: Whether the "original" model answered, or a faster, "fused" copy.
         seed: The seed of the search.
+        binding: How the model was called and how its answers were read.
 
     Examples:
         >>> import boundarylens as bl
@@ -83,6 +86,7 @@ class NearestBoundary(Displayed):
     model: str
     engine: str
     seed: int
+    binding: Binding
 
     def _score(self, chosen: Array) -> Score:
         # A sample that is in the class `toward` already has crossed nothing.
@@ -106,6 +110,7 @@ class NearestBoundary(Displayed):
             protocol,
             (self.model,),
             engines=(self.engine,),
+            bindings=(self.binding,),
         )
 
     @cached_property
@@ -205,6 +210,7 @@ def told_apart(before: float, after: float) -> tuple[str, str]:
     return f"{before:,.{max(0, digits)}f}", f"{rounded:,.{max(0, digits)}f}"
 
 
+@recomputed
 def nearest_boundary(
     model: Classifier,
     samples: Samples,
@@ -216,6 +222,7 @@ def nearest_boundary(
     rows: Array | None = None,
 ) -> NearestBoundary:
     """Of `rows`, or of all the samples. The valid range and the units come from all of them."""
+    model = model.bind(samples)
     whole = model.match(samples)
     samples, names = whole if rows is None else whole.subset(rows), whole.class_names or ()
     if len(samples) * 4 * np.prod(samples.shape) > MAX_ARRAY_BYTES:
@@ -241,7 +248,7 @@ def nearest_boundary(
         *(distance, points, source, target, target >= 0, int(queries.sum()), int(gradients.sum())),
         method=" and ".join(search.used) or _BY_QUERIES,
         units=units,
-        class_names=padded(names, model.names()),
+        class_names=model.names(),
         samples=samples,
         indices=np.arange(len(whole)) if rows is None else rows,
         fingerprint=whole.fingerprint(),
@@ -249,6 +256,7 @@ def nearest_boundary(
         model=model.name,
         engine=model.engine,
         seed=seed,
+        binding=model.binding,
     )
 
 

@@ -1,37 +1,40 @@
 """What the measures need from a model, whichever framework it comes from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from boundarylens.classifier import binding as bindings
 from boundarylens.classifier.blends import blended_rows, has_held_cells, mixture
+from boundarylens.classifier.given_labels import LabelReader
 from boundarylens.classifier.heads import Head
-from boundarylens.classifier.outputs import OUTPUTS, as_logits, checked, output_kind, same_gaps
+from boundarylens.classifier.outputs import (
+    OUTPUTS,
+    are_probabilities,
+    as_logits,
+    checked,
+    with_lacking,
+)
 from boundarylens.data.arrays import Array, batches
-from boundarylens.data.classes import numbered
+from boundarylens.data.classes import numbered, padded
 from boundarylens.data.labels import Names
-from boundarylens.data.matching import LabelReader, match_classes
+from boundarylens.data.matching import Matching
 from boundarylens.data.samples import Samples
-from boundarylens.errors import BoundaryLensError, models_code, unknown, warn
+from boundarylens.errors import BoundaryLensError, models_code, unknown
 from boundarylens.locks import held
 from boundarylens.progress import note_queries
-
-_PROBE_SIZE = 8
-RANDOM_ANSWERS = (
-    "answers differently for the same input, so every number here includes that noise; "
-    "switch off its dropout or random augmentation"
-)
+from boundarylens.results.binding import Binding
 
 
 class Classifier(ABC):
     """A model from any framework, behind one interface: a batch goes in, and scores come out.
 
-    `load_model` makes one. Keep it if you use the model more than once, since it remembers what it
-    has learnt about the model and any faster copy of it. Threads take turns with it.
+    `load_model` makes one. Keep it if you use the model more than once, since it keeps any faster
+    copy of the model. Threads take turns with it.
 
     To support another framework, subclass it and implement `_forward`. A subclass may add
     `_features`, `_blends` and `_gradients`.
@@ -39,7 +42,7 @@ class Classifier(ABC):
     Args:
         name: The model's name in results and figures.
         output: Whether the model gives "logits", "probabilities" or "labels". By default that is
-            read from a first batch.
+            read from some of the samples.
         class_names: The name of each of the model's outputs.
 
     Examples:
@@ -54,16 +57,26 @@ class Classifier(ABC):
 
     batch_size = 256
     device = "cpu"
-    engine = "original"  # or "fused", while a faster copy answers for the model
-    half_precision = takes_tokens = single_output = False
-    multiplications = 0.0  # for one input, where the adapter can tell
-    is_random: bool | None = None  # known once it has been asked twice
-    head: Head | None = None
     cache: Path | None = None  # where its answers for samples are kept between calls
     class_aliases: Names | None = None
     fitted_columns: Names | None = None  # for a model that recorded the names of its columns
     origin: tuple[Any, Any] | None = None  # the run and checkpoint that it was loaded from
+
+    # `bind` settles the rest on a copy. Nothing changes it afterwards.
+    binding: Binding
+    half_precision = takes_tokens = False
+    multiplications = 0.0  # for one input, where the adapter can tell
+    head: Head | None = None
     no_embedding: str | None = "it does not expose the input of a final linear layer"
+    _loaded: "Classifier | None" = None
+    _matching: Matching | None = None
+    _labels: LabelReader | None = None
+    _forms: tuple[Hashable, Hashable]  # of the inputs and of the classes that it was bound to
+    _at: Hashable  # the stamp of the weights that it was bound with
+    _output_is_read = _batches_matter = _takes_frames = False
+    _step = 0.0  # the spacing of a quantised output
+    _scores_key: str | None = None
+    _inputs_text: str | None = None
 
     def __init__(
         self, name: str, *, output: str | None = None, class_names: Names | None = None
@@ -72,11 +85,42 @@ class Classifier(ABC):
             raise unknown("output", output, OUTPUTS)
         self.name, self.output, self.class_names = name, output, class_names
         self.class_count: int | None = len(class_names) if class_names else None
-        self._probed: object = None
-        self._is_active, self._is_guess, self._labels = False, False, LabelReader()
+        self._kept: dict[Hashable, Any] = {}  # what is costly to make again; its copies share it
+        self._is_active = False
 
     def __repr__(self) -> str:
         return f"<Classifier {self.name!r} on {self.device}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker binds the model afresh, but reads its output as it is read here."""
+        settled = {"output": self.output, "_scores_key": self._scores_key}
+        return vars(self.unbound) | settled | {"_kept": {}, "_is_active": False, "origin": None}
+
+    def _with(self, **changes: Any) -> Self:
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self), _is_active=False, **changes)
+        return copy
+
+    @property
+    def unbound(self) -> "Classifier":
+        """The model as it was loaded."""
+        return self._loaded or self
+
+    @property
+    def engine(self) -> str:
+        """It is "fused" while a faster copy answers for the model, and otherwise "original"."""
+        return "original"
+
+    def bind(self, samples: Samples, *, labelled: bool = True) -> Self:
+        """Return a copy for which the layout, the columns, the output and the classes are settled.
+
+        What cannot be settled is refused here, before any work. The copy's `binding` says the rest.
+
+        Args:
+            samples: The `Samples` that the model is to be asked about, or another split of them.
+            labelled: Whether their labels mean anything.
+        """
+        return bindings.bind_all([self], samples, labelled=labelled)[0]
 
     def scores(self, batch: Array) -> Array:
         """Return the logits, shaped (N, classes), or N class indices if it gives only labels.
@@ -84,8 +128,8 @@ class Classifier(ABC):
         Args:
             batch: A batch of inputs, as `Samples.take` gives them.
         """
-        with self.active(batch, len(batch)):
-            return self._as_scores(self._outputs(batch), len(batch))
+        with self.active(batch, len(batch)) as bound:
+            return bound._as_scores(bound._outputs(batch), len(batch))
 
     def features(self, batch: Array) -> tuple[Array | None, Array]:
         """Return the features, or None if the model has no embedding, and the scores.
@@ -93,11 +137,11 @@ class Classifier(ABC):
         Args:
             batch: A batch of inputs, as `Samples.take` gives them.
         """
-        with self.active(batch, len(batch)):
-            if self.no_embedding:
-                return None, self.scores(batch)
-            features, outputs = self._features(batch)
-            return features, self._as_scores(outputs, len(batch))
+        with self.active(batch, len(batch)) as bound:
+            if bound.no_embedding:
+                return None, bound.scores(batch)
+            features, outputs = bound._features(batch)
+            return features, bound._as_scores(outputs, len(batch))
 
     def blend_scores(self, anchors: Array, groups: Array, weights: Array) -> Array:
         """Return the scores of the points `weights[i] @ anchors[groups[i]]`, a batch at a time.
@@ -108,17 +152,17 @@ class Classifier(ABC):
             weights: Each point's weights for its group's anchors. A row sums to one, so that affine
                 preprocessing can be applied to the anchors alone.
         """
-        if self.takes_tokens:
-            raise BoundaryLensError(
-                f"{self.name} reads token ids, and a blend of token ids is not a text, so no "
-                "plane or ray passes through them; use the embedding view (pair maps) instead"
-            )
-        with self.active(anchors[0], len(groups)):
+        with self.active(anchors[0], len(groups)) as bound:
+            if bound.takes_tokens:
+                raise BoundaryLensError(
+                    f"{self.name} reads token ids, and a blend of token ids is not a text, so no "
+                    "plane or ray passes through them; use the embedding view (pair maps) instead"
+                )
             if not has_held_cells(anchors):
-                return self._as_scores(self._blends(anchors, groups, weights), len(groups))
-            parts = batches(len(groups), self.batch_size)
+                return bound._as_scores(bound._blends(anchors, groups, weights), len(groups))
+            parts = batches(len(groups), bound.batch_size)
             rows = (blended_rows(anchors, groups[part], weights[part]) for part in parts)
-            return self._as_scores(np.concatenate([self._outputs(r) for r in rows]), len(groups))
+            return bound._as_scores(np.concatenate([bound._outputs(r) for r in rows]), len(groups))
 
     def gradients(self, batch: Array, pairs: Array) -> tuple[Array, Array] | None:
         """Return the scores and each input's gradient, or None if the model has no gradients.
@@ -128,44 +172,36 @@ class Classifier(ABC):
             pairs: Two class indices (a, b) for each input. The gradient is that of
                 `scores[b] - scores[a]`.
         """
-        with self.active(batch):
+        with self.active(batch) as bound:
+            if bound._matching and pairs.max() >= bound._matching.outputs:
+                return None
             note_queries(len(batch))
-            found = self._gradients(batch, pairs)
-            return found and (self._as_scores(found[0], len(batch)), found[1])
+            found = bound._gradients(batch, pairs)
+            return found and (bound._as_scores(found[0], len(batch)), found[1])
 
     @contextmanager
-    def active(self, example: Array, queries: int = 0) -> Iterator[None]:
+    def active(self, example: Array, queries: int = 0) -> Iterator[Self]:
         """Hold the model ready inside a `with` block, and restore its state afterwards.
 
         Args:
-            example: A batch like those that will follow.
+            example: A batch like those that will follow. A model that is not bound is bound to it.
             queries: About how many inputs will follow, which decides whether a faster copy is worth
                 making.
         """
-        with held(self):
-            if self._is_active:
-                yield
+        with held(self.unbound):
+            bound = self if self._loaded else bindings.for_batch(self, example)
+            if bound._is_active:
+                yield bound
                 return
-            self._is_active = True
+            bound._is_active = True
+            if bound is not self:  # for the calls inside the block
+                self._kept["active"] = bound
             try:
-                with self._activate(example[:_PROBE_SIZE], queries):
-                    self._ensure_probed(example[:_PROBE_SIZE])
-                    yield
+                with bound._activate(queries):
+                    yield bound
             finally:
-                self._is_active = False
-
-    def meet(self, samples: Samples) -> None:
-        """Try the model on a few samples, after which its kind of output and its head are known.
-
-        Args:
-            samples: The `Samples` to try it on.
-        """
-        samples = self.complete(samples)
-        with held(self), self._blaming_gaps(samples) as gap:
-            self._note_data(samples)
-            with self.active(samples.take(np.linspace(0, len(samples) - 1, _PROBE_SIZE))):
-                if gap is not None:
-                    self.scores(samples.take([gap]))
+                bound._is_active = False
+                self._kept.pop("active", None)
 
     def complete(self, samples: Samples) -> Samples:
         """Return the samples with any set-aside column, such as `id`, that the model names.
@@ -175,27 +211,37 @@ class Classifier(ABC):
         """
         return samples.with_columns(self.fitted_columns or ())
 
-    def column_use(self, count: int) -> tuple[Array, Array]:
-        """Say which columns the model reads, and which it is known to read as categories.
+    def view(self, samples: Samples) -> Samples:
+        """Return the samples as the bound model is to get them.
+
+        A model with an image processor of its own gets what that makes of the original files.
 
         Args:
-            count: The number of columns in the table that the model last met.
+            samples: The `Samples` that it was bound to.
+        """
+        return self.complete(samples)
+
+    def match(self, samples: Samples) -> Samples:
+        """Return the `view` of the samples, with this model's output indices as their labels.
+
+        Args:
+            samples: The `Samples` to renumber.
+        """
+        bound = self.bind(samples)
+        assert bound._matching is not None
+        is_matched = bindings.is_matched(samples, bound._matching)
+        return bound.view(samples if is_matched else bound._matching.relabeled(samples))
+
+    def column_use(self, count: int) -> tuple[Array, Array]:
+        """Say which columns the bound model reads, and which it is known to read as categories.
+
+        Args:
+            count: The number of columns in the table.
 
         Returns:
             Two boolean arrays with an entry for each column.
         """
         return np.ones(count, bool), np.zeros(count, bool)
-
-    def match(self, samples: Samples) -> Samples:
-        """Return the samples with this model's output indices as labels, and all its class names.
-
-        Args:
-            samples: The `Samples` to renumber.
-        """
-        samples = self.complete(samples)
-        self.meet(samples)
-        names, open_ended = self.class_names, self.output == "labels"
-        return match_classes(samples, self.class_count or 0, names, self.class_aliases, open_ended)
 
     def with_weights(self, file: Path) -> "Classifier":
         """Return a Classifier with the same architecture and preprocessing, and other weights.
@@ -205,13 +251,10 @@ class Classifier(ABC):
         """
         raise BoundaryLensError(f"{self.name} is not a torch module, so it takes no weights")
 
-    def _content(self) -> Iterable[Any] | None:
-        """Buffers that together decide its answers, for a cache's key, or None if not known."""
-        return None
-
     def names(self) -> Names:
         """Return the name of each output, which is its number if the model has no names."""
-        return self.class_names or numbered(self.class_count or 0)
+        met = self._labels.names if self._labels else numbered(self.class_count or 0)
+        return padded(self.class_names or (), met)
 
     @abstractmethod
     def _forward(self, batch: Array) -> Array:
@@ -234,55 +277,30 @@ class Classifier(ABC):
     def _gradients(self, inputs: Array, pairs: Array) -> tuple[Array, Array] | None:
         return None
 
-    def _probe(self, batch: Array) -> None:
-        """Learn what a first batch shows: the kind of output, and in adapters the head."""
-        self._as_scores(self._outputs(batch))
+    def _check_inputs(self, samples: Samples) -> None:
+        """Refuse samples whose values the model is known not to take."""
 
-    def _activate(self, example: Array, queries: int) -> AbstractContextManager[Any]:
+    def _check_labels(self, samples: Samples) -> None:
+        """Refuse labels that cannot be meant for this kind of model."""
+
+    def _adapt(self, samples: Samples) -> None:
+        """The first step of binding: how inputs reach the model, and where its scores are."""
+
+    def _inspect(self, batch: Array, scores: Array) -> Array:
+        """The second step: find the head. It returns the scores as they are then read."""
+        return scores
+
+    def _stamp(self) -> Hashable:
+        """It changes with the weights. None means that a change would go unseen."""
+        return None
+
+    def _content(self) -> Any:
+        """Everything that decides its answers, for a cache's key, or None if that is not known."""
+        return None
+
+    def _activate(self, queries: int) -> AbstractContextManager[Any]:
         """Whatever must hold while the model is being queried."""
         return nullcontext()
-
-    def _note_data(self, samples: Samples) -> None:
-        if samples.class_names != self._labels.data_names and self.output in (None, "labels"):
-            self._labels, self._probed = LabelReader(samples.class_names), None
-
-    @contextmanager
-    def _blaming_gaps(self, samples: Samples) -> Iterator[int | None]:
-        """Gives the first row with a missing value, and names it if the model fails on gaps."""
-        gaps = samples.inputs != samples.inputs if samples.quantities is not None else False
-        if not np.any(gaps):
-            yield None
-            return
-        row, column = np.argwhere(gaps)[0].tolist()
-        try:
-            yield row
-        except BoundaryLensError as error:
-            if "nan" not in str(error).lower():
-                raise
-            where = f"sample {samples.rows[row]}" if samples.files is None else samples.files[row]
-            raise BoundaryLensError(
-                f"{self.name} does not accept missing values (NaN), and the data has some, first "
-                f"at {where}, column {samples.column_names()[column]!r}; fill them in as you did "
-                "for training, or drop those rows"
-            ) from error
-
-    def _ensure_probed(self, example: Array) -> None:
-        if self._probed != example.shape[1:]:
-            self._probe(example)
-            self._probed = example.shape[1:]
-            if self.is_random is None:
-                self._check_repeatable(example)
-
-    def _check_repeatable(self, example: Array) -> None:
-        first, second = (
-            self._as_scores(self._in_batches(self._forward, example)) for _ in range(2)
-        )
-        same = np.array_equal(first, second) or (
-            first.ndim == 2 and same_gaps(first, second, self.output)
-        )
-        self.is_random = not same
-        if self.is_random:
-            warn(f"{self.name} {RANDOM_ANSWERS}")
 
     def _users_code(self, shape: tuple[int, ...]) -> AbstractContextManager[None]:
         return models_code(self.name, shape)
@@ -290,28 +308,24 @@ class Classifier(ABC):
     def _in_batches(self, call: Callable[[Array], Array], inputs: Array) -> Array:
         found = []
         for rows in batches(len(inputs), self.batch_size):
-            note_queries(rows.stop - rows.start)
+            note_queries(count := rows.stop - rows.start)
             with self._users_code(inputs.shape[1:]):
-                found.append(call(inputs[rows]))
+                part = np.asarray(call(inputs[rows]))
+            # A bare squeeze() in the model drops the batch axis of a batch of one.
+            found.append(part[None] if count == 1 and part.shape[:1] != (1,) else part)
         with self._users_code(inputs.shape[1:]):
             return np.concatenate(found)
 
     def _as_scores(self, raw: Array, count: int | None = None) -> Array:
         raw = checked(raw, self.name, self.output, count)
-        if self.output is None:
-            self.output, self._is_guess = output_kind(raw), True
-        elif self._is_guess and self.output == "probabilities" and output_kind(raw) != self.output:
+        if self._labels:
+            return self._labels(raw)
+        is_read = self._output_is_read and self.output == "probabilities"
+        if is_read and not are_probabilities(raw, self._step):
             raise BoundaryLensError(
                 f"the first outputs of {self.name} looked like probabilities, but later ones do "
                 "not; pass --output logits or --output labels (output=)"
             )
-        if self.output == "labels":
-            return self._label_indices(raw)
         logits = as_logits(raw, self.name, self.output)
-        self.single_output, self.class_count = raw[0].size == 1, logits.shape[1]
-        return logits
-
-    def _label_indices(self, labels: Array) -> Array:
-        indices, self.class_names, count = self._labels.read(labels, self.class_names)
-        self.class_count = max(self.class_count or 0, count) or None
-        return indices
+        matching = self._matching
+        return with_lacking(logits, len(matching.names) - matching.outputs if matching else 0)

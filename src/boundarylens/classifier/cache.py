@@ -1,13 +1,12 @@
 """A model's features and scores on disk, found again by the content of the model and each input.
 
-A model has a folder of safetensors files. Each is written once, so processes can share the cache.
+A model has a folder of safetensors files. Each is written once, so processes can share the cache,
+and is named by its own checksum.
 """
 
 import hashlib
-import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +15,12 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from boundarylens.classifier import Classifier
+from boundarylens.classifier.content import Unkeyable, content_key
 from boundarylens.classifier.outputs import COARSE_ROUNDING, same_gaps
 from boundarylens.data.arrays import Array
 from boundarylens.errors import BoundaryLensError, warn
 from boundarylens.files import write_bytes
+from boundarylens.recomputing import ATTEMPT, StartAgain
 from boundarylens.version import __version__
 
 Answer = tuple[Array | None, Array]
@@ -31,34 +32,48 @@ _CHECKED = 4
 
 
 @contextmanager
-def remembering(model: Classifier) -> Iterator[Callable[[Array], Answer]]:
-    """`features` of an active model, through its cache if it was loaded with one."""
-    repeatable = model.output != "labels" and not model.is_random
-    content = model._content() if model.cache and repeatable else None
-    if model.cache is None or content is None:
-        if model.cache:
-            warn(f"{model.name} is not cached: that takes a torch or ONNX model's steady scores")
-        yield model.features
+def remembering(model: Classifier, *, features: bool) -> Iterator[Callable[[Array], Answer]]:
+    """The answers of an active model, through its cache if it was loaded with one."""
+    if (folder := _folder(model)) is None:
+        yield model.features if features else lambda batch: (None, model.scores(batch))
         return
-    key = _digest(chain([repr((__version__, model.output, model.no_embedding)).encode()], content))
     with ExitStack() as stack:
-        cache = _Cache(model, model.cache / key.hex(), stack)
+        cache = _Cache(model, folder, stack)
         stack.callback(cache.write)  # also after Ctrl-C, so that the next call carries on
-        yield cache.features
+        if (attempt := ATTEMPT.get()) and attempt.exact:
+            cache.forget()  # it may hold answers of the faster copy that has failed
+        try:
+            yield cache.features
+        except StartAgain:
+            cache.forget()
+            raise
 
 
-def _digest(parts: Iterable[Any]) -> bytes:
-    digest = hashlib.sha256()
-    for part in parts:
-        digest.update(part)
-    return digest.digest()[:_KEY_BYTES]
+def _folder(model: Classifier) -> Path | None:
+    if model.cache is None:
+        return None
+    binding = model.binding
+    try:
+        if model.output == "labels" or binding.random or (content := model._content()) is None:
+            raise Unkeyable("that takes a torch or ONNX model's steady scores")
+        read = binding.output, binding.scores, len(binding.lacking), binding.alone
+        return model.cache / content_key((__version__, read, model.no_embedding, content))
+    except Unkeyable as reason:
+        warn(f"{model.name} is not cached, as a change to it could go unseen: {reason}")
+        return None
 
 
 def _keys(batch: Array) -> list[bytes]:
     form = repr((batch.shape[1:], batch.dtype.str)).encode()
-    if batch.dtype == object:
-        return [_digest([form, repr(each).encode()]) for each in batch.tolist()]
-    return [_digest([form, each.tobytes()]) for each in batch]
+    rows = (
+        map(str.encode, map(repr, batch.tolist())) if batch.dtype == object else map(bytes, batch)
+    )
+    return [hashlib.sha256(form + row).digest()[:_KEY_BYTES] for row in rows]
+
+
+def _is_whole(path: Path) -> bool:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest() == path.stem
 
 
 class _Cache:
@@ -66,9 +81,11 @@ class _Cache:
         self._model, self._folder, self._is_checked = model, folder, False
         self._stored: dict[bytes, tuple[Any, int]] = {}
         self._new: dict[bytes, Row] = {}
-        self._files = sorted(folder.glob("*.safetensors"))
-        for path in self._files:
-            with suppress(OSError, SafetensorError):  # what a damaged file held is asked again
+        for path in sorted(folder.glob("*.safetensors")):
+            with suppress(OSError, SafetensorError):
+                if not _is_whole(path):  # what it held is asked again
+                    path.unlink()
+                    continue
                 file = stack.enter_context(safe_open(path, "numpy"))
                 keys = enumerate(file.get_tensor("keys"))
                 self._stored |= {key.tobytes(): (file, row) for row, key in keys}
@@ -99,16 +116,18 @@ class _Cache:
         return {name: file.get_slice(name)[row : row + 1][0] for name in names}
 
     def _check(self, batch: Array, keys: list[bytes]) -> None:
-        """The key cannot see a change to the model's code, so a few answers are asked again."""
+        """A few answers are asked again, since another processor may compute them otherwise."""
         fresh, stored = _stacked(self._asked(batch)), _stacked([self._read(key) for key in keys])
         rounding = COARSE_ROUNDING if self._model.half_precision else 1e-4
         self._is_checked = True
         if not same_gaps(stored["scores"], fresh["scores"], self._model.output, rounding):
-            warn(f"{self._model.name} no longer gives its cached answers, so they are replaced")
-            self._stored.clear()
-            for path in self._files:
-                with suppress(OSError):
-                    path.unlink()
+            self.forget()
+
+    def forget(self) -> None:
+        self._stored, self._new = {}, {}
+        for path in self._folder.glob("*.safetensors"):
+            with suppress(OSError):
+                path.unlink()
 
     def write(self) -> None:
         if not self._new:
@@ -117,7 +136,9 @@ class _Cache:
         content = save({"keys": keys, **_stacked(list(self._new.values()))})
         self._new = {}
         try:
-            write_bytes(self._folder / f"{uuid.uuid4().hex}.safetensors", content)
+            write_bytes(
+                self._folder / f"{hashlib.sha256(content).hexdigest()}.safetensors", content
+            )
         except BoundaryLensError as error:  # the answers are still good
             warn(f"the answers of {self._model.name} are not cached: {error}")
 

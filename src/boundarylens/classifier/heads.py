@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from boundarylens.classifier.outputs import LACKING_GAP, with_lacking
 from boundarylens.data.arrays import Array
 
 Head = Callable[[Array], Array]
@@ -31,3 +32,13 @@ class LinearHead:
 
     def __call__(self, features: Array) -> Array:
         return features @ self.weight.T + self.bias
+
+
+def widened(head: Head | None, count: int) -> Head | None:
+    """The head that also gives the columns that `with_lacking` adds."""
+    if head is None or not count:
+        return head
+    if not isinstance(head, LinearHead):
+        return lambda features: with_lacking(head(features), count)
+    weight = np.vstack([head.weight, np.tile(head.weight.mean(axis=0), (count, 1))])
+    return LinearHead(weight, np.append(head.bias, [head.bias.mean() - LACKING_GAP] * count))

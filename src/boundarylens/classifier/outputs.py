@@ -9,7 +9,8 @@ OUTPUTS = ("logits", "probabilities", "labels")
 SMALLEST_PROBABILITY = 1e-38
 COARSE_ROUNDING = 2e-2  # of half precision and of quantised layers
 TIE = 1e-5
-_GAP_TOLERANCE = 1e-3
+LACKING_GAP = 50
+_GAP_TOLERANCE, _SUM_ERROR = 1e-3, 1e-4
 _SATURATED = 10  # a softmax output has lost the logits this far below the top one
 
 
@@ -57,33 +58,75 @@ def checked(raw: Array, name: str, output: str | None, count: int | None) -> Arr
     return raw
 
 
-def output_kind(raw: Array) -> str:
+def output_kind(raw: Array, step: float = 0) -> str:
+    """Several columns are probabilities only if they sum to one as exactly as they are rounded.
+
+    `step` is the spacing of a quantised output.
+
+    >>> output_kind(np.array([[0.33, 0.33, 0.33]])), output_kind(np.array([[0.50123, 0.50714]]))
+    ('probabilities', 'logits')
+    """
     one_column = raw.ndim == 1 or raw.shape[1] == 1
     if raw.dtype.kind != "f" and one_column:
         return "labels"
-    in_unit_range = raw.min() >= 0 and raw.max() <= 1 + 1e-6
-    if in_unit_range and (one_column or np.allclose(raw.sum(axis=1), 1, atol=0.02)):
-        return "probabilities"
+    if raw.min() >= 0 and raw.max() <= 1 + 1e-6 + step:
+        if one_column:
+            return "probabilities"
+        slack = _SUM_ERROR + raw.shape[1] * max(step, _spacing(raw)) / 2
+        if np.allclose(raw.sum(axis=1, dtype=np.float64), 1, rtol=0, atol=slack):
+            return "probabilities"
     return "labels" if one_column and (raw == np.round(raw)).all() else "logits"
+
+
+def _spacing(values: Array) -> float:
+    """The coarsest of the usual grids on which they all lie: decimals, bytes or half precision."""
+    single = values.astype(np.float32)
+    for count in (100, 255, 256, 1000, 10_000):
+        if np.abs(single - np.round(single * np.float64(count)) / count).max() < 1e-7:
+            return 1 / count
+    has_short_mantissa = not (single.view(np.uint32) & 0x1FFF).any()
+    return COARSE_ROUNDING / values.shape[1] if has_short_mantissa else 0
+
+
+def are_probabilities(raw: Array, step: float = 0) -> bool:
+    """A looser test than `output_kind`'s, for the later batches of a model that passed that."""
+    values = raw.reshape(len(raw), -1)
+    if raw.dtype.kind not in "fiub" or values.min() < 0 or values.max() > 1 + 1e-3 + step:
+        return False
+    is_near = values.shape[1] == 1 or np.abs(values.sum(axis=1) - 1).max() <= COARSE_ROUNDING
+    return bool(is_near) or output_kind(raw, step) == "probabilities"
 
 
 def as_logits(raw: Array, name: str, output: str | None) -> Array:
     """A column for each class; a single logit z stands for the pair (0, z)."""
-    values = raw.reshape(len(raw), -1)
+    own = raw.reshape(len(raw), -1)
     if output == "probabilities":
-        if values.min() < -1e-3 or values.max() > 1 + 1e-3:
+        if own.min() < -1e-3 or own.max() > 1 + COARSE_ROUNDING:
             raise BoundaryLensError(
                 f"{name} returned values outside 0 to 1, which are not probabilities; "
                 "pass output='logits'"
             )
-        values = values.astype(np.float64)
-        values = np.hstack([1 - values, values]) if values.shape[1] == 1 else values
-        values = np.log(np.maximum(values, SMALLEST_PROBABILITY))
+        own = own.astype(np.float64)
+        own = np.hstack([1 - own, own]) if own.shape[1] == 1 else own
+        values = np.log(np.maximum(own, SMALLEST_PROBABILITY))
         # Centring undoes the softmax's normaliser, which bends at every boundary.
         values -= values.mean(axis=1, keepdims=True)
-    elif values.shape[1] == 1:
-        values = np.hstack([np.zeros_like(values), values])
-    return values.astype(np.float32, copy=False)
+    else:
+        values = own = np.hstack([np.zeros_like(own), own]) if own.shape[1] == 1 else own
+    if own.dtype == np.float32:
+        return own
+    return led_by(values.astype(np.float32), own.argmax(axis=1))  # rounding must not make a tie
+
+
+def with_lacking(logits: Array, count: int) -> Array:
+    """With `count` more columns, for classes that the model lacks. They never come near winning.
+
+    They are affine in the others, so a linear head stays linear and a plane stays smooth.
+    """
+    if not count or logits.ndim == 1:
+        return logits
+    behind = logits.mean(axis=1, keepdims=True) - LACKING_GAP
+    return np.hstack([logits, behind.repeat(count, axis=1)])
 
 
 def same_gaps(

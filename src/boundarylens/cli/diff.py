@@ -68,7 +68,8 @@ def run(
     check_limit("--max-class-drop", max_class_drop)
     is_gate = any(each is not None for each in (max_drop, max_class_drop, classes))
     loaded = [model.load(text) for text in (old, new, *(baseline or ()))]
-    bare = None if data.data is None else unlabelled(data.data, **asdict(data))
+    named = [name for each in loaded for name in each.fitted_columns or ()]
+    bare = None if data.data is None else unlabelled(data.data, inputs=named, **asdict(data))
     if bare and is_gate:
         raise BoundaryLensError(
             f"a gate needs labels, and {data.data} has none; name a label column with --label"

@@ -23,10 +23,15 @@ class LazyInputs(ABC):
 
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
+    has_originals = False  # whether these are scaled or cropped copies of image files
 
     @abstractmethod
     def __getitem__(self, indices: Array) -> Array:
         """The inputs at an array of positions, stacked."""
+
+    def original(self, index: int) -> Any:
+        """An image at the size of its file, as Pillow holds it, where `has_originals`."""
+        raise NotImplementedError
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -38,9 +43,13 @@ class Selection(LazyInputs):
     def __init__(self, source: LazyInputs, indices: Array) -> None:
         self._source, self._indices = source, indices
         self.shape, self.dtype = (len(indices), *source.shape[1:]), source.dtype
+        self.has_originals = source.has_originals
 
     def __getitem__(self, indices: Array) -> Array:
         return self._source[self._indices[indices]]
+
+    def original(self, index: int) -> Any:
+        return self._source.original(int(self._indices[index]))
 
 
 def batches(count: int, size: int) -> list[slice]:

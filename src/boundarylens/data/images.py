@@ -75,29 +75,29 @@ class ImageInputs(LazyInputs):
 
     def __getitem__(self, indices: Array) -> Array:
         batch = np.empty((len(indices), *self.shape[1:]), self.dtype)
+        size = self.shape[3], self.shape[2]
         for row, index in enumerate(indices):
-            with self._open(int(index)) as image:
-                batch[row] = self._pixels(ImageOps.exif_transpose(image), int(index))
+            image = self.original(int(index))
+            if image.size != size:
+                image = ImageOps.fit(image, size, Image.Resampling.BILINEAR)
+            pixels = np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)
+            batch[row] = pixels / 255 if self.dtype == np.float32 and image.mode != "F" else pixels
         return batch
 
-    def _pixels(self, image: Any, index: int) -> Array:
-        channels, height, width = self.shape[1:]
-        if deep := image.mode[0] in "IF":
-            image = Image.fromarray(
-                np.asarray(image, np.float32) / (1 if image.mode == "F" else 65535)
-            )
-        else:
+    def original(self, index: int) -> Any:
+        with self._open(index) as stored:
+            image: Any = ImageOps.exif_transpose(stored)
+            if image.mode[0] in "IF":
+                return Image.fromarray(
+                    np.asarray(image, np.float32) / (1 if image.mode == "F" else 65535)
+                )
             if (
                 image.has_transparency_data
                 and (image := image.convert("RGBA")).getextrema()[3][0] < 255
             ):
                 self._say_once("is partly transparent, so it is laid on white", index)
                 image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
-            image = image.convert("L" if channels == 1 else "RGB")
-        if image.size != (width, height):
-            image = ImageOps.fit(image, (width, height), Image.Resampling.BILINEAR)
-        pixels = np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)
-        return pixels / 255 if self.dtype == np.float32 and not deep else pixels
+            return image.convert("L" if self.shape[1] == 1 else "RGB")
 
 
 def _is_turned(image: Image.Image) -> bool:
@@ -119,3 +119,4 @@ def agree_on_shape(splits: Sequence[ImageInputs]) -> None:
     for split in splits:
         split.shape = (len(split.files), 1 if modes <= _GREY_MODES | deep else 3, height, width)
         split.dtype = np.dtype(np.float32 if deep else np.uint8)
+        split.has_originals = not deep and bool((sizes != (height, width)).any())

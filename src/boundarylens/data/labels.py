@@ -1,7 +1,7 @@
 """Labels in any of their usual forms, as class indices."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,8 @@ def plain_labels(labels: Any) -> Array:
         missing = [n for n, label in enumerate(values.flat) if label is None or label != label]
         if missing:
             raise BoundaryLensError(f"sample {missing[0]} has no label; label or drop it")
+        for record in (each for each in values.flat if isinstance(each, Mapping | Set)):
+            raise BoundaryLensError(f"{record!r} is not a label; give one class for each sample")
         values = np.array(values.tolist())
     check_finite(values, "the labels")
     if values.ndim == 2 and values.shape[1] == 1:

@@ -20,6 +20,7 @@ from boundarylens.data.labels import encode_labels
 from boundarylens.data.samples import Dataset, Samples
 from boundarylens.data.table_files import table_suffix
 from boundarylens.errors import BoundaryLensError, explained, listing
+from boundarylens.inputs import note_inputs
 from boundarylens.limits import MAX_ARRAY_BYTES
 
 _SUPPORTED = (
@@ -70,6 +71,7 @@ def load_data(
         >>> len(data.train), len(data.test), data.train.shape
         (4000, 2000, (1, 28, 28))
     """
+    note_inputs(source)
     class_names = _list(class_names)
     data = _load(source, _Options(label, class_names, layout, image_size))
     own = data.train.class_names if data.train.order_is_stated else None

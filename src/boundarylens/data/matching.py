@@ -1,90 +1,158 @@
-"""Matching the data's classes to a model's outputs."""
+"""Matching the data's classes to a model's outputs: by name, or else by place."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from boundarylens.data.arrays import Array
-from boundarylens.data.classes import find_name, name_index, numbered
-from boundarylens.data.labels import Names, plain_labels
+from boundarylens.data.classes import find_name, name_index, numbered, padded
+from boundarylens.data.labels import Names, natural_key
 from boundarylens.data.samples import Samples
-from boundarylens.errors import BoundaryLensError, listing, warn
-from boundarylens.limits import MAX_CLASSES
+from boundarylens.errors import BoundaryLensError, listing
+
+NAME_THE_OUTPUTS = (
+    "name the model's outputs in their order, as the data spells them, with --class-names "
+    "(class_names=)"
+)
+_TRUTH = {"False": 0, "True": 1}
 
 
-def match_classes(
-    samples: Samples,
-    count: int,
-    model_names: Names | None = None,
-    aliases: Names | None = None,
-    open_ended: bool = False,
-) -> Samples:
-    """The samples with labels that are output indices, and a name for each of `count` outputs.
+@dataclass(frozen=True)
+class Matching:
+    """`targets` has an index into `names` for each class of the data's `label_set`.
 
-    Names are matched first (`aliases` is a second name for each output, such as a WordNet id).
-    Failing that, labels are indices if they fit, and otherwise are taken in ascending order if
-    there is one for each output. An `open_ended` model gives labels, so it may have more outputs
-    than have been seen.
+    The first `outputs` names are the model's outputs. Any others are classes that it lacks.
     """
-    if open_ended and not model_names:
-        count = max(count, len(samples.class_names or ()), int(samples.label_set[-1]) + 1)
-    used, labels = samples.used_names(), samples.label_set
-    index = name_index(aliases or ()) | name_index(model_names or ())
+
+    targets: tuple[int, ...]
+    names: Names
+    outputs: int
+    by: str
+
+    def relabeled(self, samples: Samples) -> Samples:
+        return samples.relabeled(np.array(self.targets), self.names)
+
+
+def as_numbers(names: Sequence[str]) -> list[int] | None:
+    """The names' values if they are all whole numbers or truth values, which name nothing.
+
+    >>> as_numbers(["-1", "07"]), as_numbers(["True"]), as_numbers(["1", "cat"])
+    ([-1, 7], [1], None)
+    """
+    if all(name in _TRUTH for name in names):
+        return [_TRUTH[name] for name in names]
+    return [int(n) for n in names] if all(re.fullmatch(r"-?\d+", n) for n in names) else None
+
+
+def by_name(
+    samples: Samples,
+    names: Names | None,
+    aliases: Names | None = None,
+    real_classes: Collection[str] = (),
+) -> Matching | None:
+    """None where one side has only numbers, so that names cannot settle it.
+
+    `aliases` is a second name for each output, such as a WordNet id. `real_classes` are known not
+    to be other spellings of the model's own, because another model has them beside those.
+    """
+    if not names:
+        return None
+    used, found = samples.used_names(), _found(samples, names, aliases)
+    strangers = [name for name, place in zip(used, found) if place is None]
+    places = [place for place in found if place is not None]
+    if len(set(places)) < len(places):
+        twins = [name for name, at in zip(used, found) if at is not None and places.count(at) > 1]
+        raise BoundaryLensError(
+            f"the data's classes {listing(map(repr, twins))} share one of the model's outputs; "
+            "spell each class in one way"
+        )
+    numbers, own_numbers = as_numbers(used), as_numbers(names)
+    if strangers and not places:
+        are_indices = numbers is not None and min(numbers) >= 0 and max(numbers) < len(names)
+        if (numbers is None) != (own_numbers is None) or are_indices:
+            return None
+    if strangers and not (places and _are_other_classes(samples, strangers, names, real_classes)):
+        raise BoundaryLensError(
+            f"the model has no class of its own for {listing(map(repr, strangers))} (its classes "
+            f"are {listing(names)}). If they are those under other names, rename them in the "
+            "data, or give the model the data's names with load_model(class_names=...); if they "
+            "are not, drop their samples"
+        )
+    every = (*names, *strangers)
+    targets = (every.index(name, len(names)) if at is None else at for name, at in zip(used, found))
+    return Matching(
+        tuple(targets), every, len(names), "index" if names == numbered(len(names)) else "name"
+    )
+
+
+def _found(samples: Samples, names: Names, aliases: Names | None) -> list[int | None]:
+    index = name_index(aliases or ()) | name_index(names)
+    used = samples.used_names()
     found = [find_name(name, index) for name in used]
-    if model_names and None not in found and len(set(found)) == len(found):
-        return samples.relabeled(np.array(found), model_names)
-
-    own = samples.class_names
-    if own and len(own) != count and all(name.isdecimal() and int(name) < count for name in used):
-        own, labels = None, np.array([int(name) for name in used])  # folders named 281, 282, ...
-    if own and model_names and model_names != numbered(count):
-        _check_unmatched(used, found, len(own) == count, model_names)
-    if labels[-1] < count:
-        if own and len(own) < count:
-            warn(
-                f"the data names {len(own)} classes ({listing(own)}) but the model has {count} "
-                "outputs; they are taken as its first ones, unless class_names names all in order"
-            )
-        names = (*own, *numbered(count)[len(own) :])[:count] if own else model_names
-        return samples.relabeled(labels, names or numbered(count))
-    if len(labels) == count:
-        return samples.relabeled(np.arange(count), tuple(used))
-    raise BoundaryLensError(
-        f"the data has {len(labels)} classes ({listing(used)}) but the model has {count} outputs; "
-        "check that the model was made for this data"
-    )
+    if (numbers := as_numbers(used)) and (own := as_numbers(aliases or names)):  # "07" is 7
+        return [own.index(n) if at is None and n in own else at for n, at in zip(numbers, found)]
+    if samples.order_is_stated and len(samples.class_names or ()) == len(names):
+        # A name that two outputs share, as ImageNet's "crane", is told apart by its place.
+        for n, (name, label) in enumerate(zip(used, samples.label_set.tolist())):
+            if find_name(name, name_index(names[label : label + 1])) is not None:
+                found[n] = label
+    return found
 
 
-def _check_unmatched(
-    used: list[str], found: list[int | None], same_count: bool, model_names: Names
-) -> None:
-    """Order can stand in for names only if the counts agree and no name contradicts it."""
-    strangers = [name for name, match in zip(used, found) if match is None] or used
-    problem = (
-        f"the model has no class of its own for {listing(map(repr, strangers))} "
-        f"(its classes are {listing(model_names)})"
-    )
-    in_place = all(match in (None, position) for position, match in enumerate(found))
-    if not (same_count and in_place):
-        raise BoundaryLensError(f"{problem}; rename the data's classes, or label by output index")
-    warn(f"{problem}; the classes are matched by their order")
+def _are_other_classes(
+    samples: Samples, strangers: list[str], names: Names, real_classes: Collection[str]
+) -> bool:
+    """Whether no output is left over for which one of the strangers could be meant."""
+    used, real = samples.used_names(), name_index(list(real_classes))
+    if all(find_name(name, real) is not None for name in strangers):
+        return True
+    index = name_index(names)
+    if len({find_name(name, index) for name in samples.class_names or used} - {None}) == len(names):
+        return True
+    numbers = as_numbers(used)  # they could be meant as indices, or be counted from another start
+    is_numeric = numbers is not None and as_numbers(names) is not None
+    return is_numeric and len(used) != len(names) and max(numbers or ()) >= len(names)
 
 
-class LabelReader:
-    """Reads the labels that a model returns, which may be names or output indices."""
+def by_place(samples: Samples, count: int, names: Names | None = None) -> list[Matching]:
+    """Each usual way to put the data's classes on `count` outputs, the data's own order first.
 
-    def __init__(self, data_names: Names | None = None) -> None:
-        self.data_names, self._are_indices = data_names, False
+    There are two where sorting by characters and by value differ, as for "c2" and "c10".
+    """
+    own, used, labels = samples.class_names, samples.used_names(), samples.label_set.tolist()
+    numbers = as_numbers(used)
+    fit = numbers is not None and min(numbers) >= 0 and max(numbers) < count
+    if own and samples.order_is_stated and labels[-1] < count and (len(own) == count or not fit):
+        return [Matching(tuple(labels), padded(own, numbered(count))[:count], count, "index")]
+    if numbers and fit and not (own and len(own) == count):
+        return [Matching(tuple(numbers), names or numbered(count), count, "index")]
+    every = own or tuple(used)
+    if len(every) != count:
+        remedy = NAME_THE_OUTPUTS if len(every) < count else "check that it was made for this data"
+        raise BoundaryLensError(
+            f"the data has {len(every)} classes ({listing(every)}) but the model has {count} "
+            f"outputs; {remedy}"
+        )
+    if numbers and not own and not _are_counted(numbers, count):
+        raise BoundaryLensError(
+            f"the labels {listing(used)} may be the model's {count} outputs in ascending order, or "
+            f"output indices with a class that it lacks; {NAME_THE_OUTPUTS}"
+        )
+    orders = [every]
+    if own and not own[0].startswith("-"):  # text, as the names of folders are
+        orders += [tuple(sorted(own)), tuple(sorted(own, key=natural_key))]
+    return [
+        Matching(tuple(map(order.index, used)), order, count, "order")
+        for order in dict.fromkeys(orders)
+    ]
 
-    def read(self, labels: Array, model_names: Names | None) -> tuple[Array, Names | None, int]:
-        """The indices, and the model's names and least number of classes as these show them."""
-        labels, names = plain_labels(labels), model_names or self.data_names or ()
-        distinct, positions = np.unique(labels, return_inverse=True)
-        index = name_index(names)
-        found = [find_name(str(label), index) for label in distinct]
-        if None not in found and not self._are_indices:
-            return np.array(found, dtype=np.int64)[positions], model_names, len(model_names or ())
-        if labels.dtype.kind == "i" and distinct[0] >= 0 and distinct[-1] < MAX_CLASSES:
-            self._are_indices = True  # also in a batch whose numbers could all be names
-            return labels, model_names, int(distinct[-1]) + 1
-        # A class that the data does not name gets the next free index.
-        new = (str(label) for label, match in zip(distinct, found) if match is None)
-        return self.read(labels, (*names, *new))
+
+def _are_counted(numbers: list[int], count: int) -> bool:
+    """Whether they run on without a gap, as 1, 2 and 3 do, or none could be an output index."""
+    return numbers[-1] - numbers[0] == count - 1 or numbers[0] >= count
+
+
+def match_classes(samples: Samples, count: int, names: Names | None = None) -> Matching:
+    """Where the order is ours to choose, as in training, or a run has recorded it."""
+    return by_name(samples, names) or by_place(samples, count, names)[0]

@@ -74,6 +74,7 @@ class Samples:
         self.set_aside: dict[str, Any] = {}
         self.spellings: dict[str, Spelling] = {}  # for a table from a file, by column
         self.label_column: str | None = None
+        self.unread: frozenset[str] = frozenset()  # columns that no page or picture may show
         given = [plain_labels(each) for each in (labels, clean_labels) if each is not None]
         if labels is None or any(len(each) != len(self.inputs) for each in given):
             raise BoundaryLensError(
@@ -133,6 +134,10 @@ class Samples:
     def column_names(self) -> list[str]:
         """Return a table's own names for its columns, or x0, x1 and so on."""
         return list(self.columns or (f"x{number}" for number in range(self.shape[0])))
+
+    def shown_columns(self) -> dict[str, int]:
+        """Return the name and position of each column of a table that a report may show."""
+        return {name: n for n, name in enumerate(self.column_names()) if name not in self.unread}
 
     def with_columns(self, names: Iterable[str]) -> "Samples":
         """Return these samples with columns that were set aside, such as `id`, after the others.

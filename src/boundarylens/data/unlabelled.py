@@ -14,6 +14,7 @@ from boundarylens.data.samples import Samples
 from boundarylens.data.table_files import table_suffix
 from boundarylens.data.table_labels import has_labels
 from boundarylens.errors import explained
+from boundarylens.inputs import note_inputs
 
 
 def unlabelled(source: Any, *, inputs: Collection[str] = (), **options: Any) -> Samples | None:
@@ -26,6 +27,7 @@ def unlabelled(source: Any, *, inputs: Collection[str] = (), **options: Any) -> 
     if options.get("label") is not None:
         return None
     if isinstance(source, str | os.PathLike):
+        note_inputs(source)
         return _from_path(Path(source).expanduser(), inputs, options)
     if type(source).__name__ == "DataFrame":
         bare = not has_labels(map(str, source.columns), inputs)

@@ -1,22 +1,21 @@
 """What several models say of the same samples, in one numbering of the classes."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from boundarylens.classifier import Classifier
-from boundarylens.classifier.cache import remembering
 from boundarylens.classifier.outputs import predictions
-from boundarylens.data.arrays import Array, batches
-from boundarylens.data.classes import find_name, name_index, numbered, padded
+from boundarylens.classifier.passes import answers_of
+from boundarylens.data.arrays import Array
+from boundarylens.data.classes import find_name, name_index, numbered
 from boundarylens.data.labels import Names
 from boundarylens.data.samples import Samples
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.errors import BoundaryLensError, listing
-from boundarylens.planes.alignment import matched_like
-from boundarylens.planes.plane import chunk_size
-from boundarylens.progress import progress_bar
+from boundarylens.results.binding import Binding
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,44 +28,29 @@ class Answers:
     logits: Array | None
     labels: Array | None
     engine: str = "original"
+    binding: Binding | None = None
 
     @classmethod
     def of(cls, name: str, embedding: Embedding) -> "Answers":
         logits = embedding.logits if embedding.has_scores else None
         found = embedding.predictions, logits, embedding.labels, embedding.engine
-        return cls(name, embedding.class_names, *found)
-
-
-def scores_of(model: Classifier, samples: Samples) -> Array:
-    """`Classifier.scores` of all the samples, a chunk at a time."""
-    step = model.batch_size * int(np.clip(chunk_size(samples, 1) // model.batch_size, 1, 64))
-    parts = []
-    with (
-        model.active(samples.take(range(min(8, len(samples)))), len(samples)),
-        remembering(model) as ask,
-        progress_bar(f"Asking {model.name}", len(samples), "samples") as bar,
-    ):
-        for rows in batches(len(samples), step):
-            batch = samples.take(np.r_[rows])
-            parts.append(ask(batch)[1] if model.cache else model.scores(batch))
-            bar.update(len(parts[-1]))
-    return np.concatenate(parts)
+        return cls(name, embedding.class_names, *found, embedding.binding)
 
 
 def ask_all(
     models: Sequence[Classifier], names: Sequence[str], samples: Samples, labelled: bool
 ) -> list[Answers]:
-    named, found = next((model for model in models if model.class_names), None), []
-    for model in models:  # so that a mismatch is reported before the long work
-        model.meet(samples)
-    matched = [matched_like(model, samples, named) if labelled else None for model in models]
-    for model, name, own in zip(models, names, matched):
-        scores = scores_of(model, model.complete(samples))
-        known = model.class_names or (own and own.class_names) or ()
-        classes = padded(known, model.names())
-        logits = scores if scores.ndim == 2 else None
-        labels = own.labels if own else None
-        found.append(Answers(name, classes, predictions(scores), logits, labels, model.engine))
+    """One pass of each of the bound models."""
+    found = []
+    for model, name in zip(models, names):
+        own = model.match(samples) if labelled else model.view(samples)
+        with closing(answers_of(model, own, features=False)) as parts:
+            scores = np.concatenate([scores for _, _, scores in parts])
+        classes, logits = predictions(scores), scores if scores.ndim == 2 else None
+        if logits is not None and (lacking := len(model.binding.lacking)):
+            logits[:, -lacking:] = np.nan
+        labels, how = own.labels if labelled else None, (model.engine, model.binding)
+        found.append(Answers(name, model.names(), classes, logits, labels, *how))
     return in_one_numbering(found)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from boundarylens.classifier import Classifier
+from boundarylens.classifier.binding import bind_all
 from boundarylens.data.arrays import Array
 from boundarylens.data.samples import Samples, stratified_order
 from boundarylens.diagnosis.answers import ask_all
@@ -28,7 +29,9 @@ class Doubt:
 def doubts_about(models: Sequence[Classifier], samples: Samples) -> list[Doubt]:
     """For models that have not seen the samples yet. Rare classes get their full say."""
     some = samples.subset(np.sort(stratified_order(samples.labels, 0, balanced=True)[:_ASKED]))
-    answers = ask_all(models, [model.name for model in models], some, labelled=True)
+    answers = ask_all(
+        bind_all(models, samples), [model.name for model in models], some, labelled=True
+    )
     found = (doubt(a.name, a.predictions, a.labels) for a in answers if a.labels is not None)
     return list(filter(None, found))
 

@@ -27,6 +27,7 @@ def independent_rows(samples: Samples) -> Array:
     >>> len(independent_rows(Samples(np.tile(np.eye(30), (5, 1)) * np.pi, np.arange(150) % 2)))
     30
     """
+    samples = _as_read(samples)
     inputs = _identities(samples)
     groups = pd.factorize(inputs * (int(samples.labels.max()) + 1) + samples.labels)[0]
     counts = np.bincount(groups)
@@ -43,6 +44,14 @@ def independent_rows(samples: Samples) -> Array:
     kept = _explained(counts, own, chances.sum() >= _COVERED)
     turn = pd.Series(groups).groupby(groups).cumcount().to_numpy()
     return np.flatnonzero(turn < kept[groups])
+
+
+def _as_read(samples: Samples) -> Samples:
+    """Without the columns that no model reads, since a running number would hide every copy."""
+    places = list(samples.shown_columns().values()) if samples.unread else []
+    if not places:
+        return samples
+    return Samples(pd.DataFrame(samples.take(range(len(samples)))[:, places]), samples.labels)
 
 
 def _identities(samples: Samples) -> Array:

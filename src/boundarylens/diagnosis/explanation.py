@@ -11,11 +11,11 @@ from boundarylens.boundaries.crossing_plane import crossing_plane
 from boundarylens.boundaries.nearest import NearestBoundary, affordable, nearest_boundary
 from boundarylens.classifier import Classifier
 from boundarylens.data.arrays import Array
-from boundarylens.data.classes import padded
 from boundarylens.data.samples import Samples
 from boundarylens.diagnosis.neighbors import NeighborFinder, Neighbors
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.errors import BoundaryLensError
+from boundarylens.results.binding import Binding
 from boundarylens.results.maps import BoundaryMap
 
 
@@ -47,6 +47,7 @@ class Evidence:
     history: History | None
     notes: Sequence[str]
     class_names: tuple[str, ...]
+    binding: Binding
 
     @property
     def label(self) -> int:
@@ -74,7 +75,7 @@ def gather(
     train = samples if train is None else model.match(train)
     label, notes = int(samples.labels[index]), list[str]()
     features, scores = model.features(samples.take([index]))
-    names = padded(samples.class_names or (), model.names())
+    names = model.names()
     ranking: list[Any] = (
         np.argsort(-scores[0], kind="stable").tolist()
         if scores.ndim == 2
@@ -108,6 +109,7 @@ def gather(
         history=history,
         notes=notes,
         class_names=names,
+        binding=model.binding,
     )
 
 

@@ -79,8 +79,9 @@ class NeighborFinder:
                 ]
             )
         # In a table, a number counts in standard deviations, and another category or a gap as one.
+        read = np.isin(train.column_names(), list(train.unread), invert=True)
         numbers, spread = (
-            train.quantities,
+            train.quantities & read,
             train.take(np.linspace(0, len(train) - 1, min(len(train), 2048))),
         )
         spread = np.ma.masked_invalid(spread[:, numbers].astype(float)).std(axis=0).filled(0)
@@ -90,5 +91,5 @@ class NeighborFinder:
         )
         return np.sqrt(
             (np.nan_to_num(gaps, nan=1) ** 2).sum(axis=1)
-            + (table != sample)[:, ~numbers].sum(axis=1)
+            + (table != sample)[:, read & ~numbers].sum(axis=1)
         )

@@ -40,7 +40,7 @@ def shifted_evidence(
     """From each image's features and logits, averaged over its eight shifted copies."""
 
     def embedded(_: str, rows: Array) -> Embedding:
-        part = images.subset(rows)
+        part = model.view(images.subset(rows))
         features: Array = np.zeros((), np.float32)
         logits = features
         for shift in SHIFTS:

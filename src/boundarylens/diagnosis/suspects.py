@@ -9,6 +9,7 @@ import numpy as np
 
 from boundarylens.data.arrays import Array
 from boundarylens.data.samples import Samples
+from boundarylens.results.binding import Binding
 from boundarylens.results.wording import SPLIT_WORDS, percent
 
 COLUMNS = ("rank", "index", "row", "file", "label", "suggested", "score", "likely_wrong")
@@ -40,6 +41,7 @@ class Ranking:
     samples: Samples | None
     places: Array
     has_splits: bool
+    bindings: tuple[Binding, ...] = ()
 
     def __len__(self) -> int:
         return len(self.indices)

@@ -1,6 +1,7 @@
 """What a model makes of labelled samples: features and logits."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import closing
 from functools import cached_property
 from typing import Any
 
@@ -9,26 +10,22 @@ import pandas as pd
 from scipy import linalg
 
 from boundarylens.arguments import checked
-from boundarylens.classifier import Classifier
-from boundarylens.classifier.cache import remembering
+from boundarylens.classifier import Classifier, order
 from boundarylens.classifier.heads import Head, LinearHead
-from boundarylens.classifier.outputs import COARSE_ROUNDING, same_gaps
-from boundarylens.data.arrays import Array, batches, check_finite, to_numpy
+from boundarylens.classifier.outputs import COARSE_ROUNDING, same_gaps, with_lacking
+from boundarylens.classifier.passes import Part, answers_of
+from boundarylens.data.arrays import Array, check_finite, to_numpy
 from boundarylens.data.classes import ClassRef, class_index
 from boundarylens.data.mapped import as_float32, row_batches, zeros_beside
-from boundarylens.data.matching import match_classes
+from boundarylens.data.matching import Matching, by_place
 from boundarylens.data.samples import Samples
 from boundarylens.embedding.balance import balanced_accuracy, is_imbalanced
 from boundarylens.embedding.moments import ClassMoments
 from boundarylens.errors import BoundaryLensError, explained, warn
-from boundarylens.progress import progress_bar
+from boundarylens.recomputing import recomputed
+from boundarylens.results.binding import Binding
 from boundarylens.results.display import Displayed
 from boundarylens.results.intervals import proportion_interval
-
-_CHUNK_VALUES = 1 << 23
-_CHUNK_SAMPLES = 2048
-
-Part = tuple[slice, Array | None, Array]
 
 
 class Embedding(Displayed):
@@ -83,13 +80,14 @@ class Embedding(Displayed):
                 "logits; give one of each for every sample"
             )
         labelled = Samples(self.logits[:, :1], labels, class_names)
-        matched = match_classes(labelled, self.logits.shape[1])
+        matched = self._matching(labelled).relabeled(labelled)
         self.labels: Array = matched.labels
         self.class_names: tuple[str, ...] = matched.class_names or ()
         self.indices: Array = np.arange(len(self)) if indices is None else to_numpy(indices)
         self.head = self._checked(_as_head(head))
         self.files: Array | None = None
         self.has_scores, self.engine = True, "original"
+        self.binding: Binding | None = None
         self.no_features = "none were given"
 
     def __len__(self) -> int:
@@ -105,6 +103,15 @@ class Embedding(Displayed):
         columns = {"index": self.indices, "label": names[self.labels]}
         columns["prediction"] = names[self.predictions]
         return pd.DataFrame(columns if self.files is None else columns | {"file": self.files})
+
+    def _matching(self, samples: Samples) -> Matching:
+        options = by_place(samples, self.logits.shape[1])
+        if options[0].by != "order":
+            return options[0]
+        answers = np.searchsorted(samples.label_set, samples.labels), self.predictions
+        found = order.chosen("the model", options, *answers)
+        order.check_order("the model", found, *answers)
+        return found
 
     def _checked(self, head: Head | None) -> Head | None:
         if head is None or self.features is None:
@@ -213,29 +220,16 @@ def _as_head(head: Any) -> Head | None:
     return head if callable(head) else LinearHead.of(to_numpy(head))
 
 
+@recomputed
 def embed(model: Classifier, samples: Samples, *, labeled: bool = True) -> Embedding:
     """Run the samples through the model, a chunk at a time. Unless `labeled`, all count as 0."""
+    model = model.bind(samples, labelled=labeled)
     if labeled:
         samples = model.match(samples)
     else:
-        model.meet(samples)
-        known = max(model.names(), samples.class_names or (), ("0",), key=len)
-        samples = model.complete(samples).relabeled(0 * samples.label_set, known)
-    count = len(samples)
-
-    def parts() -> Iterator[Part]:
-        room = min(_CHUNK_SAMPLES, _CHUNK_VALUES // int(np.prod(samples.shape)))
-        step = model.batch_size * int(np.clip(room // model.batch_size, 1, 64))
-        for rows in batches(count, step):
-            yield rows, *ask(samples.take(np.r_[rows]))
-            bar.update(rows.stop - rows.start)
-
-    with (
-        model.active(samples.take(range(min(8, count))), count),
-        remembering(model) as ask,
-        progress_bar(f"Embedding with {model.name}", count, "samples") as bar,
-    ):
-        return assembled(model, samples, parts())
+        samples = model.view(samples).relabeled(0 * samples.label_set, model.names())
+    with closing(answers_of(model, samples, features=True)) as parts:
+        return assembled(model, samples, parts)
 
 
 def assembled(model: Classifier, samples: Samples, parts: Iterable[Part]) -> Embedding:
@@ -254,12 +248,13 @@ def assembled(model: Classifier, samples: Samples, parts: Iterable[Part]) -> Emb
                 names = (*names, *model.names()[len(names) : logits.shape[1]])
             logits[np.r_[rows], scores] = 1
         else:
-            logits[rows] = scores
+            logits[rows] = with_lacking(scores, len(names) - scores.shape[1])
     embedding = Embedding(
         features, logits, samples.labels, names, half_precision=model.half_precision
     )
     embedding.head, embedding.files = model.head, samples.files  # the model has checked its head
     embedding.has_scores, embedding.engine = model.output != "labels", model.engine
+    embedding.binding = model.binding
     embedding.no_features = f"{model.name} has none: {model.no_embedding}"
     return embedding
 

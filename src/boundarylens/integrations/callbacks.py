@@ -10,7 +10,8 @@ from boundarylens.arguments import checked, is_ours
 from boundarylens.data.load import load_data
 from boundarylens.extras import require
 from boundarylens.files import PathLike
-from boundarylens.models.hubs import text_encoder
+from boundarylens.models.hubs import image_processor, text_encoder
+from boundarylens.models.processors import Processor
 from boundarylens.recording.distributed import is_sharded
 from boundarylens.recording.recorder import Recorder
 
@@ -110,12 +111,23 @@ def _forwarding(module: Any) -> Any:
     return networks[0] if owner.__name__ == "LightningModule" and len(networks) == 1 else module
 
 
+def _image_processor(own: Any, model: Any, options: dict[str, Any]) -> Processor | None:
+    """The Trainer's, for images, unless the user has said how to prepare them."""
+    own = getattr(own, "image_processor", own)
+    is_for_images = any("ImageProcess" in base.__name__ for base in type(own).__mro__)
+    if not is_for_images or any(
+        options.get(key) is not None for key in ("mean", "std", "transform")
+    ):
+        return None
+    return image_processor(own, getattr(model, "config", None))
+
+
 @checked
 def trainer_callback(path: PathLike, data: Any, **options: Any) -> Any:
     """Make a callback that records a run from a Hugging Face `Trainer`.
 
-    It records at the start, and after each epoch and each evaluation. Texts go through the
-    Trainer's own tokenizer. It needs the `hf` extra.
+    It records at the start, and after each epoch and each evaluation. Texts and images go
+    through the Trainer's own tokenizer or image processor. It needs the `hf` extra.
 
     Args:
         path: The folder of the run.
@@ -140,6 +152,8 @@ def trainer_callback(path: PathLike, data: Any, **options: Any) -> Any:
             defaults: dict[str, Any] = {"resume": state.global_step > 0}
             if hasattr(tokenizer := context.get("processing_class"), "pad_token_id"):
                 defaults["transform"] = text_encoder(tokenizer)
+            elif processor := _image_processor(tokenizer, context["model"], options):
+                defaults |= {"transform": processor, "mean": processor.mean, "std": processor.std}
             self.recorder, self._recorded = Recorder(path, data, **defaults | options), (-1, False)
             # A restored model is the run's end for now, whatever was recorded after it.
             self._record(state, context["model"], last=state.global_step > 0)

@@ -6,8 +6,10 @@ import numpy as np
 from scipy import sparse, special
 
 from boundarylens.classifier import Classifier
+from boundarylens.classifier.given_labels import LabelReader
 from boundarylens.classifier.heads import LinearHead
 from boundarylens.classifier.outputs import TIE, as_logits, led_by, same_gaps
+from boundarylens.classifier.trial import spread
 from boundarylens.data.arrays import Array, to_numpy
 from boundarylens.data.labels import plain_labels
 from boundarylens.data.samples import Samples
@@ -61,23 +63,18 @@ class EstimatorClassifier(Classifier):
     def __init__(self, estimator: Any, options: ModelOptions) -> None:
         options.refuse("an estimator", "weights", "head", "width", "dtype")
         self.estimator, self._preprocessing = estimator, options.preprocessing()
-        *self._transformers, self._last = steps(estimator)
-        name = options.name or type(self._last).__name__
-        own = _classes_of(estimator, name)
-        self._finds_outliers = not hasattr(estimator, "classes_")
+        super().__init__(options.name or type(steps(estimator)[-1]).__name__, output=options.output)
+        self._given_names, self._given_output = options.names, options.output
+        self._read_classes()
+        self.fitted_columns = tuple(EstimatorInputs(estimator, self.name).names or ()) or None
+        if options.output and not hasattr(estimator, method := _METHODS[options.output]):
+            raise BoundaryLensError(f"{self.name} has no {method}(); leave output out")
+
+    def _read_classes(self) -> None:
+        self.class_aliases = own = _classes_of(self.estimator, self.name)
+        self._finds_outliers = not hasattr(self.estimator, "classes_")
         names = tuple(_OUTLIER_CLASSES.values()) if self._finds_outliers else own
-        self._candidates = [options.output] if options.output else self._usable_outputs(len(own))
-        super().__init__(name, output=self._candidates[0], class_names=options.names or names)
-        self.class_aliases = own
-        self._inputs = EstimatorInputs(estimator, name)
-        self.fitted_columns = tuple(self._inputs.names or ()) or None
-        # A forest's predict is defined as its most probable class, and each call to it is slow.
-        self._tried = is_a(deciders(estimator)[-1], "ForestClassifier") and not has_own_code(
-            estimator
-        )
-        self._asks_predict = not self._tried
-        if not hasattr(estimator, method := _METHODS[str(self.output)]):
-            raise BoundaryLensError(f"{name} has no {method}(); leave output out")
+        self.class_names, self.class_count = self._given_names or names, len(own)
 
     def _usable_outputs(self, classes: int) -> list[str]:
         last = deciders(self.estimator)[-1]
@@ -87,7 +84,7 @@ class EstimatorClassifier(Classifier):
         outputs = list(_METHODS)[is_a(last, "BaggingClassifier") :]
         return [output for output in outputs if hasattr(self.estimator, _METHODS[output])]
 
-    def match(self, samples: Samples) -> Samples:
+    def _check_labels(self, samples: Samples) -> None:
         known = {*(self.class_aliases or ()), *self.names()}
         if self._finds_outliers and not {name.lower() for name in samples.used_names()} <= known:
             raise BoundaryLensError(
@@ -95,7 +92,6 @@ class EstimatorClassifier(Classifier):
                 f"{listing(samples.used_names())} do not say which samples are the outliers; "
                 "label outliers -1 and the others 1"
             )
-        return super().match(samples)
 
     def column_use(self, count: int) -> tuple[Array, Array]:
         if self._preprocessing.transform:
@@ -105,20 +101,30 @@ class EstimatorClassifier(Classifier):
         read[order], coded[order] = column_use(self.estimator, len(order))
         return read, coded
 
-    def _note_data(self, samples: Samples) -> None:
+    def _adapt(self, samples: Samples) -> None:
+        self._read_classes()  # it may have been fitted again since it was loaded
+        *self._transformers, self._last = steps(self.estimator)
         self._inputs = EstimatorInputs(self.estimator, self.name, samples)
         self.batch_size = int(np.clip(_CELLS_AT_ONCE // np.prod(samples.shape), 8, _LARGEST_BATCH))
-        if not self._tried:
-            count = min(len(samples), _TRIAL_ROWS, self.batch_size)
+        given = self._given_output
+        outputs = [given] if given else self._usable_outputs(self.class_count or 0)
+        # A forest's predict is defined as its most probable class, and each call to it is slow.
+        if is_a(deciders(self.estimator)[-1], "ForestClassifier") and not has_own_code(
+            self.estimator
+        ):
+            self.output, self._asks_predict = outputs[0], False
+        else:
+            rows = spread(samples, min(len(samples), _TRIAL_ROWS, self.batch_size))
             with self._users_code(samples.shape):
-                self._choose_output(samples.take(np.linspace(0, len(samples) - 1, count)))
-            self._tried, self._probed = True, None
+                self._choose_output(samples.take(rows), outputs)
+        if self.output == "labels":
+            self._labels = LabelReader(self.name, self.names(), are_indices=True, closed=True)
 
-    def _choose_output(self, batch: Array) -> None:
+    def _choose_output(self, batch: Array, outputs: list[str]) -> None:
         """The first kind of output whose largest score is what `predict` says, ties aside."""
         table = self._table(batch)
         predicted = self._predicted(table)
-        for output in self._candidates:
+        for output in outputs:
             self.output = output
             if self.output == "labels":
                 return
@@ -140,24 +146,22 @@ class EstimatorClassifier(Classifier):
         return to_numpy(getattr(self.estimator, _METHODS[str(self.output)])(table))
 
     def _predicted(self, table: Any) -> Array:
-        return self._label_indices(to_numpy(self.estimator.predict(table)))
+        position = {name: index for index, name in enumerate(self.class_aliases or ())}
+        labels = plain_labels(to_numpy(self.estimator.predict(table)))
+        distinct, places = np.unique(labels, return_inverse=True)
+        return np.array([position[str(label)] for label in distinct], dtype=np.int64)[places]
 
     def _forward(self, batch: Array) -> Array:
         table = self._table(batch)
+        if self.output == "labels":
+            return self._predicted(table)
         answer = self._answer(table)
-        if self.output == "labels" or not self._asks_predict:
+        if not self._asks_predict:
             return answer
         return _agreeing(answer, self._predicted(table), self.output == "probabilities")
 
-    def _label_indices(self, labels: Array) -> Array:
-        position = {name: index for index, name in enumerate(self.class_aliases or ())}
-        distinct, places = np.unique(plain_labels(labels), return_inverse=True)
-        return np.array([position[str(label)] for label in distinct], dtype=np.int64)[places]
-
-    def _probe(self, batch: Array) -> None:
+    def _inspect(self, batch: Array, scores: Array) -> Array:
         last = self._last
-        if self.output == "labels":
-            return
         if hasattr(last, "coefs_"):
             head = LinearHead.of(last.coefs_[-1].T, last.intercepts_[-1])
         elif isinstance(getattr(last, "coef_", None), np.ndarray) and hasattr(last, "intercept_"):
@@ -165,13 +169,12 @@ class EstimatorClassifier(Classifier):
                 last.coef_, last.intercept_ + np.zeros(len(np.atleast_2d(last.coef_)))
             )
         else:
-            return
+            return scores
         if head.weight.shape[1] > _WIDEST_EMBEDDING:
             self.no_embedding = f"its last step has over {_WIDEST_EMBEDDING} features"
-        elif same_gaps(
-            head(self._in_batches(self._last_input, batch)), self.scores(batch), self.output
-        ):
+        elif same_gaps(head(self._in_batches(self._last_input, batch)), scores, self.output):
             self.head, self.no_embedding = head, None
+        return scores
 
     def _last_input(self, batch: Array) -> Array:
         rows = self._table(batch)

@@ -8,36 +8,40 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from boundarylens.errors import BoundaryLensError, explained, warn
+from boundarylens.errors import BoundaryLensError, explained
 from boundarylens.extras import require
 from boundarylens.models.options import ModelOptions
-from boundarylens.models.resizing import Resize, with_channels
+from boundarylens.models.processors import Processor
+from boundarylens.models.resizing import Resize
 
 _REMEDY = "check the name, and that this machine can reach the Hugging Face Hub"
 
 
 @dataclass(frozen=True)
 class HubModel:
-    """`native` is the library's own preprocessing, against which `resize` is checked."""
-
     module: Any
     options: ModelOptions
-    resize: Callable[[Tensor], Tensor] | None = None
-    native: Callable[[Tensor], Tensor] | None = None
+    processor: Processor | None = None
     aliases: tuple[str, ...] | None = None
 
+    @classmethod
+    def of_images(
+        cls, module: Any, options: ModelOptions, processor: Processor, aliases: Any = None
+    ) -> "HubModel":
+        own = options.with_defaults(mean=processor.mean, std=processor.std)
+        return cls(module, own, processor, aliases)
 
-def _by_timm(transform: Any, channels: int, images: Tensor) -> Tensor:
-    return torch.stack([transform(image) for image in with_channels(images, channels)])
+
+def _by_processor(processor: Any, image: Any) -> Tensor:
+    return processor([image], return_tensors="pt").pixel_values[0]
 
 
-def _by_processor(processor: Any, channels: int, images: Tensor) -> Tensor:
-    levels = (255 if getattr(processor, "do_rescale", True) else 1) * with_channels(
-        images, channels
-    )
-    return processor(
-        list(levels), input_data_format="channels_first", return_tensors="pt"
-    ).pixel_values
+def _timm_resize(config: Mapping[str, Any]) -> Resize:
+    channels, height, width = config["input_size"]
+    scaled = int(height / config["crop_pct"]), int(width / config["crop_pct"])
+    size = scaled if config.get("crop_mode") == "squash" or height != width else scaled[0]
+    mode = "bicubic" if config["interpolation"] == "bicubic" else "bilinear"
+    return Resize(size, (height, width), mode, channels)
 
 
 def _timm_classes(timm: Any, name: str, weights: Mapping[str, Tensor]) -> int:
@@ -55,18 +59,14 @@ def from_timm(name: str, options: ModelOptions, weights: Mapping[str, Tensor] | 
         own = {} if weights is None else {"num_classes": _timm_classes(timm, name, weights)}
         module = timm.create_model(name, pretrained=weights is None, **own)
     config = timm.data.resolve_model_data_config(module)
-    channels, height, width = config["input_size"]
-    scaled = int(height / config["crop_pct"]), int(width / config["crop_pct"])
-    size = scaled if config.get("crop_mode") == "squash" or height != width else scaled[0]
-    mode = "bicubic" if config["interpolation"] == "bicubic" else "bilinear"
     names, aliases = module.pretrained_cfg.get("label_names"), None
     if names is None and (subset := timm.data.infer_imagenet_subset(module)):
         catalogue = timm.data.ImageNetInfo(subset)
         aliases = tuple(catalogue.label_names())
         names = [catalogue.label_name_to_description(alias) for alias in aliases]
-    options = options.with_defaults(mean=config["mean"], std=config["std"], class_names=names)
-    native = partial(_by_timm, timm.data.create_transform(**config), channels)
-    return HubModel(module, options, Resize(size, (height, width), mode, channels), native, aliases)
+    own, resize = timm.data.create_transform(**config), _timm_resize(config)
+    processor = Processor.of(own, resize, resize.channels)
+    return HubModel.of_images(module, options.with_defaults(class_names=names), processor, aliases)
 
 
 def from_hugging_face(name: str, options: ModelOptions) -> HubModel:
@@ -82,7 +82,8 @@ def from_hugging_face(name: str, options: ModelOptions) -> HubModel:
             # The class that was saved, since a distilled model has two heads and Auto's has one.
             saved = getattr(library, kind, library.AutoModelForImageClassification)
             module = saved.from_pretrained(name)
-            return _image_model(module, library.AutoImageProcessor.from_pretrained(name), options)
+            processor = image_processor(library.AutoImageProcessor.from_pretrained(name), config)
+            return HubModel.of_images(module, options, processor)
         if "ForSequenceClassification" in kind:
             module = library.AutoModelForSequenceClassification.from_pretrained(name)
             tokenizer = library.AutoTokenizer.from_pretrained(name)
@@ -101,8 +102,11 @@ def _check_problem(name: str, problem: str | None, options: ModelOptions) -> Non
             f"hf:{name} is a regression model, which has no classes; if the sign of its output is "
             "a class, pass --output logits (output=)"
         )
-    if problem == "multi_label_classification":
-        warn(f"hf:{name} can give a sample several labels; only its highest-scoring one is used")
+    if problem == "multi_label_classification" and options.output is None:
+        raise BoundaryLensError(
+            f"hf:{name} gives a sample several labels or none, and so has no one class for it; to "
+            "take its highest-scoring label as the class, pass --output logits (output=)"
+        )
 
 
 def text_encoder(tokenizer: Any, own_model: Any = None) -> Callable[[Any], Any]:
@@ -126,13 +130,20 @@ def text_encoder(tokenizer: Any, own_model: Any = None) -> Callable[[Any], Any]:
     return encode
 
 
-def _image_model(module: Any, processor: Any, options: ModelOptions) -> HubModel:
-    settings, channels = processor.to_dict(), getattr(module.config, "num_channels", 3)
+def image_processor(processor: Any, config: Any) -> Processor:
+    """From a transformers image processor, and the configuration of its model."""
+    if timms := getattr(processor, "data_config", None):  # a timm network inside transformers
+        resize: Resize | None = _timm_resize(timms)
+    else:
+        resize = _affine_resize(processor.to_dict(), getattr(config, "num_channels", 3))
+    channels = resize.channels if resize else getattr(config, "num_channels", 3)
+    return Processor.of(partial(_by_processor, processor), resize, channels)
 
-    native = partial(_by_processor, processor, channels)
+
+def _affine_resize(settings: Mapping[str, Any], channels: int) -> Resize | None:
     size, crop = settings.get("size") or {}, settings.get("crop_size")
     if not (size.get("shortest_edge") or size.get("height")):
-        return HubModel(module, options, native=native)
+        return None
     crop = (crop["height"], crop["width"]) if crop and settings.get("do_center_crop") else None
     target = size.get("shortest_edge") or (size["height"], size["width"])
     if settings.get("crop_pct") and isinstance(target, int):  # the ResNet and ConvNeXt family
@@ -140,7 +151,6 @@ def _image_model(module: Any, processor: Any, options: ModelOptions) -> HubModel
         target, crop = (
             (int(target / settings["crop_pct"]), square) if target < 384 else (square, None)
         )
-    if settings.get("do_normalize") and settings.get("image_mean") is not None:
-        options = options.with_defaults(mean=settings["image_mean"], std=settings["image_std"])
-    mode = "bicubic" if settings.get("resample") == 3 else "bilinear"
-    return HubModel(module, options, Resize(target, crop, mode, channels), native)
+    return Resize(
+        target, crop, "bicubic" if settings.get("resample") == 3 else "bilinear", channels
+    )

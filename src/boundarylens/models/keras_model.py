@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from boundarylens.data.arrays import Array, to_numpy
 from boundarylens.data.samples import Samples
@@ -27,8 +28,8 @@ class KerasClassifier(FunctionClassifier):
     """With a `transform`, the layout is whatever that returns."""
 
     def __init__(self, model: Any, options: ModelOptions) -> None:
-        super().__init__(self._run, options.with_defaults(name=model.name))
-        self._model, self._as_given = model, options.transform is not None
+        super().__init__(model, options.with_defaults(name=model.name))
+        self._as_given = options.transform is not None
         self._inputs = getattr(model, "inputs", None) or ()
         layers = {type(layer).__name__: layer for layer in reversed(_layers(model))}
         weighted = next(
@@ -39,20 +40,21 @@ class KerasClassifier(FunctionClassifier):
         self._rescales = np.ndim(scale) == 0 and np.isclose(scale, _BYTE_SCALES).any()
         self._gain = 1
 
-    def _note_data(self, samples: Samples) -> None:
-        super()._note_data(samples)
+    def _adapt(self, samples: Samples) -> None:
         # Its own Rescaling layer divides by 255, which reading the images has done already.
         if self._rescales and samples.kind == "image":
             with self._users_code(samples.shape):
                 pixels = to_numpy(self._preprocessing(samples.take(range(min(len(samples), 64)))))
-            self._gain = 255 if 0 <= pixels.min() <= pixels.max() <= 1 else 1
+            if 0 <= pixels.min() <= pixels.max() <= 1:
+                self._gain, self._inputs_text = 255, "pixels from 0 to 255, for its own Rescaling"
+        super()._adapt(samples)
 
     def _run(self, batch: Array) -> Any:
-        if not isinstance(batch, list | dict):
+        if not isinstance(batch, list | dict | pd.DataFrame):
             batch = to_numpy(batch).astype(np.int32) if self.takes_tokens else self._gain * batch
             batch = (
                 laid_out(batch, self._inputs[0].shape)
                 if self._inputs and not self._as_given
                 else batch
             )
-        return self._model(batch, training=False)
+        return self._function(batch, training=False)  # type: ignore[call-arg]

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,10 @@ from typing import Any
 from boundarylens import zoo
 from boundarylens.arguments import checked, described
 from boundarylens.classifier import Classifier
-from boundarylens.errors import BoundaryLensError, explained, warn
+from boundarylens.errors import BoundaryLensError, explained
 from boundarylens.extras import require
+from boundarylens.inputs import note_inputs
+from boundarylens.models.boosters import as_estimator, is_booster, read_booster
 from boundarylens.models.estimators import EstimatorClassifier
 from boundarylens.models.factories import call_factory
 from boundarylens.models.functions import FunctionClassifier
@@ -22,6 +24,11 @@ from boundarylens.models.preprocessing import Channels
 from boundarylens.runs.run import names_run
 
 _PICKLES = (".joblib", ".pkl", ".pickle", ".sav")
+_OTHER_FORMATS = {
+    **{".tflite": "TensorFlow Lite", ".pb": "TensorFlow", ".h5": "Keras", ".keras": "Keras"},
+    **{".mlmodel": "Core ML", ".engine": "TensorRT", ".pte": "ExecuTorch", ".cbm": "CatBoost"},
+    **{".gguf": "GGUF", ".pmml": "PMML", ".xml": "OpenVINO"},
+}
 
 
 @checked
@@ -52,9 +59,10 @@ def load_model(
 
     Args:
         source: The model. It may be a torch module, a Keras model, a fitted scikit-learn estimator,
-            a function of a NumPy batch, or a `Run`. A string names an ONNX, TorchScript or .pt2
-            file, a run ("RUN", "RUN@40", "RUN@99.5%" or "RUN@best"), "file.py:factory",
-            "timm:name", "hf:org/name", or an architecture of `build_network`.
+            a LightGBM or XGBoost booster, a function of a batch, or a `Run`. A string names an
+            ONNX, TorchScript, .pt2 or booster file, a run ("RUN", "RUN@40", "RUN@99.5%" or
+            "RUN@best"), "file.py:factory", "timm:name", "hf:org/name", or an architecture of
+            `build_network`.
         weights: The weights for a torch module, as a file, a state dict or a run.
         mean: The mean to subtract, as one number or one for each channel. Images are on a scale
             from 0 to 1.
@@ -62,7 +70,7 @@ def load_model(
         transform: A function that is applied to each batch before `mean` and `std`.
         head: The final layer or its name, if it is not found by itself. Its input is the embedding.
         output: Whether the model gives "logits", "probabilities" or "labels". By default that is
-            read from a first batch.
+            read from some of the samples.
         device: Where a torch module runs. "auto" takes CUDA or MPS if there is one.
         dtype: The precision of a copy to run instead: "bfloat16", "float16" or "float32".
         width: The width of an architecture of `build_network`.
@@ -85,6 +93,7 @@ def load_model(
     """
     given: dict[str, Any] = locals() | {"device": str(device)}
     options = ModelOptions(**{each.name: given[each.name] for each in fields(ModelOptions)})
+    note_inputs(source, None if isinstance(weights, Mapping) else weights)
     if isinstance(source, str | os.PathLike):
         model = _from_text(*parse_model(os.fspath(source), options))
     else:
@@ -117,15 +126,13 @@ def _from_object(source: Any, options: ModelOptions) -> Classifier:
         options.refuse("a model that is already loaded", *loaded)
         if not options.accelerate and getattr(source, "_accelerate", False):
             raise BoundaryLensError("pass accelerate=False where the model is first loaded")
-        if options.name not in (None, source.name):
-            warn(
-                f"{source.name} is already loaded, so it keeps its name; name it where it is loaded"
-            )
-        return source
+        return source if options.name is None else source._with(name=options.name)
     torch = sys.modules.get("torch")
     if torch and isinstance(source, torch.nn.Module):
         options.refuse("a module", "width")
         return _torch_sources().from_module(source, options)
+    if is_booster(source):
+        return EstimatorClassifier(as_estimator(source), options)
     if is_keras(source):
         return KerasClassifier(source, options)
     if hasattr(source, "predict") and (
@@ -178,6 +185,13 @@ def _from_file(path: Path, options: ModelOptions) -> Classifier:
         return OnnxClassifier(path, options)
     if suffix == ".py":
         raise BoundaryLensError(f"name the function that builds the model, as in {path}:build")
+    if (booster := read_booster(path)) is not None:
+        return _from_object(booster, options.with_defaults(name=path.name))
+    if suffix in _OTHER_FORMATS:
+        raise BoundaryLensError(
+            f"{path} is a {_OTHER_FORMATS[suffix]} model, which is not read; convert it to ONNX, "
+            "or load it with its own library and pass the model or a function of a batch"
+        )
     if suffix not in _PICKLES:
         return _torch_sources().from_file(path, options)
     if not options.allow_pickle:

@@ -1,174 +1,178 @@
 """ONNX files as Classifiers."""
 
+import hashlib
 import os
-from itertools import takewhile
+from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from boundarylens.classifier import Classifier
+from boundarylens.classifier.given_labels import LabelReader
 from boundarylens.classifier.heads import LinearHead
 from boundarylens.classifier.outputs import COARSE_ROUNDING, led_by, same_gaps
-from boundarylens.data.arrays import Array, batches, to_numpy
+from boundarylens.classifier.trial import spread
+from boundarylens.data.arrays import Array, batches
 from boundarylens.data.samples import Samples
-from boundarylens.errors import BoundaryLensError, explained, listing
+from boundarylens.errors import BoundaryLensError, explained
 from boundarylens.extras import require
-from boundarylens.models.layouts import laid_out
+from boundarylens.models.onnx_inputs import GraphInputs, are_columns, element_type
+from boundarylens.models.onnx_structure import Scale, Structure
 from boundarylens.models.options import ModelOptions
-from boundarylens.models.outputs import ScorePicker
-from boundarylens.models.preprocessing import described
+from boundarylens.models.outputs import choose_scores, widths_of
 
-_TYPES = {"float": np.float32, "double": np.float64}
 _CUDA = "CUDAExecutionProvider"
-_FLOAT_LAYERS = ("Gemm", "MatMul", "Conv")
-_STATIC_LAYERS = ("QGemm", "QLinearMatMul", "QLinearConv")
-_DYNAMIC_LAYERS = ("MatMulInteger", "ConvInteger")
 _OVERFLOWS = (
     "the graph's last linear layer does not reproduce its outputs (on some processors 8-bit "
     "weights overflow, which quantising with reduce_range=True prevents)"
 )
 
 
+def _library(name: str) -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    return require(name, extra="onnx", purpose="an ONNX model")
+
+
 class OnnxClassifier(Classifier):
-    batch_size = 32
     no_embedding: str | None = "the graph's last linear layer does not reproduce its outputs"
+    _label: str | None = None  # the output that holds a converted estimator's label
+    _classes: list[Any] | None = None
 
     def __init__(self, path: Path, options: ModelOptions) -> None:
         options.refuse("an ONNX file", "weights", "head", "width", "dtype")
         super().__init__(
             options.name or path.name, output=options.output, class_names=options.names
         )
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        self._runtime = require("onnxruntime", extra="onnx", purpose="an ONNX model")
-        self._onnx = require("onnx", extra="onnx", purpose="an ONNX model")
-        self._path, self._preprocessing = path, options.preprocessing()
-        self._wanted_device = options.device
-        with explained(f"cannot read {path}", "check that it is a whole ONNX file"):
-            self._plain = self._start(str(path))
-        self.device = "cuda" if _CUDA in self._plain.get_providers() else "cpu"
+        self._path, self._preprocessing = path.absolute(), options.preprocessing()
+        self._wanted_device, self._scores_key = options.device, options.scores_key
+        self._open()
         if options.device.partition(":")[0] not in ("auto", self.device):
             raise BoundaryLensError(
                 f"this ONNX Runtime cannot use {options.device}; pass --device cpu (device=), "
                 "or for CUDA install onnxruntime-gpu instead of onnxruntime"
             )
-        inputs, outputs = self._plain.get_inputs(), self._plain.get_outputs()
-        if len(inputs) != 1:
-            raise BoundaryLensError(
-                f"{path} takes the inputs {listing(each.name for each in inputs)}; "
-                "wrap it in a function of one batch"
-            )
-        self._input = inputs[0]
-        self._names, self._pick = (
-            [each.name for each in outputs],
-            ScorePicker(self.name, options.scores, ordered=True),
-        )
-        self._pick.expect(self.class_count)
-        self._label: str | None = None
-        self._classes: list[Any] = []
-        element = self._input.type.removeprefix("tensor(").removesuffix(")")
-        self._dtype = np.dtype(_TYPES.get(element, element))
-        self.half_precision = self._dtype == np.float16
-        self.takes_tokens = self._dtype in (np.int32, np.int64)
-        first = self._input.shape[0] if self._input.shape else None
-        self._fixed_batch = first if isinstance(first, int) else None
-        self.batch_size = self._fixed_batch or (
-            self.batch_size if len(self._input.shape) > 2 else 1024
-        )
+        if are_columns(inputs := self._plain.get_inputs()) and not options.transform:
+            self.fitted_columns = tuple(each.name for each in inputs)
 
-    def _content(self) -> list[bytes]:
-        steps = described(self._preprocessing), self._pick.key
-        return [repr(steps).encode(), self._path.read_bytes()]
+    def _open(self) -> None:
+        with explained(f"cannot read {self._path}", "check that it is a whole ONNX file"):
+            self._plain = self._start(str(self._path))
+            self._structure = Structure(_library("onnx"), self._path)
+        self._opened = self._file_states()
+        self.device = "cuda" if _CUDA in self._plain.get_providers() else "cpu"
+
+    def _file_states(self) -> list[tuple[int, int]] | None:
+        files = self._structure.files()
+        whole = all(file.exists() for file in files)
+        return [(f.stat().st_size, f.stat().st_ctime_ns) for f in files] if whole else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_plain": None, "_structure": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._open()
+
+    def _stamp(self) -> Hashable:
+        return 0  # the runtime holds the graph as it was loaded
+
+    def _content(self) -> Any:
+        if self._file_states() != self._opened:  # the files are no longer those that it runs
+            return None
+        sums = []
+        for path in self._structure.files():
+            with path.open("rb") as file:
+                sums.append(hashlib.file_digest(file, "sha256").hexdigest())
+        fed = self._inputs.columns, self._inputs.scale
+        return sums, self._preprocessing, fed, _library("onnxruntime").__version__, self.device
 
     def _start(self, model: str | bytes) -> Any:
-        settings = self._runtime.SessionOptions()
+        runtime = _library("onnxruntime")
+        settings = runtime.SessionOptions()
         settings.log_severity_level = 4
         # Idle threads that spin would take the cores from a torch model queried in turn.
         settings.add_session_config_entry("session.force_spinning_stop", "1")
         providers: list[Any] = ["CPUExecutionProvider"]
-        if self._wanted_device != "cpu" and _CUDA in self._runtime.get_available_providers():
+        if self._wanted_device != "cpu" and _CUDA in runtime.get_available_providers():
             # CUDA's libraries usually come with torch's wheels, which are not on the search path.
-            getattr(self._runtime, "preload_dlls", bool)()
+            getattr(runtime, "preload_dlls", bool)()
             index = int(self._wanted_device.partition(":")[2] or 0)
             providers.insert(0, (_CUDA, {"device_id": index, "use_tf32": 0}))
-        return self._runtime.InferenceSession(model, settings, providers=providers)
+        return runtime.InferenceSession(model, settings, providers=providers)
 
-    def _run(self, graph: Any, names: list[str], batch: Array) -> list[Array]:
-        inputs, shape = to_numpy(self._preprocessing(batch)), self._input.shape
-        if inputs.ndim == 4 and self._dtype == np.uint8:
-            inputs = np.clip(np.round(255 * inputs), 0, 255)
-        inputs = laid_out(inputs, shape)
-        if self._fixed_batch:
-            inputs = inputs[np.minimum(np.arange(self._fixed_batch), len(inputs) - 1)]
-        return graph.run(names, {self._input.name: np.ascontiguousarray(inputs, self._dtype)})
+    def _adapt(self, samples: Samples) -> None:
+        declared, structure = self._plain.get_inputs(), self._structure
+        self._inputs = GraphInputs(self.name, declared, structure, self._preprocessing, samples)
+        self._inputs_text, self._batches_matter = self._inputs.text, structure.is_dynamic
+        dtype = element_type(declared[0])
+        self.half_precision = dtype == np.float16
+        self.takes_tokens = dtype in (np.int32, np.int64) and not self._inputs.columns
+        usual = self._inputs.fixed_batch or (32 if len(declared[0].shape) > 2 else 1024)
+        self.batch_size = 1 if structure.is_dynamic else usual
+        weights = sum(int(np.prod(each.dims)) for each in structure.graph.initializer)
+        # Vision networks use a weight once for every few hundred pixels.
+        self.multiplications = weights * max(1.0, float(np.prod(samples.shape[1:])) / 300)
+        names = [each.name for each in self._plain.get_outputs()]
+        self._scales = {name: structure.output_scale(name) for name in names}
+        self._label = next(filter(structure.classes_of, names), None)
+        self._classes = structure.classes_of(self._label) if self._label else None
+        with self._users_code(samples.shape):
+            answers = self._answers(samples.take(spread(samples)[: self.batch_size]))
+        self._choose_output(answers, samples)
 
-    def _note_data(self, samples: Samples) -> None:
-        super()._note_data(samples)
-        self._pick.note(samples)
+    def _choose_output(self, answers: dict[str, Array], samples: Samples) -> None:
+        """A converted scikit-learn model lists its classes, and its labels are the truth."""
+        scored = {name: each for name, each in answers.items() if name != self._label} or answers
+        widths = widths_of(len(self._classes or ()) or self.class_count, samples)
+        self._scores_key = choose_scores(self.name, scored, self._scores_key, widths)
+        self._result = self._scores_key or next(iter(scored))
+        self._step = float(scale[0]) if (scale := self._scales[self._result]) else 0
+        if not (classes := self._classes or self._structure.scored_classes(self._result)):
+            return
+        self._classes, self.class_aliases = classes, tuple(map(str, classes))
+        self.class_names = self.class_names or self.class_aliases
+        if self._label and answers[self._result].shape[1:] != (len(classes),):
+            self.output = self.output or "labels"  # its scores are of pairs of classes
+        if self._label and self.output == "labels":
+            self._labels = LabelReader(self.name, self.class_names, are_indices=True, closed=True)
+
+    def _run(self, graph: Any, names: list[str], batch: Array) -> list[Any]:
+        found = graph.run(names, self._inputs(batch))
+        is_padded = len(batch) < (self._inputs.fixed_batch or 0)
+        return [each[: len(batch)] if is_padded and np.ndim(each) else each for each in found]
 
     def _answers(self, batch: Array) -> dict[str, Array]:
         """Each output as an array. A ZipMap gives a dict of the classes' scores for each input."""
 
-        def array(output: Any) -> Array:
+        def array(output: Any, scale: Scale | None) -> Array:
             if isinstance(output, list):
-                output = np.array([[row[c] for c in self._classes or row] for row in output], "f4")
-            return output[: len(batch)] if output.ndim else output
+                return np.array([[row[c] for c in self._classes or row] for row in output], "f4")
+            output = output[None] if len(batch) == 1 and output.shape[:1] != (1,) else output
+            return _dequantised([output, *scale]) if scale and output.dtype.kind != "f" else output
 
-        return dict(zip(self._names, map(array, self._run(self._plain, self._names, batch))))
+        found = self._run(self._plain, list(self._scales), batch)
+        return {name: array(each, s) for (name, s), each in zip(self._scales.items(), found)}
 
     def _forward(self, batch: Array) -> Array:
         answers = self._answers(batch)
-        if self._label is None:
-            return self._pick(answers)
-        own = np.array(
-            [self._classes.index(label) for label in answers[self._label].ravel().tolist()]
-        )
-        return own if self.output == "labels" else led_by(self._pick(answers), own)
+        if self._label is None or self._classes is None:
+            return answers[self._result]
+        own = np.array([self._classes.index(c) for c in answers[self._label].ravel().tolist()])
+        return own if self.output == "labels" else led_by(answers[self._result], own)
 
-    def _label_indices(self, labels: Array) -> Array:
-        return labels if self._label else super()._label_indices(labels)
-
-    def _read_classes(self, graph: Any, batch: Array) -> None:
-        """A converted scikit-learn model lists its classes, and its labels are the truth."""
-        lists = (
-            a for node in graph.node for a in node.attribute if a.name.startswith("classlabels")
-        )
-        self._classes = next(([*a.ints, *map(bytes.decode, a.strings)] for a in lists), [])
-        if self._classes:
-            self.class_aliases = tuple(map(str, self._classes))
-            self.class_names, self.class_count = (
-                self.class_names or self.class_aliases,
-                len(self._classes),
-            )
-            self._label = next((name for name in self._names if "label" in name.lower()), None)
-        if self._label and self.output is None:
-            with self._users_code(batch.shape[1:]):
-                answers = self._answers(batch)
-            if not self._names[1:] or self._pick(answers).shape[1:] != (len(self._classes),):
-                self.output = "labels"  # its scores are of pairs of classes
-
-    def _probe(self, batch: Array) -> None:
-        model = self._onnx.load(self._path)
-        self._read_classes(model.graph, batch[: self.batch_size])
-        scores = self._as_scores(self._outputs(batch))
-        self._result = self._pick.key or self._names[0]
-        weight_count = sum(int(np.prod(each.dims)) for each in model.graph.initializer)
-        # Vision networks use a weight once for every few hundred pixels.
-        self.multiplications = weight_count * max(1.0, float(np.prod(batch.shape[2:])) / 300)
-        layers = (*_FLOAT_LAYERS, *_STATIC_LAYERS, *_DYNAMIC_LAYERS)
-        last = next((node for node in reversed(model.graph.node) if node.op_type in layers), None)
-        if last is None or self._label or scores.ndim == 1 or model.ByteSize() >= 2**31:
-            return
-        self._tap, weights = _operands(last, model.graph)
-        known = {each.name for each in model.graph.output}
-        wanted = dict.fromkeys(name for name in (*self._tap, *weights) if name not in known)
-        model.graph.output.extend(self._onnx.ValueInfoProto(name=name) for name in wanted)
+    def _inspect(self, batch: Array, scores: Array) -> Array:
+        structure = self._structure
+        if (last := structure.last_layer()) is None or self._label:
+            return scores
+        self._tap, weights = structure.operands(last)
         try:
             # A second graph, because an extra output can change how a quantised one is fused.
-            self._tapped = self._start(model.SerializeToString())
-            stored = self._run(self._tapped, weights, batch[: self.batch_size])
-        except Exception:  # an operand that this exporter names in another way
-            return
+            if "tapped" not in self._kept:
+                self._kept["tapped"] = self._start(structure.with_outputs([*self._tap, *weights]))
+            stored = self._kept["tapped"].run(weights, self._inputs(batch[: self.batch_size]))
+        except Exception:  # an operand that this exporter names in another way, or over 2 GB
+            return scores
         transposed = any(each.name == "transB" and each.i for each in last.attribute)
         rows_are_classes = transposed or "Conv" in last.op_type
         weight = stored[0].reshape(len(stored[0]), -1) if rows_are_classes else stored[0].T
@@ -176,24 +180,17 @@ class OnnxClassifier(Classifier):
         features = self._features(batch)[0]
         head = LinearHead.of(weight)
         if weight.ndim != 2 or head.weight.shape != (scores.shape[1], features.shape[1]):
-            return
+            return scores
         # The bias may sit in a later node, so it is read off the outputs.
         head = LinearHead(head.weight, np.median(_centred(scores - head(features)), axis=0))
-        rounded = any("Quantize" in node.op_type for node in model.graph.node)
-        errors = {"step": self._step(model.graph, last)}
-        if rounded or self.half_precision:
+        errors = {"step": structure.step_after(last)}
+        if structure.is_quantised or self.half_precision:
             errors["rounding"] = COARSE_ROUNDING
         if same_gaps(head(features), scores, self.output, **errors):
             self.head, self.no_embedding = head, None
-        elif rounded:
+        elif structure.is_quantised:
             self.no_embedding = _OVERFLOWS
-
-    def _step(self, graph: Any, last: Any) -> float:
-        """The coarsest spacing to which values are quantised after the last layer."""
-        later = takewhile(lambda node: node != last, reversed(graph.node))
-        names = {node.input[1] for node in later if node.op_type == "DequantizeLinear"}
-        scales = (each for each in graph.initializer if each.name in names)
-        return max((float(self._onnx.numpy_helper.to_array(s).max()) for s in scales), default=0)
+        return scores
 
     def _features(self, inputs: Array) -> tuple[Array, Array]:
         with self._users_code(inputs.shape[1:]):
@@ -202,22 +199,13 @@ class OnnxClassifier(Classifier):
         return features, outputs
 
     def _tapped_run(self, batch: Array) -> tuple[Array, Array]:
-        *tap, output = self._run(self._tapped, [*self._tap, self._result], batch)
-        features = _dequantised(tap)[: len(batch)]
+        *tap, output = self._kept["tapped"].run([*self._tap, self._result], self._inputs(batch))
+        count = self._inputs.fixed_batch or len(batch)
+        features = _dequantised(tap)
         features = features.mean(axis=(2, 3)) if features.ndim == 4 else features
-        return features.reshape(len(features), -1), output[: len(batch)]
-
-
-def _operands(node: Any, graph: Any) -> tuple[list[str], list[str]]:
-    """The names of a layer's input and of its weight, each with its scale and zero point."""
-    inputs = list(node.input)
-    if node.op_type in _STATIC_LAYERS:
-        return inputs[:3], inputs[3:6]
-    if node.op_type in _DYNAMIC_LAYERS:
-        quantiser = next((each for each in graph.node if inputs[0] in each.output), node)
-        scale = inputs[1].removesuffix("_quantized") + "_scale"
-        return [quantiser.input[0]], [inputs[1], scale, *inputs[3:4]]
-    return inputs[:1], inputs[1:2]
+        # The file's own scores, where the tapped graph may round otherwise.
+        own = self._forward(batch) if self._structure.is_quantised else output.reshape(count, -1)
+        return features.reshape(count, -1)[: len(batch)], own[: len(batch)]
 
 
 def _dequantised(parts: list[Array]) -> Array:

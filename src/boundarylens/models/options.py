@@ -15,6 +15,7 @@ PICKLE_RISK = (
 _PARSERS: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(("weights", "head", "output", "scores", "device", "dtype", "name"), str),
     **dict.fromkeys(("mean", "std"), lambda text: [float(part) for part in text.split("/")]),
+    "class_names": lambda text: text.split("/"),
     "width": float,
 }
 
@@ -43,6 +44,10 @@ class ModelOptions:
     @property
     def names(self) -> tuple[str, ...] | None:
         return None if self.class_names is None else tuple(map(str, self.class_names))
+
+    @property
+    def scores_key(self) -> str | None:
+        return None if self.scores is None else str(self.scores)
 
     def with_defaults(self, **defaults: Any) -> "ModelOptions":
         return replace(self, **{k: v for k, v in defaults.items() if getattr(self, k) is None})

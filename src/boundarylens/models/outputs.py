@@ -1,21 +1,22 @@
 """Finding the class scores in whatever a model returns."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from boundarylens.classifier.outputs import output_kind
-from boundarylens.data.arrays import to_numpy
+from boundarylens.classifier.outputs import COARSE_ROUNDING, as_logits, output_kind, same_gaps
+from boundarylens.data.arrays import Array, to_numpy
 from boundarylens.data.samples import Samples
-from boundarylens.errors import BoundaryLensError, listing, unknown, warn
+from boundarylens.errors import BoundaryLensError, listing, unknown
 
+_FEWEST_ORDERED = 7  # values; fewer may be in the same order by chance
 _CLEAR_NAMES = ("logits", "logit", "scores", "probabilities", "probs")
 _VAGUE_NAMES = ("output", "out", "predictions")
 
 
-def _parts(output: Any, name: str = "") -> dict[str, Any]:
+def parts_of(output: Any, name: str = "") -> dict[str, Any]:
     """Each array under its keys or positions, joined by dots."""
     if isinstance(output, Mapping):
         items = list(output.items())
@@ -26,7 +27,7 @@ def _parts(output: Any, name: str = "") -> dict[str, Any]:
     else:
         return {name: output}
     inner = (
-        _parts(value, f"{name}.{key}".lstrip(".")) for key, value in items if value is not None
+        parts_of(value, f"{name}.{key}".lstrip(".")) for key, value in items if value is not None
     )
     return {key: value for parts in inner for key, value in parts.items()}
 
@@ -36,71 +37,74 @@ def _is_batch(outputs: list[Any]) -> bool:
     return any(getattr(each, "ndim", 0) > 1 or hasattr(each, "detach") for each in outputs)
 
 
-class ScorePicker:
-    """Chooses among a model's outputs once, by their names, their widths and whether they agree.
+def widths_of(own: int | None, samples: Samples, *others: int) -> list[int]:
+    """The numbers of classes that a model may have, the likeliest first."""
+    labels = samples.label_set
+    counts = own, len(samples.class_names or ()), int(labels[-1]) + 1, len(labels), *others
+    return list(dict.fromkeys(count for count in counts if count))
 
-    `key` is the user's choice. `widths` are numbers of classes that the model may have, the
-    likeliest first. Where that leaves a doubt, outputs that are `ordered` give their first.
+
+def part_of(output: Any, key: str | None) -> Any:
+    """The output that `choose_scores` has named."""
+    parts = parts_of(output)
+    return next(iter(parts.values())) if key is None else parts[key]
+
+
+def choose_scores(name: str, output: Any, key: str | None, widths: Sequence[int]) -> str | None:
+    """The key of the class scores, or None for a lone output. `key` is the user's choice.
+
+    Names and widths narrow the outputs down. Those that remain must all say the same.
     """
-
-    def __init__(
-        self, name: str = "the model", key: str | int | None = None, ordered: bool = False
-    ) -> None:
-        self.name, self.key = name, None if key is None else str(key)
-        self.widths: list[int] = []
-        self._ordered = ordered
-
-    def expect(self, *widths: int | None) -> None:
-        self.widths = list(dict.fromkeys([*self.widths, *filter(None, widths)]))
-
-    def note(self, samples: Samples) -> None:
-        self.expect(
-            len(samples.class_names or ()), int(samples.label_set[-1]) + 1, len(samples.label_set)
+    parts = parts_of(output)
+    if key is not None and key not in parts:
+        raise unknown(f"output of {name}", key, parts)
+    if key is not None or len(parts) == 1:
+        return key
+    # A loss has no batch axis, and a feature map has too many.
+    shaped = {key: each for key, each in parts.items() if len(getattr(each, "shape", ()))}
+    flat = {k: each for k, each in shaped.items() if math.prod(each.shape[2:]) == 1}
+    rows = {key: to_numpy(each).reshape(len(each), -1) for key, each in flat.items()}
+    scores = {key: each for key, each in rows.items() if each.dtype.kind == "f"} or rows
+    if not scores:
+        raise BoundaryLensError(
+            f"none of the outputs of {name} ({listing(parts)}) has a row for each input; "
+            "a classifier returns class scores or labels"
         )
 
-    def __call__(self, output: Any) -> Any:
-        parts = _parts(output)
-        if len(parts) == 1 and self.key in (None, *parts):
-            return next(iter(parts.values()))
-        self.key = self.key or self._choose(parts)
-        if self.key not in parts:
-            raise unknown(f"output of {self.name}", self.key, parts)
-        return parts[self.key]
+    def named(names: tuple[str, ...]) -> dict[str, Array]:
+        return {k: a for k, a in scores.items() if k.split(".")[-1].lower() in names} or scores
 
-    def _choose(self, parts: dict[str, Any]) -> str:
-        def named(keys: Iterable[str], names: tuple[str, ...]) -> str | None:
-            return next(
-                (k for name in names for k in keys if k.split(".")[-1].lower() == name), None
-            )
-
-        if key := named(parts, _CLEAR_NAMES):
-            return key
-        # A loss has no batch axis, and a feature map has too many.
-        shaped = {key: each for key, each in parts.items() if len(getattr(each, "shape", ()))}
-        flat = {k: each for k, each in shaped.items() if math.prod(each.shape[2:]) == 1}
-        rows = {key: to_numpy(each).reshape(len(each), -1) for key, each in flat.items()}
-        scores = {key: each for key, each in rows.items() if each.dtype.kind == "f"} or rows
-        if not scores:
-            raise BoundaryLensError(
-                f"none of the outputs of {self.name} ({listing(parts)}) has a row for each input; "
-                "a classifier returns class scores or labels"
-            )
+    scores = named(_CLEAR_NAMES)
+    for least in (2, 1):  # a single column may be a confidence or a regression beside the scores
         fitting = (
-            {k: a for k, a in scores.items() if max(2, a.shape[1]) == n} for n in self.widths
+            {k: a for k, a in scores.items() if a.shape[1] >= least and max(2, a.shape[1]) == width}
+            for width in widths
         )
-        scores = next(filter(None, fitting), scores)
-        if key := named(scores, _VAGUE_NAMES):
-            return key
-        first = next(iter(scores))
-        classes = [each.argmax(1) for each in scores.values() if each.shape == scores[first].shape]
-        if len(classes) == len(scores) and all(np.array_equal(c, classes[0]) for c in classes):
-            return next(
-                (key for key, each in scores.items() if output_kind(each) == "logits"), first
-            )
-        problem = (
-            f"{self.name} has several outputs that could be its class scores ({listing(scores)})"
+        if found := next(filter(None, fitting), None):
+            scores = found
+            break
+    scores = named(_VAGUE_NAMES)
+    first, *others = scores.values()
+    if not all(_say_the_same(first, other) for other in others):
+        raise BoundaryLensError(
+            f"{name} has several outputs that could be its class scores ({listing(scores)}); "
+            "name one with --scores (scores=)"
         )
-        if not (self._ordered or first.isdecimal()):
-            raise BoundaryLensError(f"{problem}; name one with --scores (scores=)")
-        warn(f"{problem}; the first is used, and --scores (scores=) chooses another")
-        return first
+    return next(
+        (k for k, each in scores.items() if output_kind(each) == "logits"), next(iter(scores))
+    )
+
+
+def _say_the_same(first: Array, second: Array) -> bool:
+    """Whether one is the other's softmax, at any temperature, or rises with it value by value."""
+    if first.shape != second.shape or first.dtype.kind != "f":
+        return np.array_equal(first, second)
+    order = np.lexsort((second.ravel(), first.ravel()))
+    if len(order) > _FEWEST_ORDERED and (np.diff(second.ravel()[order]) >= 0).all():
+        return True
+    kinds = output_kind(first), output_kind(second)
+    ours, theirs = (as_logits(each, "it", kind) for each, kind in zip((first, second), kinds))
+    leads = [np.diff(np.sort(each)[:, -2:])[:, 0] for each in (ours, theirs)]
+    closest = leads[1].argmin()
+    scale = leads[1][closest] / leads[0][closest] if leads[0][closest] else 1
+    return same_gaps(scale * ours, theirs, "probabilities", COARSE_ROUNDING / 10)

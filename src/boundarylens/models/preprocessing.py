@@ -1,6 +1,5 @@
 """The steps between data space and a model's own input."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -45,8 +44,8 @@ class Preprocessing:
     @property
     def before_scaling(self) -> Callable[[Any], Any] | None:
         """`transform` and `resize` as one function."""
-        if self.resize is None:
-            return self.transform
+        if self.resize is None or self.transform is None:
+            return self.transform or self.resize
         return Preprocessing(transform=self.transform, resize=self.resize)
 
     def __call__(self, batch: Any) -> Any:
@@ -57,11 +56,6 @@ class Preprocessing:
         if self.std is not None:
             batch = batch / _along_channels("std", self.std, batch)
         return batch
-
-
-def described(step: Any) -> str:
-    """Its repr without addresses, and so the same in another process."""
-    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(step))
 
 
 def _along_channels(name: str, values: tuple[float, ...], batch: Any) -> Any:

@@ -1,6 +1,6 @@
 """A torch module as a Classifier."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache, partial
@@ -15,16 +15,18 @@ from boundarylens.acceleration import Accelerator
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.blends import mixture
 from boundarylens.classifier.outputs import SMALLEST_PROBABILITY
+from boundarylens.classifier.trial import spread
 from boundarylens.data.arrays import Array, batches, to_numpy
 from boundarylens.data.labels import Names
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError, summary, warn
 from boundarylens.locks import held
+from boundarylens.models import processors
 from boundarylens.models import torch_state as state
 from boundarylens.models import torch_trials as trials
 from boundarylens.models.heads import Tap, find_head, head_name
-from boundarylens.models.outputs import ScorePicker
-from boundarylens.models.preprocessing import Preprocessing, described
+from boundarylens.models.outputs import widths_of
+from boundarylens.models.preprocessing import Preprocessing
 from boundarylens.models.torch_calling import Calling
 from boundarylens.models.weights import find_state, load_state, read_checkpoint
 from boundarylens.models.workload import measure_workload
@@ -37,8 +39,12 @@ class TorchClassifier(Classifier):
     """Runs the user's module itself, or a private copy where it must be moved or sped up.
 
     `device=None` leaves the module where it is. `fixed_batch` is the only batch size that an
-    exported graph accepts, and `native` the preprocessing of the library that the module is from.
+    exported graph accepts.
     """
+
+    _tap: Tap | None = None
+    _accelerator: Accelerator | None = None
+    _corners: tuple[Array, Tensor] | None = None
 
     def __init__(
         self,
@@ -53,129 +59,133 @@ class TorchClassifier(Classifier):
         fixed_batch: int | None = None,
         accelerate: bool = True,
         scores: str | int | None = None,
-        native: Callable[[Tensor], Tensor] | None = None,
     ) -> None:
         super().__init__(name, output=output, class_names=class_names)
-        self.module = self._placed = state.unwrapped(module)
+        self.module = state.unwrapped(module)
         self.head_name = None if head is None else head_name(self.module, head)
-        own = state.device_of(self.module)
-        stays = device is None or (device == "auto" and (own.type != "cpu" or self._cpu_only()))
-        place, dtype = (
-            own if stays else state.choose_device(str(device)),
-            state.dtype_of(self.module),
-        )
-        pick = ScorePicker(name, scores)
-        pick.expect(self.class_count)
-        self._calling = Calling(preprocessing, place, dtype, pick, fixed_batch)
-        self.preprocessing, self.device = preprocessing, str(place)
-        self.half_precision = torch.finfo(dtype).bits <= 16
-        self._tap: Tap | None = None
-        self._corners: tuple[Array, Tensor] | None = None
-        self._stamp: list[int] | None = None
-        self._accelerate, self._native, self._may_stay = accelerate, native, device == "auto"
+        if isinstance(preprocessing.transform, processors.Processor):  # as a recorder is given it
+            preprocessing = replace(preprocessing, transform=None, resize=preprocessing.transform)
+        self.preprocessing, self._fixed_batch = preprocessing, fixed_batch
+        self._scores_key = None if scores is None else str(scores)
+        self._wanted_device, self._accelerate = device, accelerate
+        self.device = str(self._choose_device())
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A worker gets the module and its options, and tries it afresh."""
-        fresh: Any = dict.fromkeys(
-            ("_stamp", "_probed", "_tap", "_corners", "_accelerator", "head")
+    def _choose_device(self) -> torch.device:
+        wanted, own = self._wanted_device, state.device_of(self.module)
+        stays = wanted is None or (
+            wanted == "auto" and (own.type != "cpu" or self._is("quantized"))
         )
-        return vars(self) | fresh | {"_placed": self.module, "_is_active": False, "origin": None}
+        return own if stays else state.choose_device(str(wanted))
+
+    def _is(self, kind: str) -> bool:
+        return any(kind in type(part).__module__ for part in self.module.modules())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.device = str(self._choose_device())  # a worker may have a GPU
+
+    @property
+    def engine(self) -> str:
+        accelerator = self._accelerator or self._kept.get("accelerator", (None, None))[1]
+        return accelerator.engine if accelerator else "original"
 
     def with_weights(self, file: Path) -> "TorchClassifier":
         module = state.private_copy(self.module)
         load_state(module, find_state(read_checkpoint(file, allow_pickle=False), file), file)
-        options: Any = {"head": self.head_name, "output": self.output, "device": self.device}
-        options |= {"class_names": self.class_names, "accelerate": self._accelerate}
-        options |= {"scores": self._calling.pick.key, "native": self._native}
-        return TorchClassifier(module, self.name, self.preprocessing, **options)
+        # It starts from what is settled here: an early checkpoint could not tell the class order.
+        names = self.names()[: self._matching.outputs] if self._matching else self.class_names
+        read = {"output": self.output, "_scores_key": self._scores_key, "class_names": names}
+        return self.unbound._with(module=module, origin=None, _kept={}, **read)  # type: ignore[return-value]
 
-    def _content(self) -> Iterator[Any]:
-        scaling, tap = self.preprocessing, self._tap
-        steps = scaling.mean, scaling.std, described(scaling.transform), described(scaling.resize)
-        yield repr(
-            (described(self.module), steps, self._calling.pick.key, tap and tap.sources)
-        ).encode()
-        yield from state.tensor_bytes(self.module)
+    def view(self, samples: Samples) -> Samples:
+        return processors.view(self.preprocessing, samples)
 
-    def _cpu_only(self) -> bool:
-        return any("quantized" in type(part).__module__ for part in self.module.modules())
+    def _stamp(self) -> Hashable:
+        with held(*self.module.modules()):
+            return tuple(state.weights_stamp(self.module)), state.device_of(self.module)
 
-    def _note_data(self, samples: Samples) -> None:
-        super()._note_data(samples)
-        self._calling.pick.note(samples)
+    def _content(self) -> Any:
+        how = replace(self._calling, name="", device=self._calling.device.type)  # type: ignore[arg-type]
+        return self.module, how, self._tap and self._tap.sources
+
+    def _check_inputs(self, samples: Samples) -> None:
+        with self._users_code(samples.shape):
+            processors.check_pixels(self.name, self.preprocessing, samples)
+
+    def _adapt(self, samples: Samples) -> None:
+        dtype, device = state.dtype_of(self.module), self._choose_device()
+        self.half_precision = torch.finfo(dtype).bits <= 16
+        self._batches_matter = self._is("quantized.dynamic")  # its scale is that of the batch
+        with self._users_code(samples.shape):
+            self.preprocessing, self._inputs_text = processors.adapted(self.preprocessing, samples)
+        batch = self.view(samples).take(spread(samples)[: self._fixed_batch])
+        last = [p.out_features for p in self.module.modules() if isinstance(p, nn.Linear)][-1:]
+        widths = widths_of(self.class_count, samples, *last)
+        calling = Calling(
+            self.preprocessing, device, dtype, self.name, self._scores_key, self._fixed_batch
+        )
+        self._placed = module = self._on_its_device(calling, batch, widths)
+        calling = replace(calling, device=device if module is not self.module else self._home())
+        with state.evaluating(module, calling.device):
+            self._calling = calling = trials.accepted_form(calling, module, batch, widths)
+            run = partial(calling, module, batch)
+            self._workload = measure_workload(module, run, len(batch), 4 * np.size(batch[0]))
+        self.device, self.takes_tokens = str(calling.device), calling.integers
+        self.multiplications = self._workload.multiplications or self._workload.weight_bytes / 4
+        self.batch_size = self._fixed_batch or self._workload.batch_size(calling.device)
+        self._scores_key, self.no_embedding = calling.scores, "it returns labels only"
+
+    def _home(self) -> torch.device:
+        return state.device_of(self.module)
+
+    def _on_its_device(self, calling: Calling, batch: Array, widths: list[int]) -> nn.Module:
+        if (own := self._home()) == calling.device:
+            return self.module
+        if self._kept.get("placed", (None,))[0] != self._at:
+            try:
+                placed = trials.moved_copy(calling, self.module, batch, widths)
+            except Exception as error:  # such as a tensor that does not move with the module
+                problem = f"{self.name} does not work on {calling.device} ({summary(error)})"
+                if self._wanted_device != "auto":
+                    raise BoundaryLensError(f"{problem}; pass --device {own} (device=)") from error
+                warn(f"{problem}, so it stays on the {own.type.upper()}")
+                placed = self.module
+            self._kept["placed"] = self._at, placed
+        return self._kept["placed"][1]
 
     @contextmanager
-    def _activate(self, example: Array, queries: int) -> Iterator[None]:
-        with held(*self.module.modules()):
-            if (stamp := state.weights_stamp(self.module)) != self._stamp:  # it has trained since
-                self._calling = replace(self._calling, dtype=state.dtype_of(self.module))
-                self._placed = self._on_its_device(example[: self._calling.fixed_batch])
-                self._stamp, self._probed = stamp, None
-            with state.evaluating(self._placed, self._calling.device):
-                self._ensure_probed(example)
+    def _activate(self, queries: int) -> Iterator[None]:
+        with held(*self.module.modules()), state.evaluating(self._placed, self._calling.device):
+            if hasattr(self, "binding"):
+                self._accelerator = self._accelerator or self._shared_accelerator()
                 self._accelerator.expect(queries)
-                try:
-                    yield
-                finally:
-                    self._corners = None
+            try:
+                yield
+            finally:
+                self._corners = None
 
-    def _on_its_device(self, batch: Array) -> nn.Module:
-        if (own := state.device_of(self.module)) == self._calling.device:
-            return self.module
-        try:
-            return trials.moved_copy(self._calling, self.module, batch)
-        except Exception as error:  # such as a tensor that does not move with the module
-            problem = f"{self.name} does not work on {self.device} ({summary(error)})"
-            if not self._may_stay:
-                raise BoundaryLensError(f"{problem}; pass --device {own} (device=)") from error
-            warn(f"{problem}, so it stays on the {own.type.upper()}")
-        self._calling, self.device = replace(self._calling, device=own), str(own)
-        return self.module
+    def _shared_accelerator(self) -> Accelerator:
+        """Each binding of the same weights uses one faster copy."""
+        # The user's transform is not known to be safe on threads.
+        stream = (self._fixed_batch or self._workload.stream_size) * self.preprocessing.is_affine
+        settings: dict[str, Any] = {"tapped": self._tap and self._tap.site, "stream_size": stream}
+        settings |= {"wanted": self._accelerate, "multiplications": self.multiplications}
+        key = self._at, self.output, settings
+        if self._kept.get("accelerator", (None,))[0] != key:
+            fresh = Accelerator(self._placed, self.name, str(self.output), **settings)
+            self._kept["accelerator"] = key, fresh
+        return self._kept["accelerator"][1]
 
-    def _probe(self, batch: Array) -> None:
-        module, batch = self._placed, batch[: self._calling.fixed_batch]
-        last = [part.out_features for part in module.modules() if isinstance(part, nn.Linear)][-1:]
-        self._calling.pick.expect(*last)
-        if self._native and batch.ndim == 4:
-            self._calling = trials.as_its_library(self._calling, self._native, batch)
-        self._calling = calling = trials.accepted_form(self._calling, module, batch)
-        self.preprocessing, self.takes_tokens = calling.preprocessing, calling.integers
-        guessing, run = self.output is None, partial(calling, module, batch)
-        self._workload = measure_workload(
-            module,
-            lambda: self._as_scores(to_numpy(run()), len(batch)),
-            len(batch),
-            4 * np.size(batch[0]),
-        )
-        self.multiplications = self._workload.multiplications or self._workload.weight_bytes / 4
-        self.batch_size = calling.fixed_batch or self._workload.batch_size(calling.device)
-        if batch.dtype == object:  # some models read the padding that a batch of texts gets
-            alone = torch.cat([calling(module, batch[n : n + 1]) for n in range(len(batch))])
-            self.batch_size = self.batch_size if trials.agree(run(), alone) else 1
-        self._tap, self.no_embedding = None, "it returns labels only"
-        if self.output != "labels":
-            if guessing and self.single_output and self.output == "probabilities":
-                # A few small logits look like probabilities; a head that gives them settles it.
-                self.output = "logits" if find_head(module, run, None, "logits") else self.output
-            self._find_head(batch)
-        self._accelerator = Accelerator(
-            self._placed,
-            self.name,
-            str(self.output),
-            tapped=self._tap and self._tap.site,
-            wanted=self._accelerate,
-            multiplications=self.multiplications,
-            # The user's transform is not known to be safe on threads.
-            stream_size=(calling.fixed_batch or self._workload.stream_size)
-            * self.preprocessing.is_affine,
-        )
-
-    def _find_head(self, batch: Array) -> None:
+    def _inspect(self, batch: Array, scores: Array) -> Array:
         module, calling, name = self._placed, self._calling, self.head_name
-        self._tap = find_head(module, partial(calling, module, batch), name, str(self.output))
-        if not self._tap and (
-            tap := trials.ends_in_sigmoids(replace(calling, sigmoids=False), module, batch, name)
-        ):
+        whole, batch, before = batch, batch[: self._fixed_batch], self.output
+        run = partial(calling, module, batch)
+        # Logits that stay between 0 and 1 look like probabilities; a head that gives them tells.
+        is_doubtful = self._output_is_read and self.output == "probabilities"
+        if is_doubtful and scores.shape[1] == 2 and find_head(module, run, None, "logits"):
+            self.output = "logits"
+        self._tap = find_head(module, run, name, str(self.output))
+        if not self._tap and (tap := trials.ends_in_sigmoids(calling, module, batch, name)):
             self._tap, self._calling, self.output = tap, replace(calling, sigmoids=True), "logits"
         if name is not None and not self._tap:
             raise BoundaryLensError(
@@ -184,6 +194,8 @@ class TorchClassifier(Classifier):
             )
         missing = "none of its linear layers reproduces its logits (try head=)"
         self.head, self.no_embedding = (self._tap.head, None) if self._tap else (None, missing)
+        is_as_read = self.output == before and not self._calling.sigmoids
+        return scores if is_as_read else self._as_scores(self._in_batches(self._forward, whole))
 
     def _halving(self, ask: Callable[..., list[Tensor]], module: Any, rows: Array) -> list[Tensor]:
         """Ask about the rows, in halves if the device runs out of memory."""
@@ -198,9 +210,8 @@ class TorchClassifier(Classifier):
 
     def _answer(self, ask: Callable[[nn.Module, Array], list[Tensor]], count: int) -> list[Tensor]:
         """`ask(module, rows)` gives the output for some of `count` points, and maybe more."""
-        found = self._accelerator.answer(partial(self._halving, ask), count, self.batch_size)
-        self.engine = self._accelerator.engine
-        return found
+        assert self._accelerator is not None
+        return self._accelerator.answer(partial(self._halving, ask), count, self.batch_size)
 
     def _forward(self, batch: Array) -> Array:
         return to_numpy(self._calling(self._placed, batch))
@@ -214,6 +225,7 @@ class TorchClassifier(Classifier):
 
     def _features(self, inputs: Array) -> tuple[Array, Array]:
         tap: Any = self._tap
+        assert self._accelerator is not None
 
         def ask(module: nn.Module, rows: Array) -> list[Tensor]:
             output = self._calling(module, inputs[rows])
@@ -236,7 +248,7 @@ class TorchClassifier(Classifier):
         @cache
         def start(module: nn.Module) -> tuple[Tensor, nn.Module, int]:
             """What to blend, what takes the blends, and the axis of their channels in memory."""
-            halves = self._accelerator.halves
+            halves = self._accelerator and self._accelerator.halves
             if module is self._placed or not (halves and affine and len(corners) <= most):
                 return corners.contiguous(), module, 1
             # Fused layers keep their channels last; blending them so saves a copy of each batch.
@@ -260,7 +272,7 @@ class TorchClassifier(Classifier):
             points = self._calling.placed(inputs[rows]).requires_grad_()
             output = self._calling(module, points.clone())
             logits = output.reshape(len(rows), -1).to(self._calling.precise)
-            if self.single_output:
+            if self.binding.single_column:
                 other = 1 - logits if self.output == "probabilities" else 0 * logits
                 logits = torch.cat([other, logits], 1)
             if self.output == "probabilities":

@@ -13,7 +13,7 @@ import torch
 from torch import nn
 
 from boundarylens.environment import environment
-from boundarylens.errors import BoundaryLensError, explained, unknown, warn
+from boundarylens.errors import BoundaryLensError, explained, unknown
 from boundarylens.models import hubs
 from boundarylens.models.options import PICKLE_RISK, ModelOptions
 from boundarylens.models.resizing import Resize, to_square
@@ -126,9 +126,11 @@ def from_run(reference: str, options: ModelOptions) -> TorchClassifier:
 def from_zoo(name: str, options: ModelOptions) -> TorchClassifier:
     architecture = Architecture(name, width=options.width)
     if options.weights is None:
-        warn(f"{name} was given no weights, so it is untrained; pass --weights (weights=)")
-    else:
-        architecture = _fitted(architecture, _state(options))
+        raise BoundaryLensError(
+            f"{name} names an architecture, which needs weights; pass --weights (weights=), or "
+            "make an untrained network with build_network"
+        )
+    architecture = _fitted(architecture, _state(options))
     if _run_of(options.weights) is None:
         options = options.with_defaults(name=name)
     with building():
@@ -170,11 +172,10 @@ def from_hub(source: str, options: ModelOptions) -> TorchClassifier:
             found = hubs.from_timm(
                 name, options, None if options.weights is None else _state(options)
             )
-    named = found.options.with_defaults(name=name)
-    # The user's own preprocessing is meant to differ from the library's.
-    own = any(each is not None for each in (options.mean, options.std, options.transform))
-    native = None if own else found.native
-    classifier = from_module(found.module, named, owned=True, resize=found.resize, native=native)
+    named = found.options.with_defaults(
+        name=Path(name).resolve().name if Path(name).is_dir() else name
+    )
+    classifier = from_module(found.module, named, owned=True, resize=found.processor)
     classifier.class_aliases = found.aliases
     return classifier
 

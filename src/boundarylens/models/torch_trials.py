@@ -1,6 +1,6 @@
 """Trying a torch module on real samples, to find the call that gives its own answers."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,45 +11,40 @@ from boundarylens.data.arrays import Array, to_numpy
 from boundarylens.errors import BoundaryLensError
 from boundarylens.models import torch_state as state
 from boundarylens.models.heads import Tap, find_head
-from boundarylens.models.preprocessing import Preprocessing
+from boundarylens.models.outputs import choose_scores, part_of
 from boundarylens.models.torch_calling import Calling
 
-_SAME_PIXELS = 2e-3  # mean difference after normalising; a shift of one pixel is far more
 
+def accepted_form(
+    calling: Calling, module: nn.Module, batch: Array, widths: Sequence[int]
+) -> Calling:
+    """The first form of the inputs that the module takes, with the key of its scores.
 
-def accepted_form(calling: Calling, module: nn.Module, batch: Array) -> Calling:
-    """The first form of the inputs that the module takes: floats, token ids, or a series."""
-    if batch.dtype == object:
-        return replace(calling, integers=True)
+    The forms are floats, token ids and a series. `widths` are as `choose_scores` takes them.
+    """
     forms = [replace(calling, integers=False, series=False)]
-    if batch.ndim == 2 and (batch == np.round(batch)).all():
+    if batch.dtype == object:
+        forms = [replace(calling, integers=True)]
+    elif batch.ndim == 2 and (batch == np.round(batch)).all():
         kinds = (getattr(part, "original_name", type(part).__name__) for part in module.modules())
         looks_up = batch.dtype.kind in "iu" and any("Embedding" in kind for kind in kinds)
         forms.insert(0 if looks_up else 1, replace(forms[0], integers=True))
     elif batch.ndim == 4 and batch.shape[1] == 1:
         forms.append(replace(forms[0], series=True))
-    errors = []
-    for form in forms if forms[1:] else ():
+    errors, accepted = [], []
+    for form in forms:
         try:
-            if form(module, batch).ndim < 3 or form is forms[-1]:
-                return form
+            returned = form.returned(module, form.prepared(batch))
+            key = choose_scores(form.name, returned, form.scores, widths)
         except BoundaryLensError as error:
             errors.append(error)
-    if errors and len(errors) == len(forms):
+            continue
+        accepted.append(replace(form, scores=key))
+        if getattr(part_of(returned, key), "ndim", 0) < 3:
+            break
+    if not accepted:
         raise errors[0]
-    return forms[0]
-
-
-def as_its_library(calling: Calling, native: Callable[[Tensor], Tensor], batch: Array) -> Calling:
-    """Our resizing commutes with blending, which is faster. It stays only if it is the same."""
-    theirs = replace(calling, preprocessing=Preprocessing(transform=native))
-    expected = theirs.prepared(batch)
-    try:
-        ours = calling.prepared(batch)
-    except BoundaryLensError:
-        return theirs
-    same = ours.shape == expected.shape and (ours - expected).abs().mean() < _SAME_PIXELS
-    return calling if same else theirs
+    return accepted[-1]
 
 
 def agree(found: Tensor, expected: Tensor) -> bool:
@@ -60,11 +55,13 @@ def agree(found: Tensor, expected: Tensor) -> bool:
     return same_gaps(ours, theirs, "logits", COARSE_ROUNDING if expected.itemsize < 4 else 1e-4)
 
 
-def moved_copy(calling: Calling, module: nn.Module, batch: Array) -> nn.Module:
+def moved_copy(
+    calling: Calling, module: nn.Module, batch: Array, widths: Sequence[int]
+) -> nn.Module:
     """A copy on the calling's device. It raises if that does not give the module's own answers."""
     at_home = replace(calling, device=state.device_of(module))
     with state.evaluating(module, at_home.device):
-        at_home = accepted_form(at_home, module, batch)
+        at_home = accepted_form(at_home, module, batch, widths)
         expected = at_home(module, batch)
     copy = state.private_copy(module).to(calling.device)
     with state.evaluating(copy, calling.device):

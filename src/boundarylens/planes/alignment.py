@@ -5,65 +5,36 @@ from collections.abc import Sequence
 import numpy as np
 
 from boundarylens.classifier import Classifier
-from boundarylens.classifier.outputs import predictions
+from boundarylens.classifier.binding import bind_all
 from boundarylens.data.arrays import Array
-from boundarylens.data.classes import find_name, name_index, padded
+from boundarylens.data.classes import find_name, name_index
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError
 
 
-def matched_like(model: Classifier, samples: Samples, named: Classifier | None) -> Samples:
-    """A model without class names, such as an export, may number them as `named` does.
-
-    Where the data's own numbering could be meant too, the one that it is right with is taken.
-    """
-    if named is None or model.class_names:
-        return model.match(samples)
-    theirs = named.match(samples)
-    model.meet(samples)
-    if model.output == "labels" or model.class_count != named.class_count:
-        return model.match(samples)
-    if len(samples.class_names or ()) != model.class_count:
-        return theirs
-    own, rows = model.match(samples), np.linspace(0, len(samples) - 1, 64).astype(int)
-    if np.array_equal(own.labels, theirs.labels):
-        return own
-    predicted = predictions(model.scores(samples.take(rows)))
-    return max(own, theirs, key=lambda each: np.sum(each.labels[rows] == predicted))
-
-
 class SharedClasses:
-    """The first model's numbering. Another model's is translated only if its names demand it."""
+    """The first model's numbering. Another model's is translated only if its names demand it.
+
+    `models` are the bound models, and `samples` have their labels in that numbering.
+    """
 
     def __init__(
         self, models: Sequence[Classifier], samples: Samples, labeled: bool = True
     ) -> None:
-        self.samples = samples
-        self._models, self._own = models, [samples] * len(models)
-        if labeled:
-            named = next((model for model in models if model.class_names), None)
-            self._own = [matched_like(model, samples, named) for model in models]
-            self.samples = self._own[0]
-        else:
-            for model in models:
-                model.meet(samples)
-        unnamed = [m for m in models if m.output != "labels" and not m.class_names]
+        self.models = bind_all(models, samples, labelled=labeled)
+        self._own = [model.match(samples) if labeled else samples for model in self.models]
+        self.samples, self.names = self._own[0], list(self.models[0].names())
+        unnamed = [m for m in self.models if m.output != "labels" and not m.unbound.class_names]
         if len({model.class_count for model in unnamed}) > 1:
             counts = ", ".join(f"{model.name} has {model.class_count}" for model in unnamed)
             raise BoundaryLensError(
                 f"the models have different numbers of classes ({counts}); "
                 "compare models of the same task"
             )
-        self._labeled = labeled
-        self.names = list(self._names_of(0))
-
-    def _names_of(self, model: int) -> tuple[str, ...]:
-        known = (self._own[model].class_names or ()) if self._labeled else ()
-        return padded(known, self._models[model].names())
 
     def translate(self, model: int, labels: Array) -> Array:
-        own = self._names_of(model)
-        renamed = self._models[model].class_names and self._models[0].class_names
+        own = self.models[model].names()
+        renamed = self.models[model].class_names and self.models[0].class_names
         same_places = np.array_equal(self._own[model].labels, self.samples.labels)
         index = name_index(self.names)
         places = [find_name(name, index) for name in own]

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError, listing
 
 _EXAMINED_CELLS, _EXAMINED_ROWS, _TRIED_ROWS = 1 << 22, 2048, 32
+_SHUFFLED_ROWS = 256
 _MOST_TRIED = 200  # columns, one at a time
 _NUDGE, _JUMP = 1e-3, 1e-2
 
@@ -30,9 +32,10 @@ def numeric_columns(model: Classifier, samples: Samples) -> Array:
 def column_roles(model: Classifier, samples: Samples) -> tuple[Array, Array]:
     """Which columns of `model.complete(samples)` it reads, and which are quantities to it."""
     samples = model.complete(samples)
-    model.meet(samples)
+    model = model.bind(samples, labelled=False)
     assert samples.quantities is not None
     read, coded = model.column_use(samples.shape[0])
+    read = read & np.isin(samples.column_names(), list(samples.unread), invert=True)
     quantities = samples.quantities & ~coded
     count = min(len(samples), _EXAMINED_ROWS, max(8, _EXAMINED_CELLS // samples.shape[0]))
     rows = samples.take(np.linspace(0, len(samples) - 1, count))
@@ -78,6 +81,33 @@ def for_blending(models: Sequence[Classifier], samples: Samples) -> Samples:
     return narrowed
 
 
+def for_showing(models: Sequence[Classifier], samples: Samples) -> Samples:
+    """The samples with the columns that none of the models reads marked as `unread`."""
+    if not (samples.columns and samples.quantities is not None and models):
+        return samples
+    read = {name for model in models for name in _names_read(model, model.complete(samples))}
+    marked = copy.copy(samples)
+    marked.unread = frozenset(samples.columns) - read
+    return marked
+
+
+def _names_read(model: Classifier, samples: Samples) -> list[str]:
+    """Code that gets the whole table may drop a column, which shows when its cells are shuffled."""
+    model = model.bind(samples, labelled=False)
+    read, coded = model.column_use(samples.shape[0])
+    known = coded | samples.quantities if model.fitted_columns else coded
+    rng = np.random.default_rng(0)
+    rows = samples.take(rng.permutation(len(samples))[:_SHUFFLED_ROWS])
+    doubtful = np.flatnonzero(read & ~known & (rows.dtype == object))[:_MOST_TRIED]
+    own = model.scores(rows) if len(doubtful) else None
+    for column in doubtful:
+        shuffled = rows.copy()
+        shuffled[:, column] = np.roll(rows[:, column], 1)
+        with suppress(BoundaryLensError):
+            read[column] = not np.array_equal(model.scores(shuffled), own)  # type: ignore[arg-type]
+    return [name for name, is_read in zip(samples.column_names(), read) if is_read]
+
+
 def hold_fixed(anchors: Array, quantities: Array) -> Array:
     """Groups of rows, in which every cell that cannot be blended has the first row's value.
 
@@ -93,7 +123,7 @@ def held_note(samples: Samples) -> str | None:
     """A sentence on what planes and rays through these samples do not blend."""
     if samples.quantities is None:
         return None
-    held = [name for name, moves in zip(samples.column_names(), samples.quantities) if not moves]
+    held = [name for name, n in samples.shown_columns().items() if not samples.quantities[n]]
     parts = [f"categories, text and unread columns ({listing(held)})"] if held else []
     parts += ["missing cells"] if np.any(samples.inputs != samples.inputs) else []
     if not parts:

@@ -1,7 +1,7 @@
 """Reproducibility among many models, from a few grid points on many triplets."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import combinations, combinations_with_replacement, product
 from typing import Any
 
@@ -20,6 +20,8 @@ from boundarylens.planes.alignment import SharedClasses
 from boundarylens.planes.plane import Planes, blend_weights
 from boundarylens.planes.sampling import TripletStream
 from boundarylens.progress import progress_bar
+from boundarylens.recomputing import recomputed
+from boundarylens.results.binding import Binding
 from boundarylens.results.display import Displayed
 from boundarylens.results.intervals import Interval, share_interval, shared_sample_effect
 from boundarylens.results.scores import Protocol, Score
@@ -51,6 +53,7 @@ class Comparison(Displayed):
         queries: The number of inputs that each model was asked about.
         protocol: How the agreement was measured.
         engines: For each model, whether the "original" answered or a faster, "fused" copy.
+        bindings: For each model, how it was called and how its answers were read.
 
     Examples:
         >>> import boundarylens as bl
@@ -71,6 +74,7 @@ class Comparison(Displayed):
     queries: tuple[int, ...]
     protocol: Protocol
     engines: tuple[str, ...] = ()
+    bindings: tuple[Binding, ...] = ()
 
     _plotter = "comparison"
 
@@ -146,6 +150,7 @@ class Comparison(Displayed):
             **{key: getattr(self, key).tolist() for key in ("matrix", "low", "high")},
             "queries": self.queries,
             "engines": self.engines,
+            "bindings": [asdict(each) for each in self.bindings],
             "protocol": self.protocol.to_dict(),
             "cells": [{"cell": c, "values": v.tolist()} for c, v in self.values.items()],
         }
@@ -171,7 +176,8 @@ class Comparison(Displayed):
             values = {tuple(each["cell"]): np.array(each["values"]) for each in record["cells"]}
             protocol = Protocol.from_dict(record["protocol"])
             names, queries = tuple(record["names"]), tuple(record["queries"])
-            return cls(names, values, queries, protocol, tuple(record.get("engines", ())))
+            bindings = tuple(map(Binding.from_dict, record.get("bindings", ())))
+            return cls(names, values, queries, protocol, tuple(record.get("engines", ())), bindings)
 
 
 def sampled_places(count: int, rng: np.random.Generator) -> Array:
@@ -184,7 +190,7 @@ def sampled_places(count: int, rng: np.random.Generator) -> Array:
 def sampled_labels(model: Classifier, planes: Planes, places: Array) -> Array:
     """The model's class at each place, shaped (planes, points)."""
     found = []
-    for rows, anchors in planes.chunks():
+    for rows, anchors in planes.chunks(model=model):
         weights = blend_weights(
             planes.shapes[rows, None], planes.padding, *places[rows].transpose(2, 0, 1)
         )
@@ -218,6 +224,7 @@ def until_precise(
     return values
 
 
+@recomputed
 def compare(
     groups: Mapping[str, Sequence[Classifier]],
     samples: Samples,
@@ -235,6 +242,7 @@ def compare(
         raise BoundaryLensError("a comparison needs at least two models, and no empty group")
     stream = TripletStream(samples, kind, seed)
     shared = SharedClasses(models, samples, labeled)
+    models = shared.models
     members = np.split(np.arange(len(models)), np.cumsum([len(g) for g in groups.values()])[:-1])
     cells = [
         (row, column)
@@ -263,5 +271,7 @@ def compare(
     protocol = drawn[0].protocol("reproducibility", resolution=RESOLUTION, points=POINTS)
     protocol = replace(protocol, triplets=triplets())
     queries = (POINTS * len(values),) * len(models)
-    engines = tuple(model.engine for model in models)
-    return Comparison(tuple(groups), dict(zip(cells, values.T)), queries, protocol, engines)
+    engines, bindings = zip(*((model.engine, model.binding) for model in models))
+    return Comparison(
+        tuple(groups), dict(zip(cells, values.T)), queries, protocol, engines, bindings
+    )

@@ -12,6 +12,7 @@ from boundarylens.planes.plane import Planes
 from boundarylens.planes.regions import count_regions
 from boundarylens.planes.sampling import planes_for
 from boundarylens.progress import progress_bar
+from boundarylens.recomputing import recomputed
 from boundarylens.results.audit import Audit
 from boundarylens.results.intervals import Interval, mean_interval, share_interval
 from boundarylens.results.scores import Score
@@ -37,6 +38,7 @@ def reproducibility(
     return _score("reproducibility", [a, b], planes, resolution, exact, agreement, share_interval)
 
 
+@recomputed
 def _score(
     measure: str,
     models: Sequence[Classifier],
@@ -48,7 +50,8 @@ def _score(
 ) -> Score:
     """The mean over planes of `of_grids`, which takes one label grid for each model."""
     planes = planes_for(models, planes)
-    shared = SharedClasses(models, planes.samples)
+    shared = SharedClasses(models, planes.drawn_from)
+    models = shared.models
     values, queries, audit = [], 0, Audit()
     with progress_bar(measure.capitalize(), len(planes), "planes") as bar:
         for grids in zip(*(grids_of(model, planes, resolution, exact) for model in models)):
@@ -65,5 +68,6 @@ def _score(
         models=tuple(model.name for model in models),
         outputs=tuple(str(model.output) for model in models),
         engines=tuple(model.engine for model in models),
+        bindings=tuple(model.binding for model in models),
         audit=None if exact else audit,
     )

@@ -8,7 +8,7 @@ from boundarylens.classifier import Classifier
 from boundarylens.data.arrays import Array
 from boundarylens.limits import check_resolution
 from boundarylens.planes.answers import PlaneGrid
-from boundarylens.planes.plane import Plane, Planes, blend_weights
+from boundarylens.planes.plane import Plane, Planes, anchors_at, blend_weights
 from boundarylens.planes.refinement import evaluate_grid
 from boundarylens.progress import progress_bar
 
@@ -55,8 +55,9 @@ def expected_queries(resolution: int, exact: bool) -> int:
 
 def grid_of(model: Classifier, plane: Plane, resolution: int, exact: bool) -> PlaneGrid:
     check_resolution(resolution)
-    with model.active(plane.anchors, expected_queries(resolution, exact)):
-        layout = plane.anchors[None], plane.shape[None], plane.padding
+    anchors = anchors_at(model.view(plane.samples), np.arange(3))
+    with model.active(anchors, expected_queries(resolution, exact)):
+        layout = anchors[None], plane.shape[None], plane.padding
         return _in_step(model, *layout, resolution, exact, [0])[0]
 
 
@@ -67,7 +68,7 @@ def grids_of(
     check_resolution(resolution)
     most = max(1, _POINTS_AT_ONCE // resolution**2 * 10 // max(10, (model.class_count or 0) // 4))
     remaining = len(planes)
-    for rows, anchors in planes.chunks(most):
+    for rows, anchors in planes.chunks(most, model):
         with model.active(anchors[0], remaining * expected_queries(resolution, exact)):
             seeds = range(len(planes))[rows]
             layout = anchors, planes.shapes[rows], planes.padding

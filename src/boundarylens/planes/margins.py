@@ -13,6 +13,7 @@ from boundarylens.limits import MAX_DIRECTIONS, check_count, check_seed
 from boundarylens.planes.columns import for_blending
 from boundarylens.planes.plane import anchors_at, as_numbers, blendable, chunk_size, require_numbers
 from boundarylens.progress import progress_bar
+from boundarylens.recomputing import recomputed
 from boundarylens.results.intervals import median_interval
 from boundarylens.results.scores import Protocol, Score
 
@@ -101,6 +102,7 @@ def typical_distance(samples: Samples) -> float:
     return float(f"{np.median(distances[distances > 0]):.3g}") if distances.any() else 1.0
 
 
+@recomputed
 def margin(
     model: Classifier,
     samples: Samples,
@@ -110,7 +112,8 @@ def margin(
     toward: str = "samples",
     max_distance: float | None = None,
 ) -> Score:
-    samples = for_blending([model], samples)
+    model = model.bind(samples)
+    samples = for_blending([model], model.view(samples))
     require_numbers(samples)
     if toward not in TOWARD:
         raise unknown("value of toward", toward, TOWARD)
@@ -122,7 +125,6 @@ def margin(
     reach = 2 * typical_distance(samples) if max_distance is None else float(max_distance)
     if not 0 < reach < np.inf:
         raise BoundaryLensError(f"max_distance must be a number above zero, not {max_distance}")
-    model.match(samples)
     rng = np.random.default_rng(check_seed(seed))
     rows = np.sort(rng.permutation(len(samples))[:count])
     step = min(_SAMPLES_AT_ONCE, chunk_size(samples, 1 + directions))
@@ -161,6 +163,7 @@ def margin(
             models=(model.name,),
             outputs=(str(model.output),),
             engines=(model.engine,),
+            bindings=(model.binding,),
             capped=float(np.isinf(shares[chosen]).mean()),
         )
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from boundarylens.arguments import checked
+from boundarylens.classifier import Classifier
 from boundarylens.classifier.blends import blended_rows, has_held_cells, moving_values
 from boundarylens.data.arrays import Array, check_finite, in_data_space, to_numpy
 from boundarylens.data.samples import Samples
@@ -238,16 +239,25 @@ class Planes(Displayed, Sequence[Plane]):
         planes.padding, planes.kind, planes.seed = _checked_padding(padding), kind, seed
         return planes
 
-    def chunks(self, most: int = MAX_TRIPLETS) -> Iterator[tuple[slice, Array]]:
+    @property
+    def drawn_from(self) -> Samples:
+        """The real samples, which for a control are not those that the planes pass through."""
+        return getattr(self.samples.inputs, "samples", self.samples)
+
+    def chunks(
+        self, most: int = MAX_TRIPLETS, model: Classifier | None = None
+    ) -> Iterator[tuple[slice, Array]]:
         """Yield slices that fit in memory, each with its anchors shaped (planes, 3, *input).
 
         Args:
             most: The largest number of planes in one chunk.
+            model: The bound model that is to get the anchors, if there is one.
         """
-        step = min(most, chunk_size(self.samples))
+        samples = model.view(self.samples) if model else self.samples
+        step = min(most, chunk_size(samples))
         for start in range(0, len(self), step):
             rows = slice(start, start + step)
-            yield rows, anchors_at(self.samples, self.triplets[rows])
+            yield rows, anchors_at(samples, self.triplets[rows])
 
     def protocol(self, measure: str, **settings: Any) -> Protocol:
         """Return the protocol of a score that is measured on these planes.

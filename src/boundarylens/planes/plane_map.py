@@ -11,11 +11,13 @@ from boundarylens.errors import BoundaryLensError
 from boundarylens.planes.alignment import SharedClasses
 from boundarylens.planes.columns import held_note
 from boundarylens.planes.grids import grid_of
-from boundarylens.planes.plane import CONTROLS, Plane
+from boundarylens.planes.plane import Plane
 from boundarylens.planes.sampling import planes_for
+from boundarylens.recomputing import recomputed
 from boundarylens.results.maps import BoundaryMap
 
 
+@recomputed
 def plane_maps(
     models: Sequence[Classifier], plane: Plane, resolution: int, exact: bool
 ) -> list[BoundaryMap]:
@@ -24,8 +26,11 @@ def plane_maps(
         plane = planes_for(models, plane.source)[0]
     note = held_note(plane.samples)
     # The anchors of a control have no labels, but the data behind them still names the classes.
-    is_control = plane.source is not None and plane.source.kind in CONTROLS
-    shared = SharedClasses(models, plane.samples, plane.labeled or is_control)
+    data = plane.samples if plane.source is None else plane.source.drawn_from
+    shared = SharedClasses(models, data, plane.source is not None)
+    models, own_labels = shared.models, None
+    if plane.labeled:
+        own_labels = shared.samples.labels[plane.indices]
     grids = [grid_of(model, plane, resolution, exact) for model in models]
     labels = [shared.translate(number, grid.labels) for number, grid in enumerate(grids)]
     x, y = plane.axes(resolution)
@@ -40,11 +45,12 @@ def plane_maps(
             kind="plane",
             title=model.name,
             points=plane.coordinates,
-            point_labels=shared.samples.labels if plane.labeled else None,
+            point_labels=own_labels,
             images=plane.anchors if plane.samples.kind == "image" else None,
             mislabeled=plane.samples.mislabeled,
             audit=grid.audit,
             engine=model.engine,
+            binding=model.binding,
             notes=(note,) if note else (),
         )
         for model, grid, own in zip(models, grids, labels)

@@ -79,9 +79,8 @@ def _pictures(found: Evidence, panel: Any) -> None:
 def _table(found: Evidence, panel: Any) -> None:
     names, boundary = found.samples.column_names(), found.boundary
     changes = boundary.changes(0) if boundary and boundary.found[0] else []
-    shown = [
-        names.index(name) for name in dict.fromkeys([*(name for name, *_ in changes), *names])
-    ][:_TABLE_ROWS]
+    places = {name: names.index(name) for name, *_ in changes} | found.samples.shown_columns()
+    shown = list(places.values())[:_TABLE_ROWS]
     columns = [
         (
             f"the sample,\ntaken for\n{_name(found, found.prediction, 12)}",
@@ -111,7 +110,7 @@ def _table(found: Evidence, panel: Any) -> None:
             moves = place == 1 and line < len(changes)
             style = {"weight": "bold" if moves else "normal", "ha": "right", "va": "center"}
             ax.text(place + 2.25, line + 0.5, cell(values[column]), **style, **canvas.font())
-    rest = [f"and {len(names) - len(shown):,} more"] * (len(names) > len(shown))
+    rest = [f"and {len(places) - len(shown):,} more"] * (len(places) > len(shown))
     for line, name in enumerate([*(names[column] for column in shown), *rest]):
         ax.text(0, line + 0.5, canvas.plain(name, 20), va="center", **canvas.font())
 

@@ -60,7 +60,7 @@ def import_checkpoints(
                 loaded = load_model(model, weights=file, **loading)
                 assert isinstance(loaded, TorchClassifier)  # no other kind takes weights
                 if recorder is None:
-                    loaded.meet((data := load_data(data)).train)  # which settles its preprocessing
+                    loaded = loaded.bind((data := load_data(data)).train, labelled=False)
                     steps = loaded.preprocessing
                     own: dict[str, Any] = {"mean": steps.mean, "std": steps.std}
                     own |= {"transform": steps.before_scaling, "class_names": loaded.class_names}

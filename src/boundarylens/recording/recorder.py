@@ -9,9 +9,11 @@ import numpy as np
 import torch
 
 from boundarylens.arguments import checked, described
+from boundarylens.classifier.binding import bind_all
 from boundarylens.classifier.heads import LinearHead
 from boundarylens.data.arrays import Array
 from boundarylens.data.load import load_data
+from boundarylens.data.samples import Samples
 from boundarylens.embedding.embedding import Embedding, embed
 from boundarylens.errors import BoundaryLensError, explained, warn
 from boundarylens.files import PathLike
@@ -19,6 +21,7 @@ from boundarylens.limits import check_count, check_seed
 from boundarylens.models.preprocessing import Channels, Preprocessing, per_channel
 from boundarylens.models.torch_module import TorchClassifier
 from boundarylens.models.weights import serialised
+from boundarylens.recomputing import recomputed
 from boundarylens.recording.branches import holds, leave_branch, next_number
 from boundarylens.recording.distributed import is_rank_zero, whole_model
 from boundarylens.recording.logging import Log, check_log, send
@@ -217,7 +220,7 @@ class Recorder:
             epoch = int(epoch) if epoch == int(epoch) else float(epoch)
         reported = None if accuracy is None else as_fraction("accuracy", accuracy)
         classifier = self._classifier(*whole)
-        embeddings = {name: embed(classifier, part) for name, part in self._samples.splits.items()}
+        embeddings = _embedded(classifier, self._samples.splits)
         recorded = self.run.checkpoints if is_run(self.path) else []
         earlier = [each for each in recorded if each.epoch < epoch]
         if recorded:
@@ -297,7 +300,8 @@ class Recorder:
         options: dict[str, Any] = {"head": head, "output": self._output, "device": None}
         options |= {"class_names": self._class_names, "accelerate": self._accelerate}
         options["scores"] = self._scores
-        return TorchClassifier(model, type(model).__name__, self._preprocessing, **options)
+        loaded = TorchClassifier(model, type(model).__name__, self._preprocessing, **options)
+        return bind_all([loaded], self._samples.splits["train"], purpose="training")[0]
 
     def _store(
         self,
@@ -365,6 +369,11 @@ class Recorder:
         contents = self._samples.contents(matched, _INPUTS_SHARE * self._retention.budget)
         with explained("cannot store the notes", "they must be plain JSON values"):
             writer.create(manifest | self._samples.description(), *contents)
+
+
+@recomputed
+def _embedded(model: TorchClassifier, splits: Mapping[str, Samples]) -> dict[str, Embedding]:
+    return {name: embed(model, part) for name, part in splits.items()}
 
 
 def _feature_arrays(embeddings: dict[str, Embedding]) -> dict[str, Array]:

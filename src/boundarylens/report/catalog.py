@@ -5,6 +5,7 @@ import io
 import math
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -33,9 +34,11 @@ def thumbnail(image: Array, side: int) -> Image.Image:
     return picture if picture.size == (side, side) else picture.resize((side, side))
 
 
-def column_names(samples: Samples) -> list[str]:
-    count = min(_SHOWN_COLUMNS, math.prod(samples.shape))
-    return list(samples.columns or (f"x{number}" for number in range(count)))[:count]
+def shown_columns(samples: Samples) -> dict[str, int]:
+    """The first few that the model reads, with their positions in a flattened input."""
+    if samples.columns:
+        return dict(islice(samples.shown_columns().items(), _SHOWN_COLUMNS))
+    return {f"x{n}": n for n in range(min(_SHOWN_COLUMNS, math.prod(samples.shape)))}
 
 
 def caption_of(samples: Samples, row: int, value: Any) -> str:
@@ -48,8 +51,8 @@ def caption_of(samples: Samples, row: int, value: Any) -> str:
         return str(samples.files[row]).removeprefix(_folders[samples])[-_TEXT_LENGTH:]
     text = str(value)
     if samples.kind != "text":
-        cells = map(cell_text, value.ravel().tolist())
-        text = ", ".join(f"{name} = {cell}" for name, cell in zip(column_names(samples), cells))
+        cells, columns = value.ravel().tolist(), shown_columns(samples).items()
+        text = ", ".join(f"{name} = {cell_text(cells[place])}" for name, place in columns)
     return text if len(text) <= _TEXT_LENGTH else f"{text[:_TEXT_LENGTH]}..."
 
 

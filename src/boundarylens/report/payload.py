@@ -14,7 +14,7 @@ from boundarylens.embedding.interference import Interference
 from boundarylens.measures import MEASURES
 from boundarylens.plot.colors import class_color
 from boundarylens.plot.regions import displayable
-from boundarylens.report.catalog import Catalog, column_names, thumbnail
+from boundarylens.report.catalog import Catalog, shown_columns, thumbnail
 from boundarylens.report.content import Content, ModelContent, PlaneView
 from boundarylens.report.exports import COLUMNS
 from boundarylens.report.overview_payload import overview_payload
@@ -177,12 +177,12 @@ class Payload:
                 "pixels": [self._packer.array(each, "uint8") for each in pixels],
             }
         else:
-            columns = column_names(plane.samples)
-            cells = plane.anchors.reshape(3, -1)[:, : len(columns)].tolist()
+            columns = shown_columns(plane.samples)
+            cells = plane.anchors.reshape(3, -1)[:, list(columns.values())].tolist()
             rows = [
                 [c if isinstance(c, float) and c == c else cell_text(c) for c in r] for r in cells
             ]
-            inputs = {"columns": columns, "rows": rows}
+            inputs = {"columns": list(columns), "rows": rows}
         return {
             "kind": view.kind,
             "classNames": max((each.class_names for each in view.maps), key=len),

@@ -12,9 +12,10 @@ from boundarylens.data.arrays import Array
 from boundarylens.errors import BoundaryLensError, explained
 from boundarylens.files import PathLike, check_format, check_suffix, replacing
 from boundarylens.results.audit import Audit
+from boundarylens.results.binding import Binding
 from boundarylens.results.display import png
 
-_FORMAT_VERSION = 2
+_FORMAT_VERSION = 3
 _LISTED, _DRAWN = 10, 200
 
 
@@ -54,6 +55,7 @@ class BoundaryMap:
         x_categories: The category at x = 0, 1, 2 and so on, if that axis has categories.
         y_categories: The same for y.
         held: The value at which each other column is held. None stands for a missing value.
+        binding: How the model was called and how its answers were read.
 
     Examples:
         >>> import boundarylens as bl
@@ -98,6 +100,7 @@ class BoundaryMap:
     y_categories: tuple[str, ...] | None = None
     held: dict[str, Any] | None = None  # each other feature's value; None is a missing one
     _placer: Callable[[Any], Array] | None = None
+    binding: Binding | None = None
 
     def __repr__(self) -> str:
         return f"<BoundaryMap {self.title!r}: {self.kind}, {len(self.x)} x {len(self.y)}>"
@@ -172,6 +175,7 @@ class BoundaryMap:
             del rest["format"], rest["version"]
             values |= {k: tuple(v) if isinstance(v, list) else v for k, v in rest.items()}
             values["audit"] = values["audit"] and Audit(**values["audit"])
+            values["binding"] = values.get("binding") and Binding.from_dict(values["binding"])
             return cls(**values)
 
 

@@ -12,6 +12,7 @@ from boundarylens.data.arrays import Array
 from boundarylens.errors import BoundaryLensError, explained, listing
 from boundarylens.files import PathLike, check_format, read_json, write_json
 from boundarylens.results.audit import Audit
+from boundarylens.results.binding import Binding
 from boundarylens.results.intervals import mean_interval, median_difference
 
 ANCHORS = ("first", "second", "third")  # the columns of a table of triplets
@@ -101,6 +102,7 @@ class Score:
         capped: For a ray margin, the share of the rays that crossed nothing.
         parts: The same score for groups of the samples, by the group's name.
         engines: For each model, whether the "original" answered or a faster, "fused" copy.
+        bindings: For each model, how it was called and how its answers were read.
 
     Examples:
         >>> import boundarylens as bl
@@ -127,6 +129,7 @@ class Score:
     capped: float | None = None
     parts: Mapping[str, "Score"] = field(default_factory=dict)
     engines: tuple[str, ...] = ()
+    bindings: tuple[Binding, ...] = ()
 
     @property
     def text(self) -> str:
@@ -157,7 +160,8 @@ class Score:
         protocol = Protocol.from_dict(self.protocol.to_dict() | {"measure": measure})
         named = self.models + other.models, self.outputs + other.outputs
         queries, engines = self.queries + other.queries, self.engines + other.engines
-        return Score(value, low, high, paired, queries, protocol, *named, engines=engines)
+        how: Any = {"engines": engines, "bindings": self.bindings + other.bindings}
+        return Score(value, low, high, paired, queries, protocol, *named, **how)
 
     def _other_value(self, other: "Score | float") -> float:
         if isinstance(other, Score):
@@ -216,6 +220,7 @@ class Score:
             "values": self.values.tolist(),
             "protocol": self.protocol.to_dict(),
             "audit": self.audit and asdict(self.audit),
+            "bindings": [asdict(each) for each in self.bindings],
             "parts": {name: part.to_dict() for name, part in self.parts.items()},
         }
 
@@ -233,6 +238,7 @@ class Score:
             "protocol": Protocol.from_dict(values["protocol"]),
             **{key: tuple(values.get(key, ())) for key in ("models", "outputs", "engines")},
             "audit": values["audit"] and Audit(**values["audit"]),
+            "bindings": tuple(map(Binding.from_dict, values.get("bindings", ()))),
             "parts": {name: cls.from_dict(part) for name, part in values["parts"].items()},
         }
         return cls(

@@ -56,7 +56,8 @@ def split_reference(text: str) -> tuple[str, str | None] | None:
     if is_run(text):
         return text, None
     folder, at, selector = text.rpartition("@")
-    return (folder, selector) if at and is_run(folder) else None
+    has_options = "=" in selector  # as in RUN@85%,name=early, which `load_model` takes apart
+    return (folder, selector) if at and is_run(folder) and not has_options else None
 
 
 class Run(Displayed):

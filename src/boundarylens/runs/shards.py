@@ -40,6 +40,7 @@ def embed_in_shards(
     model: Classifier, samples: Samples, executor: Executor | Slurm, shards: int
 ) -> Embedding:
     size = -(-len(samples) // check_count("shards", shards, 1, 10_000))
+    model = model.bind(samples)
     samples = model.match(samples)
     if model.output == "labels":
         raise BoundaryLensError(

@@ -28,7 +28,7 @@ def training_data(data: Dataset, recipe: Recipe) -> Dataset:
     count = len(train.class_names or train.label_set)
     if count < 2:
         raise BoundaryLensError("the data has one class; training needs at least two")
-    train = match_classes(train, count)
+    train = match_classes(train, count).relabeled(train)
     if recipe.subset is not None:
         if recipe.subset > len(train):
             raise BoundaryLensError(
@@ -38,7 +38,7 @@ def training_data(data: Dataset, recipe: Recipe) -> Dataset:
         train = train.subset(order[: recipe.subset])
     if recipe.label_noise:
         train = _with_noise(train, recipe.label_noise, recipe.sample_seed)
-    test = None if data.test is None else match_classes(data.test, count)
+    test = None if data.test is None else match_classes(data.test, count).relabeled(data.test)
     if side := recipe.image_size:
         train, test = _resized(train, side), test and _resized(test, side)
     return Dataset(train, test)

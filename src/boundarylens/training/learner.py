@@ -19,7 +19,7 @@ from boundarylens.files import write_bytes
 from boundarylens.models.cuda_precision import has_bfloat16
 from boundarylens.models.factories import call_factory
 from boundarylens.models.load import load_model
-from boundarylens.models.outputs import ScorePicker
+from boundarylens.models.outputs import part_of, parts_of
 from boundarylens.models.preprocessing import Preprocessing
 from boundarylens.models.torch_module import TorchClassifier
 from boundarylens.models.torch_state import choose_device, own_random_state, seed_torch
@@ -58,14 +58,12 @@ class Learner:
         self.network = build_network(recipe, samples.shape, classes).to(self.device)
         if self.device.type == "mps":  # its batch norm has wrong gradients in channels-last
             self.network.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
-        self._pick = ScorePicker(recipe.model)
-        self._pick.expect(classes)
         self.optimizer = make_optimizer(self.network, recipe)
         self.batches = Batches(samples, recipe, self.device)
         self._example = samples.take(range(min(8, len(samples))))
-        probe = self.classifier()
-        probe.meet(samples)
-        if probe.scores(self._example).shape[1:] != (classes,) or probe.single_output:
+        probe = self.classifier().bind(samples, labelled=False)
+        self._scores, self._classes = probe.binding.scores, classes
+        if probe.output == "labels" or probe.class_count != classes or probe.binding.single_column:
             raise BoundaryLensError(
                 f"{recipe.model} must give one logit for each of the {classes} classes"
             )
@@ -82,16 +80,26 @@ class Learner:
 
     def _load_teacher(self, source: Any, samples: Samples) -> TorchClassifier:
         teacher = load_model(source, device=str(self.device), accelerate=self._accelerate)
+        teacher = teacher.bind(samples)
         matched = teacher.match(samples)
         if not isinstance(teacher, TorchClassifier) or teacher.output == "labels":
             raise BoundaryLensError(f"the teacher {teacher.name} must be a torch model with scores")
-        same_count = teacher.class_count == len(samples.class_names or ())
+        same_count = (
+            teacher.class_count == len(samples.class_names or ()) and not teacher.binding.lacking
+        )
         if not (same_count and np.array_equal(matched.labels, samples.labels)):
             raise BoundaryLensError(
                 f"the teacher {teacher.name} does not have the data's classes in their order; "
                 "use a teacher trained on this data"
             )
         return teacher
+
+    def _logits(self, output: Any) -> Tensor:
+        """While it trains, a network may return auxiliary logits after its own."""
+        if self._scores is not None:
+            return part_of(output, self._scores)
+        parts = parts_of(output).values()
+        return next(each for each in parts if each.shape[1:] == (self._classes,))
 
     def classifier(self) -> TorchClassifier:
         options: Any = {"device": None, "accelerate": self._accelerate}
@@ -140,7 +148,7 @@ class Learner:
         def backward() -> tuple[Tensor, Tensor]:
             self.optimizer.zero_grad()
             with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16):
-                logits = self._pick(self._twin(inputs)).float()
+                logits = self._logits(self._twin(inputs)).float()
             loss = loss_of(logits)
             loss.backward()
             return loss.detach(), logits.detach()
