@@ -39,10 +39,8 @@ plugins:
           options:
             docstring_section_style: list
             docstring_options: { warn_missing_types: false }
-            filters: ["!^_"]
+            extensions: [scripts/site_pages.py]
             inherited_members: true
-            members_order: source
-            merge_init_into_class: true
             separate_signature: true
             show_bases: false
             show_root_heading: true

@@ -1,35 +1,46 @@
 """A MkDocs hook for the pages that are not files in docs/: the front page and the API reference."""
 
 import inspect
+import json
 import re
-import typing
-from pathlib import Path
 from typing import Any
 
+import griffe
 from mkdocs.exceptions import PluginError
 from mkdocs.structure.files import File, Files
+from public_names import CLASSES, CONSTRUCTED, EXPORTED, FUNCTIONS, MEMBERS, ROOT
 
-import boundarylens as bl
-from boundarylens.arguments import is_ours
+README = ROOT / "README.md"
 
-README = Path(__file__).parents[1] / "README.md"
+
+class OnlyPublicAttributes(griffe.Extension):
+    """A class's docstring may also describe fields that are the library's own."""
+
+    def on_class(self, *, cls: griffe.Class, **_: Any) -> None:
+        for section in cls.docstring.parsed if cls.docstring and cls.name in MEMBERS else ():
+            if section.kind is griffe.DocstringSectionKind.attributes:
+                section.value = [each for each in section.value if each.name in MEMBERS[cls.name]]
+
+
+def block(name: str, value: Any) -> str:
+    options: dict[str, Any] = {"heading": name, "toc_label": name}
+    if inspect.isclass(value):
+        fields = getattr(value, "__dataclass_fields__", ())  # the class's docstring has those
+        members = [each for each in MEMBERS.get(name, ()) if each not in fields]
+        options["members"] = options["inherited_members"] = members or False
+        options["merge_init_into_class"] = name in CONSTRUCTED
+    return f"::: {value.__module__}.{value.__name__}\n    options: {json.dumps(options)}\n"
 
 
 def reference(title: str, introduction: str, entries: dict[str, Any]) -> str:
-    blocks = (
-        f"::: {value.__module__}.{value.__name__}\n    options:\n      heading: {name}\n"
-        f"      toc_label: {name}\n"
-        for name, value in sorted(entries.items())
-    )
+    blocks = (block(name, entries[name]) for name in sorted(entries))
     return "\n".join([f"# {title}\n\n{introduction}\n", *blocks])
 
 
 def pages() -> dict[str, str]:
-    public = {name: getattr(bl, name) for name in bl.__all__}
-    functions = {name: value for name, value in public.items() if inspect.isfunction(value)}
-    returned = (typing.get_type_hints(f)["return"] for f in (*functions.values(), bl.Diff.gate))
-    classes = {kind.__name__: kind for kind in (*public.values(), *returned) if is_ours(kind)}
-    plots = {f"plot.{name}": getattr(bl.plot, name) for name in bl.plot.__all__}
+    plots = {name: value for name, value in FUNCTIONS.items() if name.startswith("plot.")}
+    functions = {name: value for name, value in FUNCTIONS.items() if name not in plots}
+    classes = CLASSES | {name: value for name, value in EXPORTED.items() if inspect.isclass(value)}
     return {
         "index.md": re.sub(r'(\]\(|src=")docs/', r"\1", README.read_text()),
         "CHANGELOG.md": README.with_name("CHANGELOG.md").read_text(),

@@ -1,35 +1,31 @@
-"""Everything that a program can rely on: signatures, command-line flags, and results' attributes.
+"""What a program can rely on: public signatures and attributes, and the command line's flags.
 
-`python tests/surface.py` adds what is new to the files in stored/, and changes nothing there.
+`python tests/surface.py` adds what is new to the three lists in stored/, and removes nothing.
 """
 
 import inspect
 import json
-import warnings
+import sys
 from pathlib import Path
 
 import boundarylens as bl
 from boundarylens import cli
+
+sys.path.append(str(Path(__file__).parents[1] / "scripts"))  # for when this is run as a script
+from public_names import CLASSES, CONSTRUCTED, FUNCTIONS, MEMBERS, METHODS
 
 STORED = Path(__file__).with_name("stored")
 
 
 def signatures():
     """Each public function's and method's parameters: name, kind, and whether it is required."""
-    found = {name: getattr(bl, name) for name in bl.__all__}
-    found |= {f"plot.{name}": getattr(bl.plot, name) for name in bl.plot.__all__}
-    for owner, kind in [(name, value) for name, value in found.items() if inspect.isclass(value)]:
-        methods = (
-            name for name in vars(kind) if name[0] != "_" and inspect.isroutine(getattr(kind, name))
-        )
-        found |= {f"{owner}.{name}": getattr(kind, name) for name in methods}
+    found = FUNCTIONS | METHODS | {name: CLASSES[name] for name in CONSTRUCTED}
     return {
         name: " ".join(
             "*" * (p.kind > p.POSITIONAL_OR_KEYWORD) + p.name + "=" * (p.default is not p.empty)
             for p in inspect.signature(value).parameters.values()
         )
         for name, value in found.items()
-        if callable(value) and not (inspect.isclass(value) and issubclass(value, Exception))
     }
 
 
@@ -61,7 +57,7 @@ def results():
     four = bl.Embedding(*[embedding.logits[:, [0, 1, 2, 2]]] * 2, [0, 1, 2, 3, 0, 1] * 7)
     change = bl.diff(model, model, samples)
     return [
-        *(run, run.checkpoint(), run.data, samples, model, embedding, embedding.head),
+        *(run, run.checkpoint(), run.data, samples, model, embedding, score.bindings[0]),
         *(planes, planes[0], score, score.protocol, score.audit, pair, hard, hard[0]),
         *(bl.complexity(pair), bl.spectrum(embedding, 0, 1), bl.interference(embedding)),
         *(bl.decision_space(embedding, 0, 1), bl.evolution(run, 0, 1, resolution=8)),
@@ -75,12 +71,8 @@ def results():
 
 
 def attributes():
-    """The fields, properties and methods of each result."""
-    with warnings.catch_warnings(action="ignore"):
-        return {
-            type(each).__name__: " ".join(name for name in dir(each) if name[0] != "_")
-            for each in results()
-        }
+    """The public fields, properties and methods of each class."""
+    return {name: " ".join(members) for name, members in MEMBERS.items()}
 
 
 if __name__ == "__main__":

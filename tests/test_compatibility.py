@@ -30,7 +30,7 @@ def test_every_released_command_line_still_works():
         assert {each for each in after if each[-1] == "!"} <= set(before), verb
 
 
-def test_results_keep_their_fields_and_properties():
+def test_what_was_public_stays_public():
     for kind, before, after in released_and_now(attributes):
         assert set(before) <= set(after), kind
 

@@ -1,9 +1,9 @@
 """What every public name owes its user: a docstring, a display, and a word on a wrong argument."""
 
-import dataclasses
 import doctest
 import inspect
 import pickle
+import re
 import shutil
 import typing
 import warnings
@@ -15,14 +15,12 @@ import pytest
 import torch
 from helpers import blob_embedding, blobs, linear_model, refused
 from matplotlib.figure import Figure
+from public_names import CLASSES, CONSTRUCTED, EXPORTED, FUNCTIONS, MEMBERS, METHODS, ROOT
 from surface import STORED, results
 
 import boundarylens as bl
-from boundarylens.arguments import is_ours, parameter_docs
+from boundarylens.arguments import SOURCES, is_ours, own_types
 
-PUBLIC = {name: getattr(bl, name) for name in bl.__all__ if name not in ("plot", "__version__")}
-PUBLIC |= {f"plot.{name}": getattr(bl.plot, name) for name in bl.plot.__all__}
-FUNCTIONS = {name: value for name, value in PUBLIC.items() if inspect.isfunction(value)}
 # What a user passes in, as opposed to what is found out.
 INPUTS = {bl.Classifier, bl.Dataset, bl.Planes}
 RETURNED = {
@@ -30,21 +28,26 @@ RETURNED = {
 }
 RESULTS = {kind.__name__: kind for kind in sorted(RETURNED - INPUTS, key=str) if is_ours(kind)}
 NOT_TABLES = {"BoundaryMap", "Complexity", "Explanation", "Maps"}
-CLASSES = {name: value for name, value in PUBLIC.items() if inspect.isclass(value)} | RESULTS
-METHODS = {
-    f"{owner}.{name}": getattr(kind, name)
-    for owner, kind in CLASSES.items()
-    for base in filter(is_ours, kind.__mro__)
-    for name in vars(base)
-    if name[0] != "_" and inspect.isroutine(getattr(kind, name, None))
-    if callable(getattr(kind, name))
-}
-DOCUMENTED = PUBLIC | CLASSES | METHODS
+CALLED = FUNCTIONS | {name: CLASSES[name] for name in CONSTRUCTED}
+DOCUMENTED = EXPORTED | CLASSES | METHODS
+
+
+def shown_code():
+    """The code in the hand-written pages about the library. formats.md names keys, not code."""
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    pages = [page for page in pages if page.stem not in ("development", "formats")]
+    return " ".join(
+        code for page in pages for code in re.findall(r"(?s)```.*?```|`[^`]+`", page.read_text())
+    )
+
+
+def entries(value, section):
+    """What a docstring says of each name under "Args:" or "Attributes:"."""
+    body = "".join(re.findall(rf"(?m)^{section}:\n((?: +.*\n?)+)", inspect.getdoc(value) or ""))
+    return dict(re.findall(r"(?m)^ {4}\**(\w+): (.*(?:\n {5,}.*)*)", body))
 
 
 def parameters(value):
-    if inspect.isclass(value) and issubclass(value, Exception | list):
-        return []
     found = inspect.signature(value).parameters.values()
     return [each for each in found if each.name != "self" and each.name[0] != "_"]
 
@@ -60,11 +63,14 @@ def test_help_is_enough(name):
     value, (owner, _, own) = DOCUMENTED[name], name.rpartition(".")
     summary = inspect.cleandoc(value.__doc__ or "?").splitlines()[0]
     assert summary[0].isupper() and summary.endswith(".")
-    entries = parameter_docs(value)
-    assert set(entries) == {each.name for each in parameters(value)}
-    assert all(text.endswith(".") for text in entries.values())
-    if name not in METHODS:
-        assert example(value) if inspect.isclass(value) else f".{own}(" in example(value)
+    if name in CALLED or name in METHODS:
+        described = entries(value, "Args") or entries(value, "Attributes")
+        assert set(described) == {each.name for each in parameters(value)}
+        assert all(text.endswith(".") for text in described.values())
+    if name in FUNCTIONS:
+        assert f".{own}(" in example(value)
+    elif name in EXPORTED or name in RESULTS:
+        assert example(value)
     elif owner in RESULTS:  # its class's example may show it
         assert f".{own}(" in example(value) + example(RESULTS[owner])
 
@@ -74,6 +80,32 @@ def found():
     """One of each kind of object that a public function returns, by the name of its class."""
     with warnings.catch_warnings(action="ignore"):
         return {type(result).__name__: result for result in results()}
+
+
+def instances(found, name):
+    return [each for each in found.values() if isinstance(each, CLASSES[name])]
+
+
+def test_what_the_table_lists_exists(found):
+    for name, members in MEMBERS.items():
+        example = (instances(found, name) or [CLASSES[name]])[0]
+        assert [each for each in members if not hasattr(example, each)] == [], name
+
+
+def test_what_is_exported_or_returned_is_on_a_page():
+    code = shown_code()
+    assert [name for name in EXPORTED if not re.search(rf"\b{name}\b", code)] == []
+    classes = {name for name, each in EXPORTED.items() if is_ours(each)} | set(RESULTS)
+    assert classes - set(MEMBERS) == {"BoundaryLensError", "BoundaryLensWarning", "Maps"}
+
+
+def test_no_page_shows_an_attribute_that_the_table_lacks(found):
+    """A page's code has no types, so an attribute goes by its name alone."""
+    ours = {each for name in MEMBERS for one in instances(found, name) for each in dir(one)}
+    foreign = str, list, np.ndarray, np.random.Generator, pd.DataFrame
+    shown = set(re.findall(r"(?<!\bbl)(?<!plot)\.([a-z]\w*)", shown_code())) & ours
+    shown = shown.difference(*map(dir, foreign))
+    assert len(shown) > 50 and shown - set().union(*MEMBERS.values()) == set()
 
 
 def test_everything_prints_briefly(found):
@@ -146,20 +178,13 @@ def right(found, tmp_path_factory):
     return value
 
 
-CALLED = FUNCTIONS | {
-    name: kind
-    for name, kind in CLASSES.items()
-    if name in PUBLIC and inspect.isfunction(kind.__init__) and not inspect.isabstract(kind)
-    if not (name in RESULTS and dataclasses.is_dataclass(kind)) and name not in ("Recipe", "Slurm")
-}
-
-
-@pytest.mark.parametrize("name", CALLED)
+@pytest.mark.parametrize("name", [each for each in CALLED if each not in ("Recipe", "Slurm")])
 def test_the_wrong_kind_of_argument_names_the_right_kind(name, found, right):
     """Each required argument in turn, and each option of a known type, gets an unrelated result."""
     function, wrong = CALLED[name], found["Audit"]
     hints = typing.get_type_hints(function.__init__ if inspect.isclass(function) else function)
     named = [each for each in parameters(function) if each.kind != each.VAR_KEYWORD]
+    assert {kind.__name__ for p in named for kind in own_types(hints[p.name])} <= set(SOURCES)
     good = {p.name: right(p, hints[p.name]) for p in named if p.default is p.empty}
     for parameter in named:
         choices = [hints[parameter.name], *typing.get_args(hints[parameter.name])]
@@ -172,14 +197,14 @@ def test_the_message_says_where_to_get_the_right_kind():
     embedding = blob_embedding()
     with refused(
         r"^disagreement takes a BoundaryMap as `a`, not a list of Embedding objects; "
-        r"pass the first model's map of the plane, from `plane_map\(model, plane\)`$"
+        r"pass a map from `plane_map`, `pair_map`, `feature_map` or `data_map`$"
     ):
         bl.disagreement([embedding, embedding])
     with refused("plot.maps takes a list of BoundaryMap objects as `results`, not a list of Emb"):
         bl.plot.maps([embedding])
     with refused("not a dict of Embedding objects; pass the result of `spectrum"):
         bl.plot.spectra({"mine": embedding})
-    with refused("Dataset takes Samples as `train`, not a tuple of .*; pass the training samples"):
+    with refused("Dataset takes Samples as `train`, not a tuple of .*; pass `Samples"):
         bl.Dataset(([1, 2], [0, 1]))
     with refused("takes an Axes as `ax`, not a NumPy array"):
         bl.plot.interference(bl.interference(embedding), ax=Figure().subplots(2))

@@ -1,13 +1,12 @@
 """Telling a caller who passed the wrong kind of argument which kind is right.
 
-The right kind is read from the parameter's annotation, and where to get one from its entry in the
-docstring. A parameter annotated `Any` is left to `load_model`, `load_data` or `to_numpy`.
+The right kind is read from the parameter's annotation. A parameter annotated `Any` is left to
+`load_model`, `load_data` or `to_numpy`.
 """
 
 import functools
 import inspect
 import os
-import re
 import typing
 from collections.abc import Callable, Collection, Iterable, Mapping
 from types import NoneType, UnionType
@@ -26,6 +25,26 @@ _NOUNS = {
     Callable: "a function",
     Mapping: "a dict",
     typing.get_origin(typing.Sequence): "a list",
+}
+# Where to get each of the library's types that a public function takes.
+SOURCES = {
+    "BoundaryMap": "a map from `plane_map`, `pair_map`, `feature_map` or `data_map`",
+    "Checkpoint": "",  # only the library's own callers pass one
+    "Cloud": "the result of `decision_space` or `class_triple`",
+    "Comparison": "the result of `compare(models, samples)`",
+    "Embedding": "an embedding from `embed(model, samples)` or `Run.embedding`",
+    "Evolution": "the result of `evolution(run, a, b)`",
+    "Forecast": "the result of `forecast(train, test)`",
+    "Gate": "the result of the diff's `gate`",
+    "Interference": "the result of `interference(embedding)`",
+    "Plane": "one plane, such as `sample_planes(samples, 1)[0]` or `Plane(x1, x2, x3)`",
+    "Planes": "the planes from `sample_planes(samples, count)` or `Planes(samples, triplets)`",
+    "Recipe": "a `Recipe(...)` or the path of a TOML file with its keys",
+    "Run": "a run or its folder, as `Recorder` or `train` wrote it",
+    "Samples": "`Samples(inputs, labels)` or a split such as `data.test`",
+    "Score": "a result of `fragmentation`, `reproducibility` or `margin`",
+    "Slurm": "a `Slurm(...)` or any `concurrent.futures.Executor`",
+    "Spectrum": "the result of `spectrum(embedding, a, b)`",
 }
 
 
@@ -47,14 +66,14 @@ def checked(function: Callable[Parameters, Result]) -> Callable[Parameters, Resu
             if not _fits(value, hints().get(name, Any))
         ]
         for name, value, hint in misfits:
-            if is_ours(type(value)) or _mentions_ours(hint):
-                raise _refusal(function, args, name, value, hint)
+            if is_ours(type(value)) or own_types(hint):
+                raise _refusal(function, name, value, hint)
         try:
             return function(*args, **kwargs)
         except (TypeError, AttributeError, LookupError, ValueError) as error:
             if not misfits or isinstance(error, BoundaryLensError):
                 raise
-            raise _refusal(function, args, *misfits[0]) from error
+            raise _refusal(function, *misfits[0]) from error
 
     return call
 
@@ -79,14 +98,6 @@ def described(value: object) -> str:
     return "a NumPy array" if type(value).__name__ == "ndarray" else _with_article(type(value))
 
 
-def parameter_docs(documented: Any) -> dict[str, str]:
-    """The entries under "Args:" and "Attributes:" in a docstring, by name."""
-    text = inspect.getdoc(documented) or ""
-    sections = re.findall(r"^(?:Args|Attributes):\n((?: +.*\n?)+)", text, re.MULTILINE)
-    entries = re.findall(r"^ {4}\**(\w+): (.*(?:\n {5,}.*)*)", "\n".join(sections), re.MULTILINE)
-    return {name: " ".join(entry.split()) for name, entry in entries}
-
-
 def _with_article(kind: type) -> str:
     name = kind.__name__
     is_plural = is_ours(kind) and name.endswith("s") and not name.endswith("is")  # as Samples is
@@ -98,8 +109,9 @@ def _choices(hint: Any) -> tuple[Any, ...]:
     return typing.get_args(hint) if is_union else (hint,)
 
 
-def _mentions_ours(hint: Any) -> bool:
-    return is_ours(hint) or any(map(_mentions_ours, typing.get_args(hint)))
+def own_types(hint: Any) -> list[type]:
+    """The library's classes that an annotation mentions."""
+    return [hint] if is_ours(hint) else [k for h in typing.get_args(hint) for k in own_types(h)]
 
 
 def _fits(value: object, hint: Any) -> bool:
@@ -137,7 +149,7 @@ def _noun(hint: Any) -> str:
     return f"{noun} of {inner[-1].__name__} objects" if inner and is_ours(inner[-1]) else noun
 
 
-def _refusal(function: Any, args: Any, name: str, value: object, hint: Any) -> BoundaryLensError:
+def _refusal(function: Any, name: str, value: object, hint: Any) -> BoundaryLensError:
     choices = [each for each in _choices(hint) if each is not NoneType]
     # The pair of a run and a checkpoint is how the library's own callers name a checkpoint.
     choices = [each for each in choices if typing.get_origin(each) is not tuple] or choices
@@ -146,8 +158,5 @@ def _refusal(function: Any, args: Any, name: str, value: object, hint: Any) -> B
     called = function.__qualname__.removesuffix(".__init__")
     called = f"plot.{called}" if ".plot." in function.__module__ else called
     message = f"{called} takes {' or '.join(nouns)} as `{name}`, not {described(value)}"
-    entry = parameter_docs(type(args[0]) if function.__name__ == "__init__" else function).get(name)
-    if entry and _mentions_ours(hint):
-        phrase = re.split(r"\.(?: |$)", entry)[0]
-        message += f"; pass {phrase[0].lower()}{phrase[1:]}"
-    return BoundaryLensError(message)
+    sources = dict.fromkeys(filter(None, (SOURCES.get(k.__name__) for k in own_types(hint))))
+    return BoundaryLensError(f"{message}; pass {', or '.join(sources)}" if sources else message)

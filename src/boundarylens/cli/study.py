@@ -30,7 +30,7 @@ def run(
     json: Json = False,
     partition: Annotated[str | None, _CLUSTER] = None,
     gpus: Annotated[int | None, _CLUSTER] = None,
-    minutes: Annotated[int | None, Parameter(name=["--minutes", "--time"], group="SLURM")] = None,
+    minutes: Annotated[int | None, _CLUSTER] = None,
     parallel: Annotated[int | None, _CLUSTER] = None,
     cpus: Annotated[int | None, _CLUSTER] = None,
     sbatch: Annotated[list[str] | None, _CLUSTER] = None,

@@ -35,12 +35,10 @@ class Interference(Displayed):
         >>> import boundarylens as bl
         >>> logits = [[9, 0, 0], [0, 9, 0], [0, 9, 0], [0, 0, 9]]
         >>> found = bl.interference(bl.Embedding(None, logits, ["cat", "cat", "dog", "ship"]))
-        >>> found.worst(1), found.errors("cat", "dog"), found.rate("cat", "dog")
-        ([(0, 1)], 1, 0.5)
+        >>> found.pairs[0], found.rate("cat", "dog")
+        ((0, 1), 0.5)
         >>> [round(end, 2) for end in found.interval("cat", "dog")]
         [0.09, 1.39]
-        >>> found.nearest_third((0, 1), among=range(3))
-        2
         >>> found.to_frame()[["a", "b", "a_as_b", "b_as_a"]].values.tolist()
         [['cat', 'dog', 1, 0]]
     """
@@ -97,11 +95,7 @@ class Interference(Displayed):
         return self.worst(len(self.class_names) ** 2)
 
     def worst(self, count: int) -> list[Pair]:
-        """Return the most confused pairs of class indices, worst first.
-
-        Args:
-            count: The largest number of pairs to return.
-        """
+        """Up to `count` of the most confused pairs, worst first."""
         both = sparse.triu(self._rates + self._rates.T, 1).tocoo()
         keep = (self.totals[both.row] > 0) & (self.totals[both.col] > 0)
         rows, columns, rates = both.row[keep], both.col[keep], both.data[keep]
@@ -115,23 +109,13 @@ class Interference(Displayed):
         return list(found)[:count]
 
     def nearest_third(self, pair: Sequence[int], among: Iterable[int]) -> int | None:
-        """Return the other class that is most confused with a pair, or None if there is none.
-
-        Args:
-            pair: Two class indices.
-            among: The class indices to choose from.
-        """
+        """The other class that is most confused with a pair, or None if there is none."""
         rates = (self._rates + self._rates.T)[list(pair)].sum(axis=0)
         others = [int(index) for index in among if index not in pair]
         return max(others, key=lambda index: rates[index], default=None)
 
     def errors(self, a: ClassRef, b: ClassRef) -> int:
-        """Return the number of samples of either class that were taken for the other.
-
-        Args:
-            a: The first class, as a name or as a model output index.
-            b: The second class.
-        """
+        """The number of samples of either class that were taken for the other."""
         a, b = self._indices(a, b)
         return int(self.counts[a, b] + self.counts[b, a])
 

@@ -62,8 +62,8 @@ class Comparison(Displayed):
         >>> model = linear_model.LogisticRegression(max_iter=500).fit(x, y)
         >>> rival = linear_model.RidgeClassifier().fit(x, y)
         >>> found = bl.compare({"ours": model, "rival": rival}, (x, y), precision=0.05)
-        >>> list(found.to_frame()), found.to_dict()["names"]
-        (['a', 'b', 'agreement', 'low', 'high'], ('ours', 'rival'))
+        >>> list(found.to_frame())
+        ['a', 'b', 'agreement', 'low', 'high']
         >>> found.save("comparison.json")
         >>> bl.Comparison.load("comparison.json").score(0, 1).models
         ('ours', 'rival')

@@ -117,8 +117,8 @@ class Plane:
     Examples:
         >>> import boundarylens as bl
         >>> plane = bl.Plane([0, 0], [2, 0], [1, 3])
-        >>> plane.coordinates.tolist(), plane.point(1, 0).tolist()
-        ([[0.0, 0.0], [2.0, 0.0], [1.0, 3.0]], [1.0, 0.0])
+        >>> bl.plane_map(lambda x: x[:, 0] > 1, plane, resolution=9).points.tolist()
+        [[0.0, 0.0], [2.0, 0.0], [1.0, 3.0]]
     """
 
     @checked
@@ -154,23 +154,14 @@ class Plane:
         return np.array([[0, 0], [a, 0], [b, c]])
 
     def axes(self, resolution: int) -> tuple[Array, Array]:
-        """Return the grid's u and v, both ascending, with their end points.
-
-        Args:
-            resolution: The number of grid points along each side.
-        """
+        """The grid's u and v, both ascending, with their end points."""
         low, high = self.coordinates.min(axis=0), self.coordinates.max(axis=0)
         margin = self.padding * (high - low)
         u, v = np.linspace(low - margin, high + margin, resolution).T
         return u, v
 
     def point(self, u: float, v: float) -> Array:
-        """Return the input at a place on the plane. It is not clipped to valid pixels.
-
-        Args:
-            u: The distance from the first anchor toward the second.
-            v: The distance from that line toward the third anchor.
-        """
+        """The input at a place on the plane. It is not clipped to valid pixels."""
         second, third = np.linalg.solve(self.coordinates[1:].T, [u, v])
         weights = np.array([1 - second - third, second, third])
         if has_held_cells(self.anchors[None]):
@@ -222,18 +213,7 @@ class Planes(Displayed, Sequence[Plane]):
     def drawn(
         cls, samples: Samples, triplets: Array, shapes: Array, padding: float, kind: str, seed: Any
     ) -> "Planes":
-        """Make planes from triangles that were already checked, as `sample_planes` does.
-
-        Args:
-            samples: The `Samples` that the planes pass through.
-            triplets: An (n, 3) array of positions in `samples`.
-            shapes: For each triplet the (a, b, c) that put its anchors at (0, 0), (a, 0) and (b,
-                c).
-            padding: How far a map reaches beyond the anchors on each side, as a share of their
-                span.
-            kind: The kind of triplet, for the protocol.
-            seed: The seed that the triplets were drawn with, for the protocol.
-        """
+        """From triangles that were already checked; `shapes` is what `triangles` gave."""
         planes = cls.__new__(cls)
         planes.samples, planes.triplets, planes.shapes = samples, triplets, shapes
         planes.padding, planes.kind, planes.seed = _checked_padding(padding), kind, seed
@@ -247,11 +227,9 @@ class Planes(Displayed, Sequence[Plane]):
     def chunks(
         self, most: int = MAX_TRIPLETS, model: Classifier | None = None
     ) -> Iterator[tuple[slice, Array]]:
-        """Yield slices that fit in memory, each with its anchors shaped (planes, 3, *input).
+        """Slices of at most `most` planes that fit in memory, each with its anchors.
 
-        Args:
-            most: The largest number of planes in one chunk.
-            model: The bound model that is to get the anchors, if there is one.
+        Those are shaped (planes, 3, *input), and are as the bound `model` takes them.
         """
         samples = model.view(self.samples) if model else self.samples
         step = min(most, chunk_size(samples))
@@ -260,12 +238,6 @@ class Planes(Displayed, Sequence[Plane]):
             yield rows, anchors_at(samples, self.triplets[rows])
 
     def protocol(self, measure: str, **settings: Any) -> Protocol:
-        """Return the protocol of a score that is measured on these planes.
-
-        Args:
-            measure: The score's name.
-            **settings: The protocol's further fields, such as `resolution`.
-        """
         fingerprint = self.samples.fingerprint()
         return Protocol(
             measure, fingerprint, self.seed, self.kind, self.triplets, self.padding, **settings

@@ -64,10 +64,5 @@ class Binding:
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Binding":
-        """Make a binding from plain values.
-
-        Args:
-            values: Its fields, as a stored result has them.
-        """
         typed: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in values.items()}
         return cls(**typed)

@@ -110,10 +110,10 @@ class Score:
         >>> x, y = datasets.load_iris(return_X_y=True)
         >>> model = linear_model.LogisticRegression(max_iter=500).fit(x, y)
         >>> score = bl.fragmentation(model, bl.sample_planes((x, y), 10))
-        >>> list(score.facts())[:2], list(score.to_frame())
-        (['fragmentation', 'protocol'], ['first', 'second', 'third', 'value'])
+        >>> list(score.to_frame())
+        ['first', 'second', 'third', 'value']
         >>> score.save("score.json")
-        >>> (bl.Score.load("score.json") - bl.Score.from_dict(score.to_dict())).value
+        >>> (bl.Score.load("score.json") - score).value
         0.0
     """
 
@@ -226,11 +226,6 @@ class Score:
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> "Score":
-        """Make a score from plain values.
-
-        Args:
-            values: A dict that `to_dict` returned.
-        """
         rebuilt: dict[str, Any] = {
             # JSON has no NaN or infinity, so they were stored as null.
             **{key: absent for key, absent in _NOT_FINITE.items() if values[key] is None},

@@ -78,16 +78,8 @@ class Run(Displayed):
         >>> for epoch in (1, 2):  # a real loop would train the network here
         ...     checkpoint = recorder.record(net, epoch)
         >>> run = bl.Run("runs/iris")
-        >>> run.to_frame()["epoch"].tolist(), run.checkpoint(1).epoch, len(run.until(1))
-        ([1, 2], 1, 1)
-        >>> run.embedding(1).features.shape, len(run.labels()), len(run.indices())
-        ((30, 4), 30, 30)
-        >>> [epoch for epoch, embedding in run.timeline(None, "train")]
-        [1, 2]
-        >>> [list(splits) for checkpoint, splits in run.history(run.checkpoints)]
-        [['train'], ['train']]
-        >>> run.has_weights(), run.weights_file().suffix, run.disk_bytes() > 0
-        (True, '.safetensors', True)
+        >>> run.to_frame()["epoch"].tolist(), run.embedding(1).features.shape
+        ([1, 2], (30, 4))
     """
 
     @checked
@@ -134,12 +126,7 @@ class Run(Displayed):
         return sorted(found, key=lambda checkpoint: checkpoint.epoch)
 
     def checkpoint(self, at: Selector = None) -> Checkpoint:
-        """Return one checkpoint, with its epoch and its accuracies.
-
-        Args:
-            at: The checkpoint: an epoch, "best" for the highest test accuracy, or a text such as
-                "99.5%" for the first to reach that training accuracy. The default is the last.
-        """
+        """`at` is an epoch, "best", a training accuracy such as "99.5%", or None for the last."""
         if isinstance(at, Checkpoint):
             return at
         kept = self.checkpoints
@@ -179,21 +166,9 @@ class Run(Displayed):
         raise BoundaryLensError(f"{self.path} kept no epoch {text}; the nearest are {epochs}")
 
     def has_weights(self, at: Selector = None) -> bool:
-        """Say whether a checkpoint's weights were kept.
-
-        Args:
-            at: The checkpoint: an epoch, "best" for the highest test accuracy, or a text such as
-                "99.5%" for the first to reach that training accuracy. The default is the last.
-        """
         return self.checkpoint(at).file(self.path, "weights").is_file()
 
     def weights_file(self, at: Selector = None) -> Path:
-        """Return the path of a checkpoint's weights, which are in the safetensors format.
-
-        Args:
-            at: The checkpoint: an epoch, "best" for the highest test accuracy, or a text such as
-                "99.5%" for the first to reach that training accuracy. The default is the last.
-        """
         checkpoint = self.checkpoint(at)
         if not self.has_weights(checkpoint):
             epochs = [f"{each.epoch:g}" for each in self.checkpoints if self.has_weights(each)]
@@ -209,19 +184,10 @@ class Run(Displayed):
         return [split for split in ("train", "test") if f"{split}.labels" in self._samples]
 
     def indices(self, split: str = "train") -> Array:
-        """Return each recorded sample's position in the data that the recorder was given.
-
-        Args:
-            split: Either "train" or "test".
-        """
+        """Each recorded sample's position in the data that the recorder was given."""
         return self._samples[f"{split}.indices"]
 
     def labels(self, split: str = "train") -> Array:
-        """Return each recorded sample's class index.
-
-        Args:
-            split: Either "train" or "test".
-        """
         return self._samples[f"{split}.labels"]
 
     def embedding(self, at: Selector = None, split: str = "train") -> Embedding:
@@ -250,33 +216,18 @@ class Run(Displayed):
         return embedding
 
     def until(self, at: Selector = None) -> list[Checkpoint]:
-        """Return the checkpoints up to and including one.
-
-        Args:
-            at: The checkpoint: an epoch, "best" for the highest test accuracy, or a text such as
-                "99.5%" for the first to reach that training accuracy. The default is the last.
-        """
+        """The checkpoints up to and including one."""
         last = self.checkpoint(at)
         return [checkpoint for checkpoint in self.checkpoints if checkpoint.epoch <= last.epoch]
 
     def timeline(self, until: Selector, split: str) -> Iterator[tuple[float, Embedding]]:
-        """Yield each epoch with one split's `Embedding`.
-
-        Args:
-            until: The last checkpoint, named as for `checkpoint`. None is the run's last.
-            split: Either "train" or "test".
-        """
+        """Each epoch with one split's embedding."""
         return ((c.epoch, found[split]) for c, found in self.history(self.until(until), [split]))
 
     def history(
         self, checkpoints: Iterable[Checkpoint], splits: Collection[str] | None = None
     ) -> Iterator[tuple[Checkpoint, dict[str, Embedding]]]:
-        """Yield each checkpoint with a dict of its embeddings, holding one in memory at a time.
-
-        Args:
-            checkpoints: The checkpoints to read, such as `run.checkpoints`.
-            splits: The names of the splits to read. By default all are read.
-        """
+        """Each checkpoint with its embeddings by split, with one in memory at a time."""
         for checkpoint in checkpoints:
             try:
                 found = {each: self.embedding(checkpoint, each) for each in splits or self.splits}
