@@ -65,6 +65,7 @@ nav:
       - gallery.md
       - models-and-data.md
       - tables.md
+      - large-jobs.md
       - training.md
       - studies.md
       - library.md
