@@ -53,20 +53,26 @@ def test_analyze_features_from_any_framework(tmp_path, cli):
 @pytest.mark.parametrize(
     ("arguments", "texts"),
     [
-        ("--classes T-shirt 6 --split test", ["T-shirt / shirt", "first component", "fidelity"]),
-        ("--classes shirt --count 2", ["shirt / ", "fidelity"]),
+        (
+            "--classes T-shirt 6 --split test --resolution 20",
+            ["T-shirt / shirt", "first component", "fidelity"],
+        ),
+        ("--classes shirt --count 2 --resolution 20", ["shirt / ", "fidelity"]),
         ("--classes shirt coat pullover", ["shirt", "coat", "pullover"]),
-        ("--classes shirt coat --view exact", ["distance to the boundary, toward coat"]),
+        (
+            "--classes shirt coat --view exact --resolution 20",
+            ["distance to the boundary, toward coat"],
+        ),
         ("--classes shirt coat --view decision", ["P(shirt)", "P(coat)"]),
         ("--classes shirt coat --view spectrum", ["shirt / coat", "eigenvalue", "rank"]),
         ("--view interference", ["sandal", "sneaker"]),
         ("--view forecast", ["rank correlation", "test confusion"]),
-        ("--view evolution --count 2", ["epoch 3, "]),
+        ("--view evolution --count 2 --resolution 20", ["epoch 3, "]),
         ("--view components", ["explained variance", "accuracy of the first component"]),
     ],
 )
 def test_map_draws_the_view_that_was_asked_for(arguments, texts, runs, tmp_path, cli):
-    options = "--resolution", 20, "-o", tmp_path / "m.svg", "--json"
+    options = "-o", tmp_path / "m.svg", "--json"
     with matplotlib.rc_context({"svg.fonttype": "none"}):
         status, out, err = cli("map", f"{runs[0].path}@3", *arguments.split(), *options)
     assert (status, err, json.loads(out)["out"]) == (0, "", str(tmp_path / "m.svg"))
@@ -75,10 +81,10 @@ def test_map_draws_the_view_that_was_asked_for(arguments, texts, runs, tmp_path,
 
 
 def test_map_writes_each_kind_of_file(runs, tmp_path, cli):
-    command = "map", f"{runs[0].path}@3", "--classes", "shirt", "coat", "--resolution", 20, "-o"
-    assert [cli(*command, tmp_path / f"m.{end}")[0] for end in ("png", "pdf", "gif", "csv")] == [
-        0
-    ] * 4
+    command = "map", f"{runs[0].path}@3", "--classes", "shirt", "coat"
+    for end in ("png", "pdf", "gif", "csv"):
+        coarse = ("--resolution", 20) * (end != "csv")
+        assert cli(*command, *coarse, "-o", tmp_path / f"m.{end}")[0] == 0
     pixels = np.asarray(Image.open(tmp_path / "m.png").convert("RGB")).reshape(-1, 3) / 255
     shares = [np.mean(np.abs(pixels - class_color(c)).max(axis=1) < 0.02) for c in (6, 4, 1)]
     assert shares[0] > 0 and shares[1] > 0 and shares[2] == 0  # shirts and coats, no trousers

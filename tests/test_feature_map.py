@@ -193,7 +193,7 @@ def test_the_command_line_opens_on_it_for_a_model_without_a_head(cli, tmp_path):
     _, out, _ = cli(*common, "--json", "--features", "1", "--at", "town=Graz", "income=")
     assert json.loads(out)["m.py:make"]["held"].items() >= {"town": "Graz", "income": None}.items()
     status, _, error = cli(*common, "--view", "data", "--at", "3")
-    assert status == 2 and "takes no --features or --at" in error
+    assert status == 2 and "leave out --at" in error
 
 
 def test_a_data_frame_without_labels_can_be_mapped():

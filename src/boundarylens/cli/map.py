@@ -28,20 +28,22 @@ def run(
     out: Out = Path("map.png"),
     classes: Annotated[list[str] | None, MANY] = None,
     view: View | None = None,
-    split: Literal["train", "test"] = "train",
+    split: Literal["train", "test"] | None = None,
     refit: bool = False,
-    neighbors: int = 10,
+    neighbors: int | None = None,
     resolution: int | None = None,
     count: int | None = None,
     features: Annotated[list[str] | None, MANY] = None,
     at: Annotated[list[str] | None, MANY] = None,
     exact: bool = False,
-    seed: int = 0,
+    seed: int | None = None,
     json: Json = False,
     model: ModelFlags = ModelFlags(),
     data: DataFlags = DataFlags(),
 ) -> None:
     """Draw decision boundaries: of two classes, over two features, or of all the data.
+
+    A flag that the view does not use is refused. An animation is of one run.
 
     Parameters
     ----------
@@ -49,60 +51,59 @@ def run(
         .png, .pdf or .svg; .gif or .mp4 animates a run; .csv lists the hard samples.
     classes
         By name, or else by index. By default the worst pair. One class is drawn against each
-        other one, and three in three dimensions.
+        other one, and three in three dimensions. Not for interference, forecast, feature,
+        feature-grid, data.
     view
         What to draw. A model without an embedding opens on feature for a table, and on data
         otherwise. evolution, components and complexity follow a run.
     split
-        The samples to show. Test samples go on the training axes.
+        The samples to show: by default the training samples, but interference has the held-out
+        ones. Test samples go on the training axes. Not for forecast, components, complexity.
     refit
-        Give test samples axes of their own.
+        Give test samples axes of their own. For neighbors, exact, each-class.
     neighbors
-        The samples averaged at each cell.
+        The samples averaged at each cell; by default 10. For neighbors.
     resolution
-        Cells along each side: by default 500 for a feature map, 300 for a data map, else 200.
+        Cells along each side: by default 500 for a feature map, 250 in a grid of them, 300 for a
+        data map, else 200. For neighbors, exact, each-class, evolution, complexity, feature,
+        feature-grid, data.
     count
-        The number of panels, or of hard samples.
+        The number of panels, of hard samples, or of an animated data map's frames. For each-class,
+        evolution, hard, feature-grid, data.
     features
-        The one or two columns of a feature map, by name or else by position. By default the two
-        that move the prediction most.
+        The one or two columns to draw, by name or else by position. By default the two that move
+        the prediction most. For feature.
     at
-        Where a feature map holds the other columns: a row's position, or NAME=VALUE for some.
+        Where the other columns are held: a row's position, or NAME=VALUE for some. For feature,
+        feature-grid.
     exact
-        Query every point of a feature map.
+        Query every point. For feature, feature-grid.
     seed
-        Of a data map's layout.
+        Of the layout; by default 0. For data.
     """
-    from boundarylens.analysis import figures
+    from boundarylens.analysis import views
     from boundarylens.analysis.subjects import class_names_of, embed_subject, subjects_of
-    from boundarylens.analysis.whole_figures import VIEWS, WholeFigures, opening_view
-    from boundarylens.errors import BoundaryLensError
     from boundarylens.files import check_destination
     from boundarylens.limits import check_resolution
 
-    suffix = check_destination(out, figures.FORMATS)
-    check_resolution(200 if resolution is None else resolution)
-    by_count = {1: "each-class", 3: "triple"}.get(len(classes or ()), "neighbors")
-    chosen: str = view or (
-        "feature" if features or at else "hard" if suffix == ".csv" else by_count
-    )
-    if (features and chosen != "feature") or (at and "feature" not in chosen):
-        raise BoundaryLensError(f"the view {chosen!r} takes no --features or --at; leave them out")
-    figures.check_request(chosen, suffix, len(models), len(classes or ()))
+    suffix, classes = check_destination(out, views.FORMATS), classes or []
+    flags: dict[str, Any] = {"split": split, "refit": refit or None, "neighbors": neighbors}
+    flags |= {"resolution": resolution, "count": count, "features": features, "at": at}
+    flags |= {"exact": exact or None, "seed": seed}
+    given = {name: value for name, value in flags.items() if value is not None}
+    asked = suffix, len(models), len(classes), given
+    if resolution is not None:
+        check_resolution(resolution)
+    if name := view or views.implied_view(suffix, len(classes), given):
+        views.view_for(name, *asked)  # before any work
     sources, dataset = [model.source(text) for text in models], data.load()
     names = class_names_of(sources[0], dataset)
-    references = [names[class_reference(text, names)] for text in classes or ()]
+    references = [names[class_reference(text, names)] for text in classes]
     subjects = subjects_of(sources)
     for subject in subjects:
         embed_subject(subject, dataset)
-    if chosen == "neighbors" and not (view or classes):
-        chosen = opening_view(subjects, suffix)
-    if chosen in VIEWS:
-        whole = WholeFigures(subjects, split, resolution, count, features, at, exact, seed)
-        numbers = whole.write(chosen, out)
-    else:
-        settings = split, refit, neighbors, resolution or 200, count
-        numbers = figures.Figures(subjects, references, *settings).write(chosen, out)
+    chosen = views.view_for(name or views.opening_view(subjects, suffix), *asked)
+    numbers = views.write(chosen, views.Request(subjects, references, given), out)
     if json:
         print_json(numbers | {"out": str(out)})
     else:

@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 
 from boundarylens import plot
-from boundarylens.analysis.figures import Figures
+from boundarylens.analysis import views
 from boundarylens.analysis.subjects import Subject
+from boundarylens.analysis.views.request import HELD_OUT, Request
 from boundarylens.data.load import load_data
 from boundarylens.embedding.embedding import Embedding, embed
 from boundarylens.embedding.interference import interference
 from boundarylens.errors import BoundaryLensError
 from boundarylens.models.load import load_model
-from boundarylens.plot import canvas, curves, matrices
+from boundarylens.plot import canvas, curves, matrices, saving
 from boundarylens.plot.trends import trends
 from boundarylens.results.maps import BoundaryMap
 from boundarylens.runs.run import Run
@@ -38,25 +39,36 @@ _OF_RUNS = {
 }
 
 
-class _StudyFigures(Figures):
-    """Adds the kinds that are drawn from a study's stored measures."""
+class _StudyFigure:
+    """Either a view of the runs, or one of the kinds that are drawn from the stored measures."""
 
     def __init__(self, figure: Figure, results: Results) -> None:
         self._figure, self._results = figure, results
         self._study, self._cells = results.grid.study, results.grid.cells(figure.where)
         if not self._cells:
             raise BoundaryLensError("its where selects no runs")
-        self.kind, moments = _OF_RUNS.get(figure.kind, (figure.kind, []))
-        cells = self._cells if self.kind in ("neighbors", "components") else self._cells[:1]
+        self._view, self._moments = _OF_RUNS.get(figure.kind, (None, []))
         self._origin = cache(self._origin_of)
+
+    def draw(self, folder: Path) -> Any:
+        if self._view is None:
+            return getattr(self, f"_{self._figure.kind}")()
+        request = self._request()
+        if self._view == "evolution":
+            animated = views.view_for(self._view, ".gif")
+            views.write(animated, request, folder / f"{self._figure.name}.gif")
+        return views.view_for(self._view, ".png").draw(request)[0]
+
+    def _request(self) -> Request:
+        cells = self._cells if self._view in ("neighbors", "components") else self._cells[:1]
+        moments = self._moments
         if moments[1:] and any(isinstance(self._origin(cell), dict) for cell in cells):
             moments = moments[1:]  # a model without a run has no predecessor
         subjects = [self._subject(cell, moment) for cell in cells for moment in moments]
         pair: Any = self._study.protocol.pair
-        if subjects and not pair:
-            pair = interference(self._subject(cells[0], "test").held_out).worst(1)[0]
-        resolution = 32 if self.kind == "components" else 150
-        super().__init__(subjects, pair or (), resolution=resolution, columns=len(moments))
+        pair = pair or interference(self._subject(cells[0], "test").held_out).worst(1)[0]
+        split = HELD_OUT if self._view == "neighbors" else "train"
+        return Request(subjects, pair, {"split": split, "resolution": 150, "columns": len(moments)})
 
     def _name(self, cell: Cell, cells: Sequence[Cell] | None = None) -> str:
         """The levels in which this cell differs from the others."""
@@ -94,13 +106,10 @@ class _StudyFigures(Figures):
         at = next(reached, kept[len(kept) // 2]) if moment == "predecessor" else run.checkpoint()
         splits = {s: run.embedding(at, s) for s in run.splits[: 2 if moment == "test" else 1]}
         name, shown = at.label, list(splits)[-1]
-        if self.kind == "neighbors":
+        if self._view == "neighbors":
             name = f"{self._name(cell)}: epoch {at.epoch:g}, {splits[shown].accuracy:.1%} {shown}"
-        name = self._name(cell) if self.kind == "components" else name.removeprefix(": ")
+        name = self._name(cell) if self._view == "components" else name.removeprefix(": ")
         return Subject(name, run=(run, at), measured=splits)
-
-    def _shown(self, subject: Subject) -> Embedding:
-        return subject.held_out if self.kind == "neighbors" else subject.measured["train"]
 
     def _spectra(self) -> Any:
         found = {}
@@ -178,10 +187,8 @@ class _StudyFigures(Figures):
 def draw_figure(figure: Figure, results: Results, folder: Path) -> str | None:
     """Write it as PNG and PDF. Returns why that was not possible, if it was not."""
     try:
-        figures = _StudyFigures(figure, results)
-        drawn = figures.draw(figures.kind)
-        if figures.kind == "evolution":
-            figures.write("evolution", folder / f"{figure.name}.gif")
+        with saving.offscreen():
+            drawn = _StudyFigure(figure, results).draw(folder)
         for suffix in ("png", "pdf"):
             plot.save(drawn, folder / f"{figure.name}.{suffix}", dpi=130)
     except BoundaryLensError as error:
