@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse, special
 
+from boundarylens.boundaries.imports import imported
 from boundarylens.data.arrays import Array
 from boundarylens.environment import usable_cores
 from boundarylens.interrupts import uninterrupted
@@ -25,11 +26,10 @@ class _Components:
     """The leading principal components of the vectors that it is made with."""
 
     def __init__(self, vectors: Array, count: int) -> None:
-        from sklearn.utils.extmath import randomized_svd
-
         self._mean, self._axes = vectors.mean(axis=0), None
         if vectors.shape[1] > count:
-            self._axes = randomized_svd(vectors - self._mean, count, random_state=0)[2].T
+            svd = imported("sklearn.utils.extmath").randomized_svd
+            self._axes = svd(vectors - self._mean, count, random_state=0)[2].T
 
     def __call__(self, vectors: Array) -> Array:
         centred = vectors - self._mean
@@ -99,9 +99,8 @@ def _bridges(vectors: Array, softened: Array) -> sparse.csr_matrix:
 
 
 def _nearest(among: Array, vectors: Array, count: int) -> tuple[Array, Array]:
-    from sklearn.neighbors import NearestNeighbors
-
-    return NearestNeighbors(n_neighbors=min(count, len(among))).fit(among).kneighbors(vectors)
+    search = imported("sklearn.neighbors").NearestNeighbors(n_neighbors=min(count, len(among)))
+    return search.fit(among).kneighbors(vectors)
 
 
 def _threads() -> int:
@@ -113,8 +112,7 @@ def _threads() -> int:
 def _embedded(
     vectors: Array, bridges: sparse.csr_matrix, seed: int, following: Array | None
 ) -> Array:
-    import openTSNE
-
+    tsne = imported("openTSNE")
     count, rng = len(vectors), np.random.default_rng(seed)
     start = np.zeros((count, 2))
     leading = _Components(vectors, 2)(vectors)
@@ -123,12 +121,12 @@ def _embedded(
     if count < _FEWEST:
         return start if following is None else _turned_onto(start, following)
     threads = _threads() if count > _THREADED else 1
-    affinities = openTSNE.affinity.PerplexityBasedNN(
+    affinities = tsne.affinity.PerplexityBasedNN(
         vectors, min(_PERPLEXITY, (count - 1) // 3), method="exact", n_jobs=threads
     )
     affinities.P = affinities.P + (bridges + bridges.T) / (2 * count)
     affinities.P /= affinities.P.sum()
-    moving = openTSNE.TSNEEmbedding(
+    moving = tsne.TSNEEmbedding(
         1e-4 * start if following is None else following.copy(),
         affinities,
         negative_gradient_method="bh",

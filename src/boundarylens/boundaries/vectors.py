@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from boundarylens.boundaries.imports import imported
 from boundarylens.data.arrays import Array, chunks
 from boundarylens.data.samples import Samples
 
@@ -18,9 +19,8 @@ _FARTHEST = 4.0  # standard deviations
 
 def _text_vectors(texts: Array) -> Array:
     """Hashed counts of character triples, which need no vocabulary and no spaces between words."""
-    from sklearn.feature_extraction.text import HashingVectorizer
-
-    hashing = HashingVectorizer(analyzer="char_wb", ngram_range=(3, 3), n_features=_WIDTH)
+    vectorizer = imported("sklearn.feature_extraction.text").HashingVectorizer
+    hashing = vectorizer(analyzer="char_wb", ngram_range=(3, 3), n_features=_WIDTH)
     return hashing.transform(str(text)[:_TEXT_LENGTH] for text in texts).toarray()
 
 
