@@ -1,6 +1,8 @@
 """The cache never serves an answer that the model would not give now."""
 
+import functools
 import os
+import re
 import subprocess
 import sys
 
@@ -66,6 +68,22 @@ def edited(limit):
     return scope["Cut"]()
 
 
+def helped(helper, call):
+    def part(limit):
+        scope = {"nn": nn, "functools": functools, "__name__": __name__}
+        forward = f"class Cut(nn.Module):\n def forward(self, x): return x.clamp(max={call})"
+        exec(f"{helper.format(limit)}\n{forward}", scope)
+        return scope["Cut"]()
+
+    return part
+
+
+def with_a_pattern(limit):
+    layer = Limited(limit)
+    layer.pattern = re.compile("weight")  # as Hugging Face's models hold
+    return layer
+
+
 @pytest.mark.parametrize(
     "part",
     [
@@ -75,8 +93,20 @@ def edited(limit):
         lambda limit: globals().update(LIMIT=limit) or Limited(),
         lambda limit: nn.Hardtanh(0, limit),
         lambda limit: torch.jit.script(nn.Hardtanh(0.0, float(limit))),
+        helped("@functools.cache\ndef top(): return {}", "top()"),
+        helped("class Top:\n def __init__(self): self.value = {}", "Top().value"),
+        helped("class Top:\n def __getitem__(self, _): return {}\ntop = Top()", "top[0]"),
+        with_a_pattern,
     ],
-    ids=["attribute", "hook", "code", "global", "layer", "script"],
+    ids=[
+        "attribute",
+        "hook",
+        "code",
+        "global",
+        "layer",
+        "script",
+        *["cached", "built", "item", "re"],
+    ],
 )
 @pytest.mark.filterwarnings("error:.*not cached")
 def test_a_setting_that_only_late_samples_feel_is_in_the_key(part, tmp_path):

@@ -1,5 +1,6 @@
 """A digest of everything that decides a model's answers: weights, settings and the user's code."""
 
+import copyreg
 import dis
 import hashlib
 import sys
@@ -22,6 +23,7 @@ _COMPUTING = {
 _REACHING_OUT = {"open", "eval", "exec", "globals", "vars", "input", "__import__"}
 _READING_FILES = {"load", "loadtxt", "fromfile", "genfromtxt", "memmap", "from_pretrained"}
 _BUILDERS = ("__init__", "__post_init__")  # what they made is in the object
+_DESCRIBING = ("__repr__", "__str__", "__getstate__", "__setstate__", "__annotate_func__")
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, slice, type(Ellipsis))
 
 
@@ -107,9 +109,10 @@ class _Walk:
             return self._of_code(value)
         if torch and isinstance(value, torch.nn.Module):
             return _of_module(torch, value)
-        reduced = value.__reduce_ex__(4)
-        if isinstance(reduced, str):
-            return [reduced]
+        reducer = copyreg.dispatch_table.get(type(value))
+        reduced = reducer(value) if reducer else value.__reduce_ex__(4)
+        if isinstance(reduced, str):  # a name, as of a function under lru_cache
+            return reduced, getattr(value, "__wrapped__", None)
         return type(value), *reduced[1:3], *(list(items or ()) for items in reduced[3:5])
 
     def _of_code(self, value: Any) -> Any:
@@ -121,7 +124,7 @@ class _Walk:
             return module, _version(module.partition(".")[0]), *own
         if isinstance(value, type):
             members = vars(value).items()
-            kept = {k: v for k, v in members if k not in _BUILDERS and not _is_plumbing(k)}
+            kept = {k: v for k, v in members if k not in _BUILDERS and not _is_plumbing(k, v)}
             return *own, value.__bases__, kept
         if not isinstance(value, FunctionType):
             raise Unkeyable(f"it calls on {module}")
@@ -149,14 +152,21 @@ def _referred(scope: dict[str, Any], names: list[str], entered: set[str]) -> Ite
             raise Unkeyable(f"its code calls on {home}")
         if not is_module or _is_library(home):
             yield value
+            if isinstance(value, type) and not _is_library(home):  # it may be built in the call
+                yield [
+                    vars(base).get(builder)
+                    for base in value.__mro__
+                    for builder in _BUILDERS
+                    if not _is_library(base.__module__)
+                ]
         elif home not in entered:
             yield from _referred(vars(value), names, entered | {home})
 
 
-def _is_plumbing(name: str) -> bool:
-    """What Python itself puts in a class."""
+def _is_plumbing(name: str, member: Any) -> bool:
+    """What Python itself puts in a class, and the methods that only describe an object."""
     is_special = name.startswith("__") and name.endswith("__")
-    return name == "_abc_impl" or (is_special and name != "__call__" and name != "__getattr__")
+    return name in ("_abc_impl", *_DESCRIBING) or (is_special and not callable(member))
 
 
 def _of_module(torch: Any, module: Any) -> Any:
@@ -164,7 +174,8 @@ def _of_module(torch: Any, module: Any) -> Any:
         return module.save_to_buffer(), dict(module.state_dict())
     if isinstance(module, torch.fx.GraphModule):
         own = {k: v for k, v in vars(module).items() if isinstance(v, torch.Tensor)}
-        return module.code, dict(module.state_dict()), own, list(module.children())
+        held = dict(module.named_parameters()), dict(module.named_buffers())
+        return module.code, *held, own, list(module.children())
     # Hooks are numbered across the process, and the mode is always evaluation.
     state = {
         name: list(value.values()) if "_hooks" in name and isinstance(value, dict) else value
