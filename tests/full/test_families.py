@@ -216,12 +216,12 @@ def test_hugging_face_texts_get_the_answers_that_they_get_alone(family, side, tm
     assert_same_answers(f"hf:{tmp_path}", TEXTS, torch.cat(alone).detach().numpy())
 
 
-def test_a_regression_model_is_refused_and_several_labels_are_warned_of(tmp_path):
+def test_a_regression_model_and_one_of_several_labels_are_refused(tmp_path):
     saved_text_model(tmp_path, "Bert", problem_type="regression")
     with refused("regression model"):
         bl.load_model(f"hf:{tmp_path}")
     saved_text_model(tmp_path, "Bert", problem_type="multi_label_classification")
-    with pytest.warns(bl.BoundaryLensWarning, match="several labels"):
+    with refused("several labels"):
         bl.load_model(f"hf:{tmp_path}")
 
 

@@ -67,7 +67,7 @@ def test_categories_gaps_an_id_and_another_order(library, tmp_path):
         numeric = np.array(samples.columns)[numeric_columns(classifier, samples)]
         assert set(numeric) == {"id", "a b", "gappy"}
     analysis = bl.analyze(model, table, effort="quick")
-    assert analysis.to_dict()["margin"] and "(spare, code, town)" in " ".join(analysis.notes)
+    assert analysis.to_dict()["margin"] and "(code, town)" in " ".join(analysis.notes)
 
 
 def test_an_encoded_integer_and_a_dropped_column_are_held_on_planes():
