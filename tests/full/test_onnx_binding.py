@@ -145,3 +145,21 @@ def test_weights_beside_the_file_are_in_the_caches_key(graph, tmp_path):
         found = bl.embed(pickle.loads(pickle.dumps(model)), (X, Y))
         np.testing.assert_allclose(found.logits, scale * X @ WEIGHT.T, atol=1e-3)
     assert len(list(tmp_path.glob("cache/*"))) == 2
+
+
+def test_a_label_that_its_probabilities_do_not_favour_leaves_them_probabilities(graph):
+    """A converted SVC votes for its label, and estimates its probabilities apart."""
+    nodes = [
+        ("Softmax", "x", "probabilities"),
+        ("Add", "x lift", "votes"),
+        ("ArgMax", "votes", "best", {"axis": 1, "keepdims": 0}),
+        ("Gather", "classes best", "label"),
+    ]
+    gives = [("label", INT64, ["n"]), ("probabilities", FLOAT, ["n", 3])]
+    stored = {"lift": np.float32([0, 0, 1]), "classes": np.array([4, 5, 6])}
+    labels = np.arange(90) % 3
+    x = 3 * np.eye(3, dtype="f4")[labels]
+    x[5] = 0.9, 0, 0
+    path = graph(nodes, [("x", FLOAT, ["n", 3])], gives, stored)
+    found = bl.embed(path, (x, labels + 4))
+    assert found.accuracy == 1 and found.binding.output == "probabilities"

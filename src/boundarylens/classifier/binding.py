@@ -19,7 +19,7 @@ from boundarylens.classifier.outputs import checked, output_kind, predictions
 from boundarylens.data.arrays import Array
 from boundarylens.data.classes import find_column, find_name, name_index
 from boundarylens.data.labels import Names
-from boundarylens.data.matching import Matching, by_name, by_place
+from boundarylens.data.matching import NAME_THE_OUTPUTS, Matching, by_name, by_place
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError, listing, warn
 from boundarylens.locks import held
@@ -142,13 +142,16 @@ def _settle(model: Classifier, samples: Samples, labelled: bool) -> None:
         with model.active(batch):
             with trial.naming_the_sample(raw, samples, rows):
                 answers = seen = raw(batch)
+            more = rows[:0]
             is_single = answers[0].size == 1 if answers.dtype != object else True
             kind = model.output or output_kind(answers, model._step)
             is_open = kind != "logits" if model.output is None else kind == "labels"
             if is_single and is_open and not model._labels:  # a few may all happen to be 0 or 1
-                with trial.naming_the_sample(raw, samples, rows := trial.of_every_class(samples)):
-                    seen = np.concatenate([answers, raw(samples.take(rows))])
-            _read_output(model, seen, samples if labelled else None)
+                with trial.naming_the_sample(raw, samples, more := trial.of_every_class(samples)):
+                    seen = np.concatenate([answers, raw(samples.take(more))])
+            _read_output(model, seen, samples if labelled else None, np.r_[rows, more])
+            if model._labels and len(more):  # a batch changes few labels, so more must be compared
+                batch, answers = samples.take(more), seen[len(rows) :]
             scores = model._as_scores(answers)
             if not model._labels:
                 model.class_count = _checked_count(model, scores.shape[1])
@@ -173,11 +176,11 @@ def _settle(model: Classifier, samples: Samples, labelled: bool) -> None:
     )
 
 
-def _read_output(model: Classifier, answers: Array, data: Samples | None) -> None:
+def _read_output(model: Classifier, answers: Array, data: Samples | None, rows: Array) -> None:
     if model.output is None:
         model.output, model._output_is_read = output_kind(answers, model._step), True
     if model.output == "labels" and not model._labels:
-        model._labels = reader = LabelReader.of(model.name, answers, model.class_names, data)
+        model._labels = reader = LabelReader.of(model.name, answers, model.class_names, data, rows)
         if model.class_names or not reader.are_indices or answers.dtype == bool:
             model.class_names = reader.names
     if model._labels:
@@ -237,7 +240,9 @@ def _by_place(
         return replace(lead, by="other")
     if lead and (lead.by != "name" or lead.targets == options[0].targets):
         return replace(lead, by=options[0].by)
-    if not (lead or options[1:]) and (options[0].by != "order" or purpose == "training"):
+    shifts = [] if model.class_names else order.shifts(options[0], samples)
+    is_plain = options[0].by != "order" and not shifts
+    if not (lead or options[1:]) and (is_plain or purpose == "training"):
         return options[0]
     rows = order.trial_rows(samples, model.multiplications)
     classes = np.searchsorted(samples.label_set, samples.labels[rows])
@@ -248,11 +253,13 @@ def _by_place(
         raise BoundaryLensError(
             f"{model.name} does not name its classes, and its answers fit the data's order "
             f"({listing(options[0].names)}) better than the other model's ({listing(lead.names)}); "
-            "name its outputs in their order with load_model(class_names=...)"
+            f"{NAME_THE_OUTPUTS}"
         )
     found = order.chosen(model.name, options, *answers)
     if purpose != "training" and found.by == "order":
         order.check_order(model.name, found, *answers)
+    elif purpose != "training":
+        order.check_start(model.name, found, shifts, *answers)
     return found
 
 

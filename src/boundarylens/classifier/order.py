@@ -1,6 +1,7 @@
 """Asking a model without class names whether its outputs are in the order that is assumed."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import optimize, special
@@ -46,6 +47,29 @@ def chosen(name: str, options: Sequence[Matching], classes: Array, predicted: Ar
         f"the outputs of {name} could be in the order {first}, or in the order {second}, and its "
         f"answers do not tell which; {NAME_THE_OUTPUTS}"
     )
+
+
+def shifts(matching: Matching, samples: Samples) -> list[Matching]:
+    """Labels that fit as indices may count from 1, or the outputs may begin with a background."""
+    is_stated = samples.class_names and samples.order_is_stated
+    if matching.by != "index" or is_stated or len(matching.targets) < 2:
+        return []
+    moved = (tuple(target + step for target in matching.targets) for step in (-1, 1))
+    fitting = (each for each in moved if min(each) >= 0 and max(each) < matching.outputs)
+    return [replace(matching, targets=each) for each in fitting]
+
+
+def check_start(
+    name: str, matching: Matching, shifted: Sequence[Matching], classes: Array, predicted: Array
+) -> None:
+    """Refuse if the answers fit the labels far better when those are moved by one."""
+    for each in shifted:
+        accuracy = np.mean(np.array(each.targets)[classes] == predicted)
+        if accuracy >= _LEAST_ACCURACY and is_clearly_better(each, matching, classes, predicted):
+            raise BoundaryLensError(
+                f"{name} does not name its classes, and the labels {listing(matching.targets)} "
+                f"seem to be its outputs {listing(each.targets)}; {NAME_THE_OUTPUTS}"
+            )
 
 
 def check_order(name: str, matching: Matching, classes: Array, predicted: Array) -> None:

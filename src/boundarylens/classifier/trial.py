@@ -79,7 +79,8 @@ def steadiness(
             return np.array_equal(found, expected)
         return same_gaps(found, expected, output, COARSE_ROUNDING if coarse else 1e-4)
 
-    rows, alone = np.arange(0, len(batch), 1 if batch.dtype == object else 2), None
+    step = max(1 if batch.dtype == object else 2, len(batch) // (2 * FEW))
+    rows, alone = np.arange(0, len(batch), step), None
     with suppress(BoundaryLensError):
         alone = np.concatenate([ask(batch[[row]]) for row in rows])
     if same(ask(batch[1:]), scores[1:]) if alone is None else same(alone, scores[rows]):

@@ -23,10 +23,20 @@ def canonical(name: str) -> str:
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFC", name)).strip().casefold()
 
 
+def _plain(name: str) -> str:
+    """A whole number is one class however it is written.
+
+    >>> _plain("07"), _plain("-1.0"), _plain("00"), _plain("1.5")
+    ('7', '-1', '0', '1.5')
+    """
+    return re.sub(r"^(-?)0*(\d+?)(\.0+)?$", r"\1\2", canonical(name))
+
+
 def name_index(names: Sequence[str]) -> dict[str, int]:
     """Each spelling that points at exactly one class, synonyms ("tabby, tabby cat") included."""
     spellings = (
-        lambda name: [canonical(part) for part in name.split(",")],
+        lambda name: [_plain(part) for part in name.split(",")],
+        lambda name: [_plain(name)],
         lambda name: [canonical(name)],
         lambda name: [name],
     )
@@ -41,7 +51,7 @@ def name_index(names: Sequence[str]) -> dict[str, int]:
 
 
 def find_name(name: str, index: dict[str, int]) -> int | None:
-    return index.get(name, index.get(canonical(name)))
+    return index.get(name, index.get(canonical(name), index.get(_plain(name))))
 
 
 def class_index(reference: ClassRef, names: Sequence[str]) -> int:

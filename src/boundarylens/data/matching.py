@@ -11,7 +11,12 @@ from boundarylens.data.labels import Names, natural_key
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError, listing
 
+# The flag --class-names gives the data's names, which whole-number labels are indices into.
+OWN_NAMES = "load_model(class_names=...), or MODEL,class_names=a/b/c on the command line"
 NAME_THE_OUTPUTS = (
+    f"name the model's outputs in their order, as the data spells them, with {OWN_NAMES}"
+)
+_NAME_EVERY_CLASS = (
     "name the model's outputs in their order, as the data spells them, with --class-names "
     "(class_names=)"
 )
@@ -42,7 +47,8 @@ def as_numbers(names: Sequence[str]) -> list[int] | None:
     """
     if all(name in _TRUTH for name in names):
         return [_TRUTH[name] for name in names]
-    return [int(n) for n in names] if all(re.fullmatch(r"-?\d+", n) for n in names) else None
+    are_whole = all(re.fullmatch(r"-?\d+(\.0+)?", name) for name in names)
+    return [int(name.partition(".")[0]) for name in names] if are_whole else None
 
 
 def by_name(
@@ -76,8 +82,8 @@ def by_name(
         raise BoundaryLensError(
             f"the model has no class of its own for {listing(map(repr, strangers))} (its classes "
             f"are {listing(names)}). If they are those under other names, rename them in the "
-            "data, or give the model the data's names with load_model(class_names=...); if they "
-            "are not, drop their samples"
+            f"data, or give the model the data's names with {OWN_NAMES}; if they are not, drop "
+            "their samples"
         )
     every = (*names, *strangers)
     targets = (every.index(name, len(names)) if at is None else at for name, at in zip(used, found))
@@ -90,7 +96,7 @@ def _found(samples: Samples, names: Names, aliases: Names | None) -> list[int | 
     index = name_index(aliases or ()) | name_index(names)
     used = samples.used_names()
     found = [find_name(name, index) for name in used]
-    if (numbers := as_numbers(used)) and (own := as_numbers(aliases or names)):  # "07" is 7
+    if (numbers := as_numbers(used)) and (own := as_numbers(aliases or names)):  # True is 1
         return [own.index(n) if at is None and n in own else at for n, at in zip(numbers, found)]
     if samples.order_is_stated and len(samples.class_names or ()) == len(names):
         # A name that two outputs share, as ImageNet's "crane", is told apart by its place.
@@ -129,7 +135,7 @@ def by_place(samples: Samples, count: int, names: Names | None = None) -> list[M
         return [Matching(tuple(numbers), names or numbered(count), count, "index")]
     every = own or tuple(used)
     if len(every) != count:
-        remedy = NAME_THE_OUTPUTS if len(every) < count else "check that it was made for this data"
+        remedy = _NAME_EVERY_CLASS if len(every) < count else "check that it was made for this data"
         raise BoundaryLensError(
             f"the data has {len(every)} classes ({listing(every)}) but the model has {count} "
             f"outputs; {remedy}"
@@ -137,7 +143,7 @@ def by_place(samples: Samples, count: int, names: Names | None = None) -> list[M
     if numbers and not own and not _are_counted(numbers, count):
         raise BoundaryLensError(
             f"the labels {listing(used)} may be the model's {count} outputs in ascending order, or "
-            f"output indices with a class that it lacks; {NAME_THE_OUTPUTS}"
+            f"output indices with a class that it lacks; {_NAME_EVERY_CLASS}"
         )
     orders = [every]
     if own and not own[0].startswith("-"):  # text, as the names of folders are

@@ -249,6 +249,8 @@ def assembled(model: Classifier, samples: Samples, parts: Iterable[Part]) -> Emb
             logits[np.r_[rows], scores] = 1
         else:
             logits[rows] = with_lacking(scores, len(names) - scores.shape[1])
+    if len(names) == 1:  # all that it gave is one label, and a lone column would be a logit
+        logits, names = np.pad(logits, ((0, 0), (0, 1))), (*names, f"not {names[0]}")
     embedding = Embedding(
         features, logits, samples.labels, names, half_precision=model.half_precision
     )

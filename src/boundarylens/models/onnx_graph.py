@@ -11,7 +11,7 @@ import numpy as np
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.given_labels import LabelReader
 from boundarylens.classifier.heads import LinearHead
-from boundarylens.classifier.outputs import COARSE_ROUNDING, led_by, same_gaps
+from boundarylens.classifier.outputs import COARSE_ROUNDING, are_probabilities, led_by, same_gaps
 from boundarylens.classifier.trial import spread
 from boundarylens.data.arrays import Array, batches
 from boundarylens.data.samples import Samples
@@ -159,7 +159,11 @@ class OnnxClassifier(Classifier):
         if self._label is None or self._classes is None:
             return answers[self._result]
         own = np.array([self._classes.index(c) for c in answers[self._label].ravel().tolist()])
-        return own if self.output == "labels" else led_by(answers[self._result], own)
+        if self.output == "labels":
+            return own
+        led = led_by(scores := answers[self._result], own)
+        is_shared = self.output != "logits" and are_probabilities(scores)
+        return led * (scores.sum(axis=1) / led.sum(axis=1))[:, None] if is_shared else led
 
     def _inspect(self, batch: Array, scores: Array) -> Array:
         structure = self._structure

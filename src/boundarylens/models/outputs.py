@@ -74,7 +74,7 @@ def choose_scores(name: str, output: Any, key: str | None, widths: Sequence[int]
     def named(names: tuple[str, ...]) -> dict[str, Array]:
         return {k: a for k, a in scores.items() if k.split(".")[-1].lower() in names} or scores
 
-    scores = named(_CLEAR_NAMES)
+    scores = candidates = named(_CLEAR_NAMES)
     for least in (2, 1):  # a single column may be a confidence or a regression beside the scores
         fitting = (
             {k: a for k, a in scores.items() if a.shape[1] >= least and max(2, a.shape[1]) == width}
@@ -83,11 +83,22 @@ def choose_scores(name: str, output: Any, key: str | None, widths: Sequence[int]
         if found := next(filter(None, fitting), None):
             scores = found
             break
+    if all(each.shape[1] == 2 and output_kind(each) == "logits" for each in scores.values()):
+        # They could be two features, beside the one logit of a model with two classes.
+        scores = scores | {k: each for k, each in candidates.items() if each.shape[1] == 1}
     scores = named(_VAGUE_NAMES)
     first, *others = scores.values()
-    if not all(_say_the_same(first, other) for other in others):
+    whole = {k: a for k, a in rows.items() if a.dtype.kind in "iub" and k not in scores}
+    classes = {k: a for k, a in whole.items() if _are_classes_of(first, a, max(widths))}
+    if classes and first.shape[1] > 1:
         raise BoundaryLensError(
-            f"{name} has several outputs that could be its class scores ({listing(scores)}); "
+            f"{name} returns its best classes and their scores in descending order, as topk does; "
+            "let it return the score of every class, in one order for all inputs"
+        )
+    if classes or not all(_say_the_same(first, other) for other in others):
+        raise BoundaryLensError(
+            f"{name} has several outputs that could be its class scores or labels "
+            f"({listing(scores | classes)}); "
             "name one with --scores (scores=)"
         )
     return next(
@@ -95,13 +106,25 @@ def choose_scores(name: str, output: Any, key: str | None, widths: Sequence[int]
     )
 
 
+def _are_classes_of(scores: Array, whole: Array, count: int) -> bool:
+    """Whether the scores may be those of the classes in `whole`, as `max` and `topk` give them."""
+    if whole.shape != scores.shape or whole.min() < 0:
+        return False
+    if scores.shape[1] > 1:
+        is_ranking = (np.diff(np.sort(whole.astype(int))) > 0).all() and (whole[:, 0] > 0).any()
+        return bool(is_ranking and (np.diff(scores) <= 0).all())
+    meant = as_logits(scores, "it", output_kind(scores)).argmax(axis=1)
+    return bool(whole.max() < max(2, count) and (meant.all() or (meant != whole[:, 0]).any()))
+
+
 def _say_the_same(first: Array, second: Array) -> bool:
     """Whether one is the other's softmax, at any temperature, or rises with it value by value."""
-    if first.shape != second.shape or first.dtype.kind != "f":
+    if max(2, first.shape[1]) != max(2, second.shape[1]) or first.dtype.kind != "f":
         return np.array_equal(first, second)
-    order = np.lexsort((second.ravel(), first.ravel()))
-    if len(order) > _FEWEST_ORDERED and (np.diff(second.ravel()[order]) >= 0).all():
-        return True
+    if first.shape == second.shape and first.size > _FEWEST_ORDERED:
+        order = np.lexsort((second.ravel(), first.ravel()))
+        if (np.diff(second.ravel()[order]) >= 0).all():
+            return True
     kinds = output_kind(first), output_kind(second)
     ours, theirs = (as_logits(each, "it", kind) for each, kind in zip((first, second), kinds))
     leads = [np.diff(np.sort(each)[:, -2:])[:, 0] for each in (ours, theirs)]
