@@ -7,8 +7,9 @@ from boundarylens.boundaries.space import Space
 from boundarylens.classifier import Classifier
 from boundarylens.data.arrays import Array, batches
 from boundarylens.data.samples import Samples
+from boundarylens.planes.answers import answered
 from boundarylens.planes.plane import blendable, chunk_size
-from boundarylens.planes.refinement import refined_grid
+from boundarylens.planes.refinement import evaluate_grid
 from boundarylens.results.maps import BoundaryMap
 
 _RESOLUTION = 200
@@ -43,7 +44,7 @@ def crossing_plane(
         )
 
     with model.active(space.inputs, 2000):
-        grid = refined_grid(ask, _RESOLUTION)
+        grid = answered(evaluate_grid(_RESOLUTION, exact=False), ask)
     return BoundaryMap(
         *(x, y, grid.labels, grid.confidence, grid.queries),
         *(model.names(), "plane", model.name),

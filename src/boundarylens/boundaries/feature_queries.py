@@ -11,8 +11,8 @@ from boundarylens.boundaries.stepped_grid import stepped_grid
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.outputs import predictions
 from boundarylens.data.arrays import Array, batches, chunks
-from boundarylens.planes.answers import PlaneGrid
-from boundarylens.planes.refinement import refined_grid
+from boundarylens.planes.answers import PlaneGrid, answered
+from boundarylens.planes.refinement import evaluate_grid
 from boundarylens.results.audit import Audit
 
 _LEAST_REFINED = 64  # points a side
@@ -59,9 +59,10 @@ def grid_over(
         if refined and _changes_in_steps(model, ask, shape[0], scores):
             seeds = points[:: -(-len(points) // _MOST_SEEDS)]
             cells = [np.searchsorted(axis.ticks[1:-1], own) for axis, own in zip(axes, seeds.T)]
-            grid = stepped_grid(ask, shape[0], model.class_count or 0, np.column_stack(cells[::-1]))
+            asking = stepped_grid(shape[0], model.class_count or 0, np.column_stack(cells[::-1]))
+            grid = answered(asking, ask)
         elif refined:
-            grid = refined_grid(ask, shape[0])
+            grid = answered(evaluate_grid(shape[0], exact=False), ask)
         return replace(grid or _dense_grid(ask, shape), queries=ask.queries)
 
 

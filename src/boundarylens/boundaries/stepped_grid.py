@@ -4,25 +4,22 @@ Splines cannot follow steps, but steps along the features cross a small tile fro
 So a tile near a boundary is filled in from its four edges (a Coons patch), which is exact for any
 sum of a function of x and one of y. The model is then asked wherever the lead of the top class is
 smaller than the edges' departure from such a sum. A forest takes as long for one call as for
-thousands of rows, so all this happens in three calls.
+thousands of rows, so all this happens in three rounds.
 """
-
-from collections.abc import Callable
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 
-from boundarylens.classifier.outputs import predictions
 from boundarylens.data.arrays import Array
-from boundarylens.planes.answers import PlaneGrid
+from boundarylens.planes.answers import Answers, Asking, PlaneGrid
 from boundarylens.planes.refinement import top_two
 from boundarylens.results.audit import Audit
 
 _TILE = 8
 _NEAR = 0.5  # a tile is opened where a corner's lead is under this share of the corners' spread
 _SAFETY = 0.5
-_AUDITED, _TOLERATED = 500, 2
+_AUDITED, _TOLERATED = 1500, 2  # a map that is wrong at one point in 200 passes once in 50
 _RAMP = np.linspace(0, 1, _TILE + 1, dtype=np.float32)
 _EDGE = np.pad(np.zeros((_TILE - 1,) * 2, bool), 1, constant_values=True)
 
@@ -36,28 +33,28 @@ def _tiles(grid: Array) -> Array:
 class _Known:
     """The answers so far, on a grid that repeats its last row and column to fill whole tiles."""
 
-    def __init__(self, ask: Callable[[Array], Array], resolution: int, classes: int) -> None:
-        self._ask, self._resolution, self.queries = ask, resolution, 0
+    def __init__(self, answers: Answers, classes: int) -> None:
+        self._answers, resolution = answers, answers.resolution
         side = -(-(resolution - 1) // _TILE) * _TILE + 1
+        self._line = np.minimum(np.arange(side), resolution - 1)
         self.labels = np.full((side, side), -1, np.int8)
         self.probabilities = np.zeros((classes, side, side), np.float32)
 
-    def learn(self, wanted: Array) -> None:
+    def learn(self, wanted: Array) -> Asking[None]:
         rows, columns = np.divmod(np.flatnonzero(wanted & (self.labels < 0)), len(wanted))
-        if len(rows):
-            last = self._resolution - 1
-            scores = self._ask(np.minimum(rows, last) * (last + 1) + np.minimum(columns, last))
-            self.labels[rows, columns] = predictions(scores)
-            self.probabilities[:, rows, columns] = special.softmax(scores.T.copy(), axis=0)
-            self.queries += len(rows)
+        points = self._line[rows] * self._answers.resolution + self._line[columns]
+        yield from self._answers.ask(np.unique(points))
+        self.labels[rows, columns] = self._answers.labels[points]
+        scores = self._answers.scores(points).T.copy()
+        self.probabilities[:, rows, columns] = special.softmax(scores, axis=0)
 
 
-def _open_tiles(known: _Known, seeds: Array) -> tuple[Array, Array]:
+def _open_tiles(known: _Known, seeds: Array) -> Asking[tuple[Array, Array]]:
     """Ask for the edges of the tiles that a boundary may cross. Returns those tiles, and the ones
     into which their edges then show a boundary to run."""
     wanted = np.zeros(known.labels.shape, bool)
     wanted[::_TILE, ::_TILE] = wanted[tuple(seeds.T)] = True
-    known.learn(wanted)
+    yield from known.learn(wanted)
     corners = _tiles(known.probabilities)[..., ::_TILE, ::_TILE]
     corners = np.stack([corners[..., i, j] for i in (0, 1) for j in (0, 1)], axis=1)
     leader, lead = top_two(corners)
@@ -79,7 +76,7 @@ def _open_tiles(known: _Known, seeds: Array) -> tuple[Array, Array]:
     wanted[rows, ::_TILE] = wanted[::_TILE, columns] = True
     opened |= tiles
     _tiles(wanted)[opened] |= _EDGE
-    known.learn(wanted)
+    yield from known.learn(wanted)
     return opened, surprises()[0]
 
 
@@ -95,15 +92,13 @@ def _from_edges(tiles: Array) -> tuple[Array, Array]:
     return filled, error.sum(axis=0)
 
 
-def stepped_grid(
-    ask: Callable[[Array], Array], resolution: int, classes: int, seeds: Array
-) -> PlaneGrid | None:
-    """`ask` gives the scores at flat grid positions. None means that the audit failed.
+def stepped_grid(resolution: int, classes: int, seeds: Array) -> Asking[PlaneGrid | None]:
+    """None means that the audit failed.
 
     `seeds` are the (row, column) of the samples: a tree makes an island only around a sample.
     """
-    known = _Known(ask, resolution, classes)
-    opened, overlooked = _open_tiles(known, seeds)
+    known = _Known(answers := Answers(resolution), classes)
+    opened, overlooked = yield from _open_tiles(known, seeds)
     nearest = (np.arange(len(known.labels)) + _TILE // 2) // _TILE
     labels = known.labels[::_TILE, ::_TILE].take(nearest, 1).take(nearest, 0)
     top = known.probabilities[:, ::_TILE, ::_TILE].max(axis=0)
@@ -115,22 +110,12 @@ def stepped_grid(
     _tiles(wanted)[opened] = lead <= _SAFETY * error[:, None, None] + 1e-5
     _tiles(wanted)[overlooked] = True
 
-    rows, columns = np.random.default_rng(0).integers(resolution, size=(2, _AUDITED))
-    unasked = ~wanted[rows, columns] & (known.labels[rows, columns] < 0)
-    audited = rows[unasked], columns[unasked]
-    wanted[audited] = True
-    known.learn(wanted)
-    errors = int(np.sum(known.labels[audited] != labels[audited]))
+    inside, rng = np.s_[:resolution, :resolution], np.random.default_rng(0)
+    doubtful = np.flatnonzero(wanted[inside])
+    points, errors = yield from answers.audit(labels[inside], _AUDITED, rng, beside=doubtful)
     if errors > _TOLERATED:
         return None
-    asked = np.divmod(np.flatnonzero(known.labels >= 0), len(labels))
-    labels[asked], confidence[asked] = (
-        known.labels[asked],
-        known.probabilities[:, *asked].max(axis=0),
-    )
-    inside = np.s_[:resolution, :resolution]
-    audit = Audit(int(unasked.sum()), errors)
-    return PlaneGrid(labels[inside].astype(np.int32), confidence[inside], known.queries, audit)
+    return answers.finish(labels[inside], confidence[inside], Audit(len(points), errors))
 
 
 def _between(corners: Array) -> Array:

@@ -1,6 +1,6 @@
 """The points of a grid that the model has been asked about, and the grid that results."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -71,12 +71,37 @@ class Answers:
         line = lattice(self.resolution, size)
         return line[:, None] * self.resolution + line
 
+    def audit(
+        self, guess: Array, size: int, rng: np.random.Generator, beside: Array | None = None
+    ) -> Asking[tuple[Array, int]]:
+        """Check a grid of labels at random unasked points. Returns those, and how many were wrong.
+
+        The points `beside` are asked in the same call, and are no part of the check.
+        """
+        beside = np.zeros(0, int) if beside is None else beside
+        is_open = self.labels < 0
+        is_open[beside] = False
+        unasked = np.flatnonzero(is_open)
+        points = rng.choice(unasked, min(len(unasked), size), replace=False)
+        yield from self.ask(np.concatenate([beside, points]))
+        return points, int(np.sum(self.labels[points] != guess.ravel()[points]))
+
     def finish(self, labels: Array, confidence: Array | None, audit: Audit) -> PlaneGrid:
         shape, asked = (self.resolution,) * 2, self.labels >= 0
         labels = np.where(asked, self.labels, labels.ravel()).reshape(shape)
         if confidence is not None:
             confidence = np.where(asked, self.confidence, confidence.ravel()).reshape(shape)
         return PlaneGrid(labels.astype(np.int32), confidence, self.count, audit)
+
+
+def answered(asking: Asking[T], ask: Callable[[Array], Array]) -> T:
+    """Drive one grid by itself. `ask` gives the scores at places that are numbered row by row."""
+    try:
+        places = next(asking)
+        while True:
+            places = asking.send(ask(places))
+    except StopIteration as finished:
+        return finished.value
 
 
 def audit_size_for_scores(resolution: int) -> int:

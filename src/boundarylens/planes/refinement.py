@@ -4,8 +4,6 @@ The functions here are generators. They yield the flat grid positions that they 
 sent those points' scores, so that a driver can fill one batch from many planes.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy import ndimage, special
 
@@ -47,10 +45,7 @@ def evaluate_grid(
             else:  # labels say nothing of what is near, so they start one step finer
                 estimate, sizes = _Labels(answers, rounds), sizes[1:] if rounds == 1 else sizes
             yield from estimate.refine(sizes)
-            unasked = np.flatnonzero(answers.labels < 0)
-            points = rng.choice(unasked, min(len(unasked), estimate.audit_size), replace=False)
-            yield from answers.ask(points)
-            errors = int(np.sum(answers.labels[points] != estimate.labels.ravel()[points]))
+            points, errors = yield from answers.audit(estimate.labels, estimate.audit_size, rng)
             if not errors and estimate.holds_at(points):
                 audit = Audit(len(points), errors, rounds)
                 return answers.finish(estimate.labels, estimate.confidence(), audit)
@@ -218,14 +213,3 @@ class _Labels:
 
     def confidence(self) -> None:
         return None
-
-
-def refined_grid(ask: Callable[[Array], Array], resolution: int) -> PlaneGrid:
-    """One grid by itself. `ask` gives the scores at places that are numbered row by row."""
-    asking = evaluate_grid(resolution, exact=False)
-    try:
-        places = next(asking)
-        while True:
-            places = asking.send(ask(places))
-    except StopIteration as finished:
-        return finished.value
