@@ -98,6 +98,9 @@ def grid(names, layout, shape, size, kinds):
     figure = Figure(figsize=size, layout=layout)
     for kind, ax in zip(kinds.split(), np.ravel(figure.subplots(*shape))):
         assert plots(names)[kind](ax=ax) is ax
+    if layout is None:
+        assert vars(figure.subplotpars) == vars(Figure().subplotpars)
+        figure.tight_layout()
     return figure
 
 
@@ -108,7 +111,7 @@ def test_nothing_collides(names, layout, shape, size, kinds, monkeypatch):
     assert tuple(figure.get_size_inches()) == size
 
 
-@pytest.mark.parametrize("layout", [None, "constrained"])
+@pytest.mark.parametrize("layout", ["tight", "constrained"])
 @pytest.mark.parametrize(("kind", "count"), [("components", 2), ("evolution", 3)])
 def test_several_panels_keep_to_the_axes_they_are_given(kind, count, layout, monkeypatch):
     figure = Figure(figsize=(8, 3), layout=layout)
@@ -146,13 +149,11 @@ def test_thinning_is_stated_however_small_the_subplot():
     assert "20,000 of the 24,000" in text and "notes say more" in text and "A note" not in text
 
 
-def test_spacing_that_suffices_and_a_legend_of_ones_own_are_left_alone():
-    figure = Figure(figsize=(9, 4))
-    figure.subplots_adjust(bottom=0.2, wspace=0.5)
-    ax = figure.subplots(1, 2)[0]
+def test_a_legend_of_ones_own_is_left_alone():
+    ax = Figure().subplots()
     legend = ax.legend(ax.plot([0], [0]), ["mine"])
     plots(SHORT)["plane"](ax=ax, legend=False)
-    assert ax.get_legend() is legend and figure.subplotpars.wspace == 0.5
+    assert ax.get_legend() is legend
 
 
 def test_a_thousand_classes_look_different_and_no_two_ever_share_a_value():

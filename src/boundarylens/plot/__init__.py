@@ -3,9 +3,8 @@
 A function of one panel draws on `ax=` or a new figure, and returns the axes. A function of several
 panels takes `axes=`, and returns the figure. A class has the same colour in every figure.
 
-On your own axes, a plot shortens its names, legend and caption to fit its subplot. If it would
-still reach a neighbour and the figure has no layout engine, the subplots are spaced out once, as by
-`tight_layout`. The figure keeps its size.
+On your own axes, a plot shortens its names, legend and caption to fit its subplot. It changes
+neither the figure's size nor its spacing, so make the figure with `layout="constrained"`.
 
 Examples:
     >>> import boundarylens as bl

@@ -1,17 +1,15 @@
 """Fitting a plot into one of the user's subplots.
 
 The library's own figures grow to suit their contents. A user's figure keeps its size, so here the
-legend, the caption and the labels are each cut down to a share of the subplot's room.
+legend, the caption and the labels are each cut down to a share of the subplot's room. Spacing
+the subplots is left to matplotlib's layout engines.
 """
 
 import textwrap
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.layout_engine import PlaceHolderLayoutEngine, TightLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator
@@ -52,7 +50,6 @@ def fitted(*panels: Axes) -> Any:
         caption = _fit_caption(ax, width, height)
         if (legend := ax.get_legend()) and legend.get_label() == canvas.OUR_LEGEND:
             _fit_legend(ax, width, height, caption)
-    _make_way(panels)
     return panels[0]
 
 
@@ -155,29 +152,3 @@ def _fit_legend(ax: Any, width: float, height: float, caption: float) -> None:
         rest = Line2D([], [], ls=""), canvas.more(left_out)
         if any(fits([*classes[:count], rest, *marks], _SMALLEST, n) for n in _NAME_LENGTHS[-2:]):
             return
-
-
-def _make_way(panels: Sequence[Axes]) -> None:
-    """In a figure without a layout engine, space the subplots out if a panel spills over."""
-    figure = panels[0].figure
-    if not isinstance(figure, Figure) or not all(ax.get_subplotspec() for ax in figure.axes):
-        return
-    engine = figure.get_layout_engine()
-    if engine and not (isinstance(engine, PlaceHolderLayoutEngine) and engine.adjust_compatible):
-        return
-    if any(_spills(ax, figure) for ax in panels):
-        top = 1 if figure.get_suptitle() else 1 - 0.25 / figure.get_figheight()  # for a later one
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            for _ in range(2):  # a caption's overhang changes with the axes' width
-                TightLayoutEngine(pad=0.6, rect=(0, 0, 1, top)).execute(figure)
-
-
-def _spills(ax: Axes, figure: Figure) -> bool:
-    """Whether the axes, with its labels, leaves the figure or meets another's."""
-    if (box := ax.get_tightbbox()) is None:
-        return False
-    if not all(figure.bbox.contains(*corner) for corner in box.corners()):
-        return True
-    reach = box.padded(_LEGEND * room(ax)[0] * figure.dpi)  # measuring the far ones is slow
-    near = (each for each in figure.axes if each is not ax and each.bbox.overlaps(reach))
-    return any((other := each.get_tightbbox()) and box.overlaps(other) for each in near)
