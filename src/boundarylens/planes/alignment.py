@@ -1,21 +1,75 @@
 """Putting several models' predictions in one numbering of the classes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.binding import bind_all
 from boundarylens.data.arrays import Array
-from boundarylens.data.classes import find_name, name_index
+from boundarylens.data.classes import find_name, name_index, numbered
+from boundarylens.data.labels import Names
 from boundarylens.data.samples import Samples
-from boundarylens.errors import BoundaryLensError
+from boundarylens.errors import BoundaryLensError, listing
+
+
+def one_numbering(
+    class_names: Sequence[Names], models: Sequence[str], scored: Sequence[bool]
+) -> tuple[Names, list[Array]]:
+    """The first model's classes and then the others' new ones, and where each model's are in those.
+
+    `models` are their names, for errors. One that is not `scored` gives only labels, and so may
+    know just some of the classes. Outputs without names are matched by position.
+
+    >>> one_numbering([("cat", "dog"), ("Dog", "cat", "ox")], ["old", "new"], [True, True])
+    (('cat', 'dog', 'ox'), [array([0, 1]), array([1, 0, 2])])
+    """
+    names, tables = list(class_names[0]), []
+    for own, model, has_scores in zip(class_names, models, scored):
+        is_unnamed, is_as_long = own == numbered(len(own)), len(own) == len(names)
+        can_name = has_scores and is_as_long and not set(names) & set(own)
+        if can_name and tuple(names) == numbered(len(names)):
+            names = list(own)
+        places, are_all_known = _places(own, names), has_scores and scored[0]
+        new = [name for name, place in zip(own, places) if place is None]
+        lost = [name for place, name in enumerate(names) if place not in places]
+        if own == tuple(names) or (is_unnamed and is_as_long and new):
+            places = list(range(len(own)))
+        elif are_all_known and is_unnamed and not is_as_long:
+            raise BoundaryLensError(
+                f"{models[0]} has {len(names)} classes but {model} has {len(own)} without names, "
+                "so they cannot be matched; name its outputs in order with "
+                "load_model(class_names=...)"
+            )
+        elif new and lost and (are_all_known or len(new) == len(own) > 1):
+            raise BoundaryLensError(
+                f"the models' classes cannot be matched by name: only {models[0]} has "
+                f"{listing(lost)}, and only {model} has {listing(new)}; name them alike "
+                "with load_model(class_names=...)"
+            )
+        tables.append(_table(own, places, names))
+    return tuple(names), tables
+
+
+def _places(own: Names, names: Sequence[str]) -> list[int | None]:
+    index = name_index(names)
+    return [find_name(name, index) for name in own]
+
+
+def _table(own: Names, places: Iterable[int | None], names: list[str]) -> Array:
+    """A class that has no place gets a new one, at the end of `names`."""
+    table = []
+    for name, place in zip(own, places):
+        table.append(len(names) if place is None else place)
+        names += [name] * (place is None)
+    return np.array(table)
 
 
 class SharedClasses:
-    """The first model's numbering. Another model's is translated only if its names demand it.
+    """The first model's numbering, for models that are bound to the same samples.
 
-    `models` are the bound models, and `samples` have their labels in that numbering.
+    Where their names do not all match, the data's classes pair up through those samples, so nothing
+    is refused for its name. `samples` have their labels in that numbering.
     """
 
     def __init__(
@@ -33,23 +87,13 @@ class SharedClasses:
             )
 
     def translate(self, model: int, labels: Array) -> Array:
-        own = self.models[model].names()
-        renamed = self.models[model].class_names and self.models[0].class_names
-        same_places = np.array_equal(self._own[model].labels, self.samples.labels)
-        index = name_index(self.names)
-        places = [find_name(name, index) for name in own]
-        shared = set(places) - {None}
-        reordered = renamed and len(shared) == min(len(own), len(self.names))
-        if model == 0 or (same_places and not reordered):
+        own, given = self.models[model].names(), self._own[model].labels
+        places = _places(own, self.names)
+        are_named = self.models[model].class_names and self.models[0].class_names
+        by_name = are_named and len(set(places) - {None}) == min(len(own), len(self.names))
+        if model == 0 or (not by_name and np.array_equal(given, self.samples.labels)):
             self.names += own[len(self.names) :]
             return labels
-        # Where the names do not all match, the data's own classes pair up through their samples.
-        paired = zip(self._own[model].labels.tolist(), self.samples.labels.tolist())
-        table = {} if reordered else dict(paired)
-        for label in set(np.unique(labels).tolist()) - set(table):
-            if places[label] is None:
-                self.names.append(own[label])
-            table[label] = len(self.names) - 1 if places[label] is None else places[label]
-        lookup = np.zeros(max(table) + 1, labels.dtype)
-        lookup[list(table)] = list(table.values())
-        return lookup[labels]
+        paired = {} if by_name else dict(zip(given.tolist(), self.samples.labels.tolist()))
+        places = [paired.get(label, place) for label, place in enumerate(places)]
+        return _table(own, places, self.names).astype(labels.dtype)[labels]
