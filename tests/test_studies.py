@@ -1,3 +1,4 @@
+import copy
 import csv
 import json
 import shutil
@@ -14,6 +15,7 @@ from boundarylens.plot.trends import trends
 from boundarylens.studies import figures
 from boundarylens.studies.claims import claim_cells
 from boundarylens.studies.grid import expand
+from boundarylens.studies.page import study_html
 from boundarylens.studies.spec import PRESETS, load_study
 
 TINY = Path(__file__).with_name("tiny-study.toml")
@@ -90,6 +92,20 @@ def test_studies_share_runs_and_one_failure_does_not_stop_the_rest(finished, tmp
     assert "NaN" in record["runs"][3]["reason"] and record["claims"][0]["verdict"] == "inconclusive"
     assert table(tmp_path / "out") == [row for row in table(finished[0]) if row["rate"] == "sound"]
     assert all(path.stat().st_mtime_ns == moment for path, moment in before.items())
+
+
+def test_the_page_names_no_folder_above_the_data_or_the_runs(finished, tmp_path):
+    home = tmp_path / "Jo Private"
+    for name in ("pets.npz", "runs/cnn-1/run.json"):
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).touch()
+    record = copy.deepcopy(finished[1])
+    record["runs"][0]["recipe"]["data"] = str(home / "pets.npz")
+    record["runs"][0]["reason"] = f"cannot read {home}/pets.npz: <b> and '/srv/secret/w.pt'"
+    record["figures"][0]["problem"] = f"{home}/runs/cnn-1/run.json is damaged"
+    page = study_html(record, finished[0], home / "runs")
+    assert "cannot read pets.npz: &lt;b&gt;" in page and "drawn: runs/cnn-1/run.json is" in page
+    assert not any(each in page for each in ("Private", "secret", tmp_path.name))
 
 
 def test_the_paper_scale_has_the_published_grids():

@@ -94,7 +94,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = 
     )
 
 
-def _data_url(kind: str, content: bytes) -> str:
+def data_url(kind: str, content: bytes) -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
@@ -104,7 +104,7 @@ def figure(draw: Callable[[], Any], caption: str) -> Html:
     with saving.offscreen():
         drawn = draw().figure
     drawn.savefig(buffer, format="webp", dpi=150, bbox_inches="tight", pil_kwargs={"quality": 88})
-    source, width = _data_url("image/webp", buffer.getvalue()), round(100 * drawn.get_figwidth())
+    source, width = data_url("image/webp", buffer.getvalue()), round(100 * drawn.get_figwidth())
     picture = tag("img", src=source, alt=caption.partition(". ")[0], width=width)
     if width > _WIDE_FIGURE:  # on a phone it scrolls rather than shrinks
         picture = tag("div", picture, class_="wide-picture", **_scrollable("A wide picture"))
@@ -120,7 +120,7 @@ def sample_card(samples: Samples | None, row: int, title: str, *lines: object) -
         if samples.kind == "image":
             buffer, side = io.BytesIO(), min(max(samples.shape[1:]), _LARGEST_SIDE)
             thumbnail(displayable(value)[0], side).save(buffer, "WEBP", quality=90)
-            picture = tag("img", src=_data_url("image/webp", buffer.getvalue()), alt=title)
+            picture = tag("img", src=data_url("image/webp", buffer.getvalue()), alt=title)
     text = tag("p", tag("strong", title)), *(tag("p", line) for line in lines)
     body = tag("div", *text, tag("p", excerpt, class_="excerpt"))
     return tag("div", picture, body, class_="sample")
@@ -134,7 +134,7 @@ def gallery(title: str, cards: Iterable[Html], *controls: Html) -> Html:
 
 
 def csv_link(name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Html:
-    url = _data_url(
+    url = data_url(
         "text/csv",
         csv_text(header, without_input_folders(list(rows))).encode(errors="backslashreplace"),
     )

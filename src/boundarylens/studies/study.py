@@ -170,5 +170,5 @@ def _write_up(results: Results, record: dict[str, Any], folder: Path) -> dict[st
         for each in study.figures
     ]
     record = write_record(folder, record | {"claims": claims, "figures": figures})
-    write_bytes(folder / "report.html", study_html(record, folder).encode())
+    write_bytes(folder / "report.html", study_html(record, folder, results.store).encode())
     return record
