@@ -29,7 +29,7 @@ from boundarylens.training.batches import training_data
 
 _SEEDS_SHOWN = 3
 # A study file's names for the usual figures, and the moments of a run that each shows.
-_OF_RUNS = {
+_OF_RUNS: dict[str, tuple[str, list[str]]] = {
     "evolution": ("evolution", ["last"]),
     "class-maps": ("each-class", ["predecessor"]),
     "decision-space": ("decision", ["predecessor", "last"]),
@@ -47,11 +47,11 @@ class _StudyFigure:
         self._study, self._cells = results.grid.study, results.grid.cells(figure.where)
         if not self._cells:
             raise BoundaryLensError("its where selects no runs")
-        self._view, self._moments = _OF_RUNS.get(figure.kind, (None, []))
+        self._view, self._moments = _OF_RUNS.get(figure.kind, ("", []))
         self._origin = cache(self._origin_of)
 
     def draw(self, folder: Path) -> Any:
-        if self._view is None:
+        if not self._view:
             return getattr(self, f"_{self._figure.kind}")()
         request = self._request()
         if self._view == "evolution":
