@@ -1,10 +1,10 @@
-"""Every example in the README and the docs runs."""
+"""Every example in the README and the docs runs, and prints what its page shows."""
 
 import re
-from difflib import SequenceMatcher
 from pathlib import Path
 
 import pytest
+from doc_output import differences
 from run_docs import run_page
 
 import boundarylens as bl
@@ -15,19 +15,23 @@ WITH_EXAMPLES = [
     page for page in PAGES if re.search(r"^```(python|console)", page.read_text(), re.MULTILINE)
 ]
 
-
-def outdated(shown, printed):
-    """The lines of either page that the other has nothing like.
-
-    Another processor trains to other numbers, and so to another class name here and there.
-    """
-    pages = [[re.findall(r"[A-Za-z_]+", line) for line in p.splitlines()] for p in (shown, printed)]
-    return [
-        " ".join(words)
-        for own, other in (pages, pages[::-1])
-        for words in own
-        if words not in other and all(SequenceMatcher(None, words, o).ratio() < 0.7 for o in other)
-    ]
+# What `train` prints depends on which epoch was best, and on whether the last passed a milestone.
+_EPOCHS = [r"^@best is epoch .*", r"(?<=yes) +yes$"]
+# The pages whose output rests on a network that they train, each with what chance decides there.
+TRAINED = {
+    "howto-labels.md": [
+        r"These classes pay most, in test loss: .*?\)\.",
+        r"^\d+ ",  # the row of each of the top suspects
+    ],
+    "howto-onnx.md": [
+        *_EPOCHS,
+        r"^.*: \d went from .*",  # where the few samples went that quantisation moved
+    ],
+    "howto-probe.md": [r"^\d +\d+ "],  # the index of each of the top suspects
+    "howto-pytorch.md": [r"(?<=ran on: )\w+"],  # the engine depends on the processor
+    "studies.md": [r"\(\S+ to \S+\)", r"(?<=it needs )\d+ times.*"],  # the spread of three seeds
+    "training.md": _EPOCHS,
+}
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
@@ -43,14 +47,11 @@ def test_examples_run_and_print_what_is_shown(page, model, runs, fashion, tmp_pa
     monkeypatch.chdir(tmp_path)
     shown = page.read_text()
     printed = run_page(shown, {} if page.name.startswith("howto") else given)
-    assert len(outdated(shown, printed)) <= 1, outdated(shown, printed)
-
-
-def test_an_outdated_example_is_noticed():
-    shown = "```text\ncnn is right on 86.5 % of samples\nWrote report.html\n```"
-    assert outdated(shown, shown.replace("86.5", "87.1")) == []
-    assert len(outdated(shown, shown.replace("is right on", "has a test accuracy of"))) == 2
-    assert outdated(shown, shown.replace("Wrote report.html\n", "")) == ["Wrote report html"]
+    (tmp_path / page.name).write_text(printed)
+    found = differences(
+        shown, printed, trained=page.name in TRAINED, by_chance=TRAINED.get(page.name, ())
+    )
+    assert found == [], f"the page with today's output is {tmp_path / page.name}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
