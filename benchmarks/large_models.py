@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 
 import boundarylens as bl
 from benchmarks.timing import MEAN, STD, cifar10, timed
-from boundarylens.analysis import subjects
+from boundarylens.inquiry import subjects
 
 MODELS = ("timm:resnet50.a1_in1k", "timm:vit_small_patch16_224.augreg_in21k_ft_in1k")
 _TRAIN, _ALL = 700, 1000

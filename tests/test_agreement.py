@@ -128,7 +128,7 @@ def test_two_tables_are_read_under_one_decision(names, tmp_path):
     for source in (tmp_path, tuple(tmp_path / name for name in names)):
         test = quietly(source).test
         assert (test.inputs.tolist(), test.class_names) == ([[1500, "12"]], ("Cat", "dog"))
-        assert (test.rows[0], test.files[0]) == (0, f"{tmp_path / names[1]}:2")
+        assert (test.ids.row[0], test.ids.file[0]) == (0, f"{tmp_path / names[1]}:2")
         assert test.with_columns(["id"]).inputs[0, -1] == 10
 
 

@@ -10,10 +10,12 @@ from hypothesis import strategies as st
 from torch import nn
 
 import boundarylens as bl
-from boundarylens.analysis.effort import EFFORTS
-from boundarylens.analysis.overview import overviews
-from boundarylens.analysis.subjects import embed_subject, subjects_of
-from boundarylens.report.pair_payload import subsample
+from boundarylens.inquiry import Inquiry
+from boundarylens.inquiry.budget import Budget
+from boundarylens.inquiry.effort import EFFORTS
+from boundarylens.inquiry.subjects import embedded, subjects_of
+from boundarylens.questions.confusion.overview import overviews
+from boundarylens.questions.confusion.pair_payload import subsample
 
 
 @pytest.fixture(scope="module")
@@ -134,9 +136,9 @@ def test_the_overview_of_a_run_without_its_model_shows_each_samples_own_input(tm
     data, net = bl.load_data(((inputs + 1, labels), (inputs, labels))), nn.Linear(6, 3)
     net.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
     bl.Recorder(tmp_path / "run", data).record(net, 1)
-    (subject,) = subjects_of(tmp_path / "run")
-    embed_subject(subject, data)
-    shown = overviews(subject, EFFORTS["quick"], 0)[-1].samples
+    subject = embedded(subjects_of(tmp_path / "run")[0], data)
+    inquiry = Inquiry([subject], EFFORTS["quick"], 0, (), Budget())
+    shown = overviews(inquiry, subject, 500)[-1].samples
     assert np.allclose(shown.take(range(30)), subject.held_out.features)
     assert cli("map", tmp_path / "run", "--device", "cpu", "-o", tmp_path / "map.png")[0] == 0
 
@@ -147,13 +149,11 @@ def test_a_lone_embedding_meets_the_split_that_it_was_made_from():
     data = bl.load_data(((inputs[order], labels[order]), (inputs, labels)))
     for split in (data.train, data.test):
         (subject,) = subjects_of(bl.embed(linear_model(weight, bias), split))
-        embed_subject(subject, data)
-        assert subject.held_out_samples.fingerprint() == split.fingerprint()
+        assert embedded(subject, data).held_out_samples.fingerprint() == split.fingerprint()
     alike = bl.Dataset(bl.Samples(-inputs, labels), data.test)
     with pytest.raises(bl.BoundaryLensError, match="both splits have the labels"):
-        embed_subject(subject, alike)
+        embedded(subject, alike)
     with pytest.raises(bl.BoundaryLensError, match="other samples or other labels"):
-        embed_subject(subject, bl.Dataset(data.train))
+        embedded(subject, bl.Dataset(data.train))
     (stated,) = subjects_of({"test": subject.held_out})
-    embed_subject(stated, alike)
-    assert stated.held_out_samples.fingerprint() == data.test.fingerprint()
+    assert embedded(stated, alike).held_out_samples.fingerprint() == data.test.fingerprint()

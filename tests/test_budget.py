@@ -13,10 +13,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import boundarylens as bl
-from boundarylens import progress
-from boundarylens.analysis import budget, embedding_view, prices
-from boundarylens.analysis.budget import Wish, allocate
+from boundarylens import deadline, progress
+from boundarylens.inquiry import budget, paces
+from boundarylens.inquiry.budget import Wish, allocate
 from boundarylens.measures import MEASURES
+from boundarylens.questions.confusion import overview
 
 INPUTS, LABELS, WEIGHT, BIAS = blobs(spread=2, count=200)
 DATA, LOGITS = (INPUTS, LABELS), linear_model(WEIGHT, BIAS)
@@ -46,9 +47,9 @@ class SlowModel:
 @pytest.fixture
 def clock(monkeypatch):
     fake = SimpleNamespace(now=0.0, monotonic=lambda: fake.now)
-    for module in (budget, prices, progress):
+    for module in (budget, deadline, paces, progress):
         monkeypatch.setattr(module, "time", fake)
-    monkeypatch.setattr(embedding_view, "overviews", lambda *_: [])  # t-SNE takes real time
+    monkeypatch.setattr(overview, "overviews", lambda *_: [])  # t-SNE takes real time
     return fake
 
 

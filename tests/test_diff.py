@@ -9,11 +9,11 @@ from helpers import blobs, linear_model, refused
 from PIL import Image
 
 import boundarylens as bl
-from boundarylens.diagnosis.answers import Answers
-from boundarylens.diagnosis.changes import Changes
-from boundarylens.diagnosis.gate import failed_checks
-from boundarylens.diagnosis.retraining import against_seeds
 from boundarylens.files import csv_text
+from boundarylens.questions.changes.answers import Answers
+from boundarylens.questions.changes.changes import Changes
+from boundarylens.questions.changes.gate import failed_checks
+from boundarylens.questions.changes.retraining import against_seeds
 from boundarylens.results.paired import paired_interval
 
 NAMES = ["cat", "=dog", "<b>|fox"]
@@ -252,7 +252,9 @@ def test_a_folder_of_unlabelled_images_names_its_files(tmp_path):
 
 def test_each_model_sees_each_sample_once():
     seen = []
-    bl.diff(OLD, lambda batch: (seen.append(len(batch)), BIASED(batch))[1], SAMPLES).to_dict()
+    bl.diff(
+        OLD, lambda batch: (seen.append(len(batch)), BIASED(batch))[1], SAMPLES, planes=False
+    ).to_dict()
     assert len(SAMPLES) <= sum(seen) <= len(SAMPLES) + 24
 
 

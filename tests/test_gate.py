@@ -10,8 +10,8 @@ import torch
 from helpers import blobs, linear_model, refused
 
 import boundarylens as bl
-from boundarylens.diagnosis.chance import doubt
-from boundarylens.diagnosis.copies import independent_rows
+from boundarylens.questions.changes.chance import doubt
+from boundarylens.questions.changes.copies import independent_rows
 
 INPUTS, LABELS, WEIGHT, BIAS = blobs(count=400)
 SOUND = linear_model(WEIGHT, BIAS)
@@ -98,12 +98,14 @@ def test_a_class_without_samples_is_not_taken_to_be_unharmed(data, cli):
     assert [cli(*command, *more)[0] for more in ([], ["--classes", 0, 1])] == [1, 0]
 
 
-def test_a_model_that_trained_on_is_not_asked_again():
-    bias = BIAS.copy()
-    before, after = (bl.diff(SOUND, linear_model(WEIGHT, bias), (INPUTS, LABELS)) for _ in "ab")
-    assert before.region_agreement.value == 1
-    bias[0] += 9
-    assert after.region_agreement is None
+def test_a_gate_on_the_command_line_costs_one_pass(cli, tmp_path, monkeypatch):
+    asked = []
+    monkeypatch.setitem(globals(), "COUNTING", lambda x: asked.append(len(x)) or SOUND(x))
+    np.savez(tmp_path / "data.npz", x=INPUTS, y=LABELS)
+    command = "diff", "test_gate:SOUND", "test_gate:COUNTING", "--data", tmp_path / "data.npz"
+    assert cli(*command, "--max-drop", 0.05, "-o", tmp_path / "changes.csv")[0] == 0
+    assert sum(asked) == len(INPUTS) + 20  # and those of binding
+    assert bl.diff(SOUND, SOUND, (INPUTS, LABELS), planes=False).region_agreement is None
 
 
 def zipf(rng, count, size):

@@ -26,7 +26,7 @@ INPUTS, LABELS, WEIGHT, BIAS = blobs(spread=2)
 def added(monkeypatch):
     """The example of docs/development.md, registered as it says."""
     page, names = (HERE.parent / "docs" / "development.md").read_text(), {}
-    exec(re.search(r"```py\n(.*?)```", page, re.DOTALL)[1], names)
+    exec(re.search(r"## Adding a measure.*?```py\n(.*?)```", page, re.DOTALL)[1], names)
     monkeypatch.setitem(MEASURES, "lead", names["MEASURE"])
 
 

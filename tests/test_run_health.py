@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import boundarylens as bl
-from boundarylens.analysis.run_story import Story, _finding
-from boundarylens.diagnosis.run_health import Curves, _paying, health, learning_curves
-from boundarylens.plot.learning import PairCurve
+from boundarylens.questions.health.findings import _finding
+from boundarylens.questions.health.result import PairCurve, Story
+from boundarylens.questions.health.verdict import Curves, _paying, health, learning_curves
 
 LABELS = np.arange(2000) % 4
 

@@ -14,11 +14,12 @@ from surface import STORED
 from torch import nn
 
 import boundarylens as bl
-from boundarylens.diagnosis import evidence
-from boundarylens.diagnosis.discriminant import Discriminant
-from boundarylens.diagnosis.label_noise import fit_noise
-from boundarylens.diagnosis.pooling import Pool, epoch_weights
-from boundarylens.diagnosis.shifted import shifted_evidence
+from boundarylens.questions.labels.label_noise import fit_noise
+from boundarylens.questions.labels.pooling import Pool
+from boundarylens.questions.labels.shifted import shifted_evidence
+from boundarylens.runs import evidence
+from boundarylens.runs.discriminant import Discriminant
+from boundarylens.runs.epoch_weights import epoch_weights
 from boundarylens.runs.traces import Trace, traces_of
 from boundarylens.training.batches import training_data
 
@@ -119,7 +120,9 @@ def test_the_data_may_be_the_recorded_set_or_a_shuffled_or_followed_part(memoris
     alone, order = bl.suspect_labels(memoriser), np.random.default_rng(0).permutation(400)
     assert (bl.suspect_labels(memoriser, DATA).indices == alone.indices).all()
     shuffled = bl.suspect_labels(memoriser, NOISY.subset(order))
-    assert (order[shuffled.indices] == alone.indices).all() and (shuffled.rows == alone.rows).all()
+    assert (order[shuffled.indices] == alone.indices).all() and (
+        shuffled.ids.row == alone.ids.row
+    ).all()
     followed = bl.suspect_labels(memoriser, memoriser.data)
     assert len(followed) == 100 and precision(followed, memoriser.data.train) >= 0.85
     with pytest.warns(bl.BoundaryLensWarning, match="40 labels in the data differ"):
@@ -157,7 +160,7 @@ def test_a_trainers_subset_is_traced_back_to_the_source(tmp_path):
     recipe = recipe.replace(optimizer="adam", lr=0.005, device="cpu")
     run = bl.train(recipe, tmp_path / "traced", data=DATA)
     alone, given = bl.suspect_labels(run), bl.suspect_labels(run, DATA)
-    assert (alone.rows == given.indices).all() and NOISY.mislabeled[alone.rows[:10]].all()
+    assert (alone.ids.row == given.indices).all() and NOISY.mislabeled[alone.ids.row[:10]].all()
     untraced = bl.train(recipe, tmp_path / "untraced", data=DATA, trace="off")
     assert not traces_of(untraced.path)
     replayed = bl.suspect_labels(untraced, DATA)
@@ -223,8 +226,8 @@ def test_a_run_names_the_lines_of_its_table_without_the_data(tmp_path):
     np.savetxt(tmp_path / "t.csv", table, "%g", ",", header=header, comments="")
     data = bl.load_data(tmp_path / "t.csv")
     found = bl.suspect_labels(recorded(tmp_path / "run", data, epochs=3, train_samples=10))
-    assert found.files[0] == f"{tmp_path / 't.csv'}:{found.rows[0] + 2}"
-    assert NOISY.mislabeled[found.rows[:10]].all()
+    assert found.ids.file[0] == f"{tmp_path / 't.csv'}:{found.ids.row[0] + 2}"
+    assert NOISY.mislabeled[found.ids.row[:10]].all()
 
 
 def test_what_cannot_be_ranked_is_refused_or_doubted():
@@ -251,7 +254,7 @@ def test_epochs_count_while_they_generalise_and_have_not_memorised():
 
 
 def test_a_sample_is_left_out_of_its_own_class_mean(monkeypatch):
-    monkeypatch.setattr("boundarylens.diagnosis.discriminant._ROUNDS", 1)
+    monkeypatch.setattr("boundarylens.runs.discriminant._ROUNDS", 1)
     few = NOISY.subset(slice(None, None, 10))
     fitted = Discriminant(bl.Embedding(few.inputs, BAYES(few.inputs), few.labels))
     points, labels = fitted._on_sphere(few.inputs).astype(float), few.labels

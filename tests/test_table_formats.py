@@ -49,7 +49,7 @@ def test_types_and_gaps_are_those_of_pandas(suffix, tmp_path):
     assert needs_frame(samples.inputs, samples.dtypes)
     pd.testing.assert_frame_equal(frame_of(samples), own.drop(columns="label"))
     assert samples.labels.tolist() == [1, 0, 0, 1]
-    assert samples.files[1] == f"{path}:{2 if suffix == 'jsonl' else 3}"
+    assert samples.ids.file[1] == f"{path}:{2 if suffix == 'jsonl' else 3}"
 
 
 @pytest.mark.parametrize("suffix", FORMATS)
@@ -81,7 +81,7 @@ def test_a_workbooks_sheets_titles_and_dates(tmp_path):
 
     samples = bl.load_data(sheets(notes=FRAME[["town", "count"]], rows=dated)).train
     assert frame_of(samples).day.tolist() == dated.day.tolist()
-    assert samples.files[0] == f"{path}:4"
+    assert samples.ids.file[0] == f"{path}:4"
     assert len(bl.load_data(sheets(Test=FRAME[:1], Train=FRAME)).test) == 1
     with refused("sheets spring, autumn"):
         bl.load_data(sheets(spring=FRAME, autumn=FRAME))

@@ -1,13 +1,7 @@
 from . import plot as plot
 from .analysis.analyze import Analysis as Analysis
 from .analysis.analyze import analyze as analyze
-from .analysis.diff import Diff as Diff
-from .analysis.diff import diff as diff
-from .analysis.explain import Explanation as Explanation
-from .analysis.explain import explain as explain
-from .analysis.explain import nearest_boundary as nearest_boundary
-from .analysis.labels import SuspectLabels as SuspectLabels
-from .analysis.labels import suspect_labels as suspect_labels
+from .api.nearest import nearest_boundary as nearest_boundary
 from .api.networks import build_network as build_network
 from .api.pairs import class_maps as class_maps
 from .api.pairs import embed as embed
@@ -50,6 +44,12 @@ from .planes.plane import Plane as Plane
 from .planes.plane import Planes as Planes
 from .planes.plane_map import disagreement as disagreement
 from .planes.sampling import sample_planes as sample_planes
+from .questions.changes.result import Diff as Diff
+from .questions.changes.result import diff as diff
+from .questions.explanation.result import Explanation as Explanation
+from .questions.explanation.result import explain as explain
+from .questions.labels.result import SuspectLabels as SuspectLabels
+from .questions.labels.result import suspect_labels as suspect_labels
 from .recording.importing import import_checkpoints as import_checkpoints
 from .recording.recorder import Recorder as Recorder
 from .results.maps import BoundaryMap as BoundaryMap

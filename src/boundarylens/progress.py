@@ -1,4 +1,4 @@
-"""Progress on stderr, only for work that turns out to be long, and a job's deadline.
+"""Progress on stderr, only for work that turns out to be long.
 
 A terminal or a notebook gets a bar, and a log file gets a plain line now and then.
 """
@@ -14,10 +14,6 @@ from typing import Any
 
 QUIET_VARIABLE = "BOUNDARYLENS_QUIET"
 _FIRST_LINE, _BETWEEN_LINES = 5, 10  # seconds
-
-
-class OutOfTime(BaseException):
-    """Not an Exception, so that, like Ctrl-C, it is never taken for a failure of the model."""
 
 
 class _Lines:
@@ -50,12 +46,11 @@ def _bar(description: str, total: float | None, line: str, **options: Any) -> An
 class Job:
     """Work of many stages under one bar, which shows the share of the time that has passed.
 
-    `remaining` estimates the seconds to go, or gives None while nothing has been timed. Past
-    `deadline`, a reading of `time.monotonic`, the next report of progress raises OutOfTime.
+    `remaining` estimates the seconds to go, or gives None while nothing has been timed.
     """
 
     def __init__(self, remaining: Callable[[], float | None]) -> None:
-        self.deadline, self.queries, self.stage = math.inf, 0, "Starting"
+        self.stage = "Starting"
         self._remaining, self._start = remaining, time.monotonic()
         self._bar: Any = None
 
@@ -77,8 +72,6 @@ class Job:
             self._bar.set_description_str(f"{self.stage} [{clock(spent)} spent{estimate}]", False)
             self._bar.n = 0 if left is None else spent / max(spent + left, 1e-9)
             self._bar.update(0)
-        if now > self.deadline:
-            raise OutOfTime
 
 
 _JOB: ContextVar[Job | None] = ContextVar("job", default=None)
@@ -102,8 +95,7 @@ class _Stage:
         self._done += count
         of = "" if self._total is None else f" of {self._total:,}"
         self._job.stage = f"{self._description}: {self._done:,}{of} {self._unit}"
-        if self._done != self._total:  # finished work is kept, however late
-            self._job.report()
+        self._job.report()
 
 
 def progress_bar(description: str, total: int | None, unit: str) -> Any:
@@ -112,13 +104,6 @@ def progress_bar(description: str, total: int | None, unit: str) -> Any:
     count = "{n:,} of {total:,}{unit} [{elapsed} spent, about {remaining} left{postfix}]"
     line = "{desc}: " + (count if total else "{n:,}{unit} [{elapsed} spent{postfix}]")
     return _bar(description, total, line, unit=f" {unit}")
-
-
-def note_queries(count: int) -> None:
-    """A model is about to be asked about this many inputs: a place where a job can stop."""
-    if job := _JOB.get():
-        job.report()
-        job.queries += count
 
 
 def is_quiet() -> bool:

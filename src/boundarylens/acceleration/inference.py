@@ -16,7 +16,6 @@ from boundarylens.acceleration.switch import LOG, switched_off
 from boundarylens.classifier.outputs import as_logits, same_gaps
 from boundarylens.data.arrays import Array, batches, to_numpy
 from boundarylens.errors import BoundaryLensError, NotFinite, summary
-from boundarylens.progress import note_queries
 from boundarylens.recomputing import ATTEMPT, StartAgain
 
 _WORTH_FUSING = 1e10  # multiplications: about as long as the set-up takes, several times over
@@ -108,15 +107,20 @@ class Accelerator:
         LOG.info("%s runs as it is, because %s.", self._name, reason)
         self._fused, self.halves, self._dropped = None, None, True
 
-    def answer(self, ask: Ask, count: int, batch_size: int) -> list[Tensor]:
-        """`ask(module, rows)` gives tensors for some of `count` points, the output first."""
+    def answer(
+        self, ask: Ask, count: int, batch_size: int, note: Callable[[int], None]
+    ) -> list[Tensor]:
+        """`ask(module, rows)` gives tensors for some of `count` points, the output first.
+
+        `note` is told the number of points before each round.
+        """
 
         def run(module: nn.Module, rows: Array) -> list[Tensor]:
             size = 0 if module is self._module else min(self._stream_size, batch_size)
             rounds = shared_rounds(rows, size, self._multiplications)
             parts = []
             for turn in rounds or ([rows[each]] for each in batches(len(rows), batch_size)):
-                note_queries(sum(map(len, turn)))
+                note(sum(map(len, turn)))
                 parts += in_streams(partial(ask, module), turn)
             return [torch.cat(column) for column in zip(*parts)]
 

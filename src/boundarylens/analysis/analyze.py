@@ -1,28 +1,33 @@
 """`analyze`, and the Analysis that it returns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from boundarylens.analysis.budget import Budget
-from boundarylens.analysis.effort import effort_named
-from boundarylens.analysis.steps import report_content
-from boundarylens.analysis.subjects import bind_subjects, class_names_of, subjects_of
+from boundarylens.analysis.provenance import provenance
+from boundarylens.analysis.steps import all_embedded, answered
 from boundarylens.arguments import checked
 from boundarylens.data.classes import ClassRef, class_index
 from boundarylens.data.load import load_data
 from boundarylens.errors import BoundaryLensError
-from boundarylens.files import PathLike, check_suffix, write_json, write_text
+from boundarylens.files import PathLike, check_suffix, json_ready, write_json, write_text
+from boundarylens.inquiry import Inquiry
+from boundarylens.inquiry.budget import Budget
+from boundarylens.inquiry.effort import effort_named
+from boundarylens.inquiry.subjects import bound, class_names_of, subjects_of
 from boundarylens.limits import check_count, check_seed
+from boundarylens.questions import QUESTIONS
 from boundarylens.recomputing import recomputed
-from boundarylens.report.content import Content
+from boundarylens.report.finding import Finding, leading
 from boundarylens.report.markup import framed
-from boundarylens.report.page import report_html
-from boundarylens.report.summary import summary
+from boundarylens.report.page import Part, report_html
+from boundarylens.report.payload import Payload
+from boundarylens.report.privacy import without_input_folders
 
 FORMATS = (".html", ".json")
+_FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -42,32 +47,53 @@ class Analysis:
         >>> analysis.save("report.html")
     """
 
-    _content: Content
+    _names: Sequence[str]
+    _results: Mapping[str, Any]
+    _findings: Sequence[Finding]
+    _notes: Sequence[str]
+    _provenance: Mapping[str, str]
 
     @property
     def findings(self) -> list[str]:
         """At most six, ordered by consequence. Each ends with a next step."""
-        return [str(each) for each in self._content.leading]
+        return [str(each) for each in leading(self._findings)]
 
     @property
     def notes(self) -> list[str]:
         """These sentences say what is missing from the report or left out, and why."""
-        return list(self._content.notes)
+        return list(self._notes)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the findings and all the numbers, as the JSON file has them."""
-        return summary(self._content)
+        record = {"format": "boundarylens-analysis", "version": _FORMAT_VERSION}
+        record |= {"findings": self.findings, "notes": self.notes}
+        # The first model's numbers stand at the top level, and the others' in a list.
+        others: list[dict[str, Any]] = [{} for _ in self._names[1:]]
+        for question in (each for each in QUESTIONS if each.name in self._results):
+            numbers = dict(question.numbers(self._results[question.name]))
+            for own, more in zip(others, numbers.pop("other_models", ())):
+                own |= more
+            record |= numbers
+        record |= {"other_models": others, "provenance": self._provenance}
+        return without_input_folders(json_ready(record))
 
     def to_frame(self) -> pd.DataFrame:
         """Return a table with a row for each finding of each model."""
-        names = [model.name for model in self._content.models]
         rows = [
-            (names[each.model], each.question, each.level, each.claim, each.evidence, each.step)
-            for each in self._content.findings
+            (self._names[e.model], e.question, e.level, e.claim, e.evidence, e.step)
+            for e in self._findings
         ]
         return pd.DataFrame(
             rows, columns=["model", "question", "level", "claim", "evidence", "step"]
         )
+
+    def _page(self, points_per_class: int | None) -> str:
+        classes = (name for model in self._results["confusion"] for name in model.class_names)
+        page, parts = Payload([*self._names, *classes], self._notes, points_per_class), []
+        for each in QUESTIONS:
+            view = each.view(found, page) if (found := self._results.get(each.name)) else None
+            parts.append(Part(each.name, each.tab, each.title, each.needs, each.within, view))
+        return report_html(", ".join(self._names), parts, self._findings, page, self._provenance)
 
     def save(self, path: PathLike, *, points_per_class: int | None = None) -> None:
         """Write the report as one self-contained .html file, or its numbers as .json.
@@ -82,13 +108,13 @@ class Analysis:
             return
         if points_per_class is not None:
             check_count("points_per_class", points_per_class, 10, 1_000_000)
-        write_text(path, report_html(self._content, points_per_class))
+        write_text(path, self._page(points_per_class))
 
     def __repr__(self) -> str:
         return "\n".join(self.findings)
 
     def _repr_html_(self) -> str:
-        return framed(report_html(self._content, None))
+        return framed(self._page(None))
 
 
 class Interrupted(KeyboardInterrupt):
@@ -163,13 +189,18 @@ def analysis_of(
     spent, seed = effort_named(effort), check_seed(seed)
     if any(isinstance(pair, str | int) or len(pair) != 2 for pair in pairs):
         raise BoundaryLensError("pairs must be a list of pairs, such as [('cat', 'dog')]")
-    subjects = subjects_of(source)
+    loaded = [each.watched_by(budget.deadline) for each in subjects_of(source)]
     dataset = None if data is None else load_data(data)
-    bind_subjects(subjects, dataset)
+    subjects = bound(loaded, dataset)
     for subject in subjects:  # so that a mistake is reported before the long work
         if subject.classifier and dataset:
             names = class_names_of(subject.classifier, dataset)
             for reference in (each for pair in pairs for each in pair):
                 class_index(reference, names)
     with budget.job.running():
-        return Analysis(report_content(subjects, dataset, spent, pairs, seed, budget))
+        subjects = all_embedded(subjects, dataset, spent, budget)
+        answered(inquiry := Inquiry(subjects, spent, seed, pairs, budget))
+    results, given = inquiry.results, {} if budget.seconds is None else {"budget": budget.seconds}
+    findings = [f for q in QUESTIONS if q.name in results for f in q.findings(results[q.name])]
+    origin = provenance(subjects, {"effort": spent.name, **given, "seed": seed})
+    return Analysis([each.name for each in subjects], results, findings, inquiry.notes(), origin)

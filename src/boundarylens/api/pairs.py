@@ -10,6 +10,7 @@ from boundarylens.data.load import load_data
 from boundarylens.embedding import embedding as embeddings
 from boundarylens.embedding import evolution as evolutions
 from boundarylens.embedding import hard_samples as hard
+from boundarylens.embedding.chance import warn_at_chance
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.embedding.interference import interference
 from boundarylens.embedding.pair_map import pair_map
@@ -62,7 +63,7 @@ def embed(
         embedding = embeddings.embed(classifier, own)
     else:
         embedding = embed_in_shards(classifier, own, executor, shards)
-    embeddings.warn_at_chance(embedding, classifier.name)
+    warn_at_chance(embedding, classifier.name)
     return embedding
 
 

@@ -102,7 +102,7 @@ def feature_maps(
     """
     named = {name: group[0] for name, group in named_groups(models, groups=False).items()}
     loaded = list(named.values())
-    space = FeatureSpace(loaded, *samples_for(loaded[0], samples))
+    space = FeatureSpace(loaded, *samples_for(loaded[0].fitted_columns, samples))
     found = space.maps(features, at, resolution, exact)
     return Maps(replace(each, title=name) for each, name in zip(found, named))
 
@@ -143,7 +143,7 @@ def feature_grid(
         2
     """
     classifier = load_model(model)
-    space = FeatureSpace([classifier], *samples_for(classifier, samples))
+    space = FeatureSpace([classifier], *samples_for(classifier.fitted_columns, samples))
     pairs = space.leading_pairs(check_count("count", count, 1, 45), at)
     return Maps(space.maps(pair, at, resolution, exact)[0] for pair in pairs)
 
@@ -183,7 +183,7 @@ def data_map(
         raise BoundaryLensError("a data map takes a model and its samples, or an Embedding alone")
     if classifier is None:
         return data_maps([DataSpace(model, None, None)], seed, resolution)[0]
-    own, labeled = samples_for(classifier, samples)
+    own, labeled = samples_for(classifier.fitted_columns, samples)
     space = DataSpace(embeddings.embed(classifier, own, labeled=labeled), own, classifier)
     found = replace(data_maps([space], seed, resolution)[0], title=classifier.name)
     return found if labeled else replace(found, point_labels=None, accuracy=None)

@@ -1,8 +1,7 @@
 """All the classes and samples in one picture: Yao's neighbour inverse over a t-SNE layout."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -63,7 +62,9 @@ class DataSpace:
     def place(self, layout: Layout, source: Any) -> Array:
         new, samples = source, None
         if self._model is not None and self._samples is not None and not isinstance(new, Embedding):
-            samples = samples_for(self._model, source)[0].arranged_like(self._samples)
+            samples = samples_for(self._model.fitted_columns, source)[0].arranged_like(
+                self._samples
+            )
             # Bound as for the map, a model that answers in words is read as before.
             model = self._model.unbound.bind(self._samples, labelled=self._is_labelled)
             new = embed(model, samples, labeled=False)
@@ -77,6 +78,19 @@ class DataSpace:
         logits = np.zeros((len(new), self.embedding.logits.shape[1]))
         logits[:, : new.logits.shape[1]] = new.logits[:, : logits.shape[1]]
         return layout.place(vectors, logits)
+
+
+@dataclass(frozen=True, eq=False)
+class _Placer:
+    space: DataSpace
+    layout: Layout
+
+    def __call__(self, source: Any) -> Array:
+        return self.space.place(self.layout, source)
+
+    def __reduce__(self) -> Any:
+        """It needs the live model, so a map that is pickled goes without it."""
+        return type(None), ()
 
 
 def data_maps(
@@ -101,7 +115,7 @@ def data_maps(
         replace(
             _neighbor_inverse(space.embedding, rows, layout.points, grid),
             notes=(f"Samples are laid out by t-SNE of {space.basis}.", *notes),
-            _placer=partial(space.place, layout),
+            _placer=_Placer(space, layout),
         )
         for space, layout in zip(spaces, layouts)
     ]

@@ -11,7 +11,6 @@ from boundarylens.boundaries import slices
 from boundarylens.boundaries.feature_axes import (
     MOST_BANDS,
     FeatureAxis,
-    cell_text,
     column_position,
     feature_axis,
 )
@@ -20,12 +19,14 @@ from boundarylens.boundaries.map_samples import samples_for, thinned
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.outputs import predictions
 from boundarylens.data.arrays import Array
+from boundarylens.data.labels import Names
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError, listing
 from boundarylens.limits import check_count, check_resolution
 from boundarylens.planes.alignment import SharedClasses
 from boundarylens.planes.columns import column_roles
 from boundarylens.results.maps import BoundaryMap
+from boundarylens.results.wording import cell_text
 
 MOST_RANKED = 2000  # features
 _MOST_SAMPLES, _MOST_CELLS = 20_000, 1 << 24
@@ -192,14 +193,15 @@ class FeatureSpace:
                     x_categories=axes[0].categories,
                     y_categories=axes[1].categories if axes[1:] else None,
                     held={name: _plain(value) for name, value in values.items()},
-                    _placer=partial(self._place, axes),
+                    _placer=partial(_place, axes, model.fitted_columns, samples.subset(slice(1))),
                 )
             )
         return found
 
-    def _place(self, axes: Sequence[FeatureAxis], source: Any) -> Array:
-        new = samples_for(self._models[0], source)[0].arranged_like(self._samples)
-        return _coordinates(axes, new.take(range(len(new))))
+
+def _place(axes: Sequence[FeatureAxis], named: Names | None, like: Samples, source: Any) -> Array:
+    new = samples_for(named, source)[0].arranged_like(like)
+    return _coordinates(axes, new.take(range(len(new))))
 
 
 def _coordinates(axes: Sequence[FeatureAxis], rows: Array) -> Array:

@@ -4,16 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from boundarylens.classifier import Classifier
+from boundarylens.data.labels import Names
 from boundarylens.data.load import load_data
 from boundarylens.data.samples import Samples, stratified_order
 from boundarylens.data.unlabelled import unlabelled
 
 
-def samples_for(model: Classifier, source: Any) -> tuple[Samples, bool]:
-    """The samples, and whether they came with labels. Of two splits, the held-out one."""
-    bare = unlabelled(source, inputs=model.fitted_columns or ())
-    return model.complete(bare or load_data(source).held_out), bare is None
+def samples_for(named: Names | None, source: Any) -> tuple[Samples, bool]:
+    """The samples, and whether they came with labels. Of two splits, the held-out one.
+
+    `named` are the columns that the model takes by name.
+    """
+    bare = unlabelled(source, inputs=named or ())
+    return (bare or load_data(source).held_out).with_columns(named or ()), bare is None
 
 
 def thinned(labels: np.ndarray, most: int, seed: int = 0) -> tuple[np.ndarray, tuple[str, ...]]:

@@ -175,7 +175,7 @@ class NearestBoundary(Displayed):
         """Return a row for each sample, with its classes, its distance and any change in words."""
         names, samples = np.array([*self.class_names, None], dtype=object), self.samples
         columns = {
-            "row": samples.rows,
+            "row": samples.ids.row,
             "label": names[samples.labels],
             "source": names[self.source],
         }

@@ -24,9 +24,9 @@ from boundarylens.data.classes import numbered, padded
 from boundarylens.data.labels import Names
 from boundarylens.data.matching import Matching
 from boundarylens.data.samples import Samples
+from boundarylens.deadline import Deadline
 from boundarylens.errors import BoundaryLensError, models_code, unknown
 from boundarylens.locks import held
-from boundarylens.progress import note_queries
 from boundarylens.results.binding import Binding
 
 
@@ -62,6 +62,8 @@ class Classifier(ABC):
     fitted_columns: Names | None = None  # for a model that recorded the names of its columns
     origin: tuple[Any, Any] | None = None  # the run and checkpoint that it was loaded from
 
+    _deadline: Deadline | None = None
+
     # `bind` settles the rest on a copy. Nothing changes it afterwards.
     binding: Binding
     half_precision = takes_tokens = False
@@ -94,7 +96,11 @@ class Classifier(ABC):
     def __getstate__(self) -> dict[str, Any]:
         """A worker binds the model afresh, but reads its output as it is read here."""
         settled = {"output": self.output, "_scores_key": self._scores_key}
-        return vars(self.unbound) | settled | {"_kept": {}, "_is_active": False, "origin": None}
+        return (
+            vars(self.unbound)
+            | settled
+            | {"_kept": {}, "_is_active": False, "origin": None, "_deadline": None}
+        )
 
     def _with(self, **changes: Any) -> Self:
         copy = object.__new__(type(self))
@@ -110,6 +116,10 @@ class Classifier(ABC):
     def engine(self) -> str:
         """It is "fused" while a faster copy answers for the model, and otherwise "original"."""
         return "original"
+
+    def watched_by(self, deadline: Deadline) -> "Classifier":
+        """Return a copy that stops between two batches once the deadline has passed."""
+        return self.unbound._with(_deadline=deadline)
 
     def bind(self, samples: Samples, *, labelled: bool = True) -> Self:
         """Return a copy for which the layout, the columns, the output and the classes are settled.
@@ -175,7 +185,7 @@ class Classifier(ABC):
         with self.active(batch) as bound:
             if bound._matching and pairs.max() >= bound._matching.outputs:
                 return None
-            note_queries(len(batch))
+            self._note_queries(len(batch))
             found = bound._gradients(batch, pairs)
             return found and (bound._as_scores(found[0], len(batch)), found[1])
 
@@ -302,13 +312,17 @@ class Classifier(ABC):
         """Whatever must hold while the model is being queried."""
         return nullcontext()
 
+    def _note_queries(self, count: int) -> None:
+        if self._deadline:
+            self._deadline.check(count)
+
     def _users_code(self, shape: tuple[int, ...]) -> AbstractContextManager[None]:
         return models_code(self.name, shape)
 
     def _in_batches(self, call: Callable[[Array], Array], inputs: Array) -> Array:
         found = []
         for rows in batches(len(inputs), self.batch_size):
-            note_queries(count := rows.stop - rows.start)
+            self._note_queries(count := rows.stop - rows.start)
             with self._users_code(inputs.shape[1:]):
                 part = np.asarray(call(inputs[rows]))
             # A bare squeeze() in the model drops the batch axis of a batch of one.

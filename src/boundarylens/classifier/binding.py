@@ -36,7 +36,7 @@ RANDOM_ANSWERS = (
     "switch off its dropout or random augmentation"
 )
 _KEPT_TRIALS = 4
-_UNKEPT = ("_loaded", "_kept", "_is_active", "name", "cache")
+_UNKEPT = ("_loaded", "_kept", "_is_active", "_deadline", "name", "cache")
 
 
 def bind_all(

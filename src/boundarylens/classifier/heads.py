@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -39,6 +40,10 @@ def widened(head: Head | None, count: int) -> Head | None:
     if head is None or not count:
         return head
     if not isinstance(head, LinearHead):
-        return lambda features: with_lacking(head(features), count)
+        return partial(_with_lacking, head, count)
     weight = np.vstack([head.weight, np.tile(head.weight.mean(axis=0), (count, 1))])
     return LinearHead(weight, np.append(head.bias, [head.bias.mean() - LACKING_GAP] * count))
+
+
+def _with_lacking(head: Head, count: int, features: Array) -> Array:
+    return with_lacking(head(features), count)

@@ -26,10 +26,6 @@ def of_every_class(samples: Samples) -> Array:
     return np.sort(stratified_order(samples.labels, 0, balanced=True)[:count])
 
 
-def place_of(samples: Samples, row: int) -> str:
-    return f"sample {samples.rows[row]}" if samples.files is None else str(samples.files[row])
-
-
 @contextmanager
 def naming_the_sample(ask: Ask, samples: Samples, rows: Array) -> Iterator[None]:
     """If the model overflows on some of the rows, halving them finds the first."""
@@ -43,7 +39,7 @@ def naming_the_sample(ask: Ask, samples: Samples, rows: Array) -> Iterator[None]
             except NotFinite:
                 rows = first
         problem, _, remedy = str(error).partition("; ")
-        raise NotFinite(f"{problem}, first for {place_of(samples, rows[0])}; {remedy}") from None
+        raise NotFinite(f"{problem}, first for {samples.ids.place(rows[0])}; {remedy}") from None
 
 
 @contextmanager
@@ -61,7 +57,7 @@ def blaming_gaps(name: str, samples: Samples) -> Iterator[int | None]:
             raise
         raise BoundaryLensError(
             f"{name} does not accept missing values (NaN), and the data has some, first at "
-            f"{place_of(samples, row)}, column {samples.column_names()[column]!r}; fill them in as "
+            f"{samples.ids.place(row)}, column {samples.column_names()[column]!r}; fill them in as "
             "you did for training, or drop those rows"
         ) from error
 

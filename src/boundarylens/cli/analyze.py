@@ -48,13 +48,13 @@ def run(
     seed
         Decides the triplets and rays.
     """
-    from boundarylens.analysis.budget import Budget
+    from boundarylens.inquiry.budget import Budget
 
     clock = Budget(budget)  # the imports and the loading count too
 
     from boundarylens.analysis.analyze import FORMATS, analysis_of
-    from boundarylens.analysis.subjects import class_names_of
     from boundarylens.files import check_destination
+    from boundarylens.inquiry.subjects import class_names_of
 
     check_destination(out, FORMATS)
     sources, dataset = [model.source(text) for text in models], data.load()

@@ -57,10 +57,10 @@ def run(
     split
         The samples to use; by default the test split.
     """
-    from boundarylens.analysis.diff import FORMATS, diff_of
     from boundarylens.data.unlabelled import unlabelled
-    from boundarylens.diagnosis.gate import check_limit
     from boundarylens.files import check_destination
+    from boundarylens.questions.changes.gate import check_limit
+    from boundarylens.questions.changes.result import FORMATS, diff_of
 
     for path in out or ():
         check_destination(path, FORMATS)
@@ -74,7 +74,9 @@ def run(
         raise BoundaryLensError(
             f"a gate needs labels, and {data.data} has none; name a label column with --label"
         )
-    found = diff_of(loaded[0], loaded[1], bare or data.split(split, loaded), not bare, loaded[2:])
+    suffixes = {path.suffix.lower() for path in out or ()}  # only these outputs show planes
+    planes = {"agreement": bool(suffixes - {".csv"}), "pictures": ".html" in suffixes}
+    found = diff_of(loaded, bare or data.split(split, loaded), labelled=not bare, **planes)
     chosen = None if classes is None else [class_reference(c, found.class_names) for c in classes]
     gate = found.gate(max_drop, max_class_drop, classes=chosen) if is_gate else None
     for path in out or ():

@@ -32,8 +32,8 @@ def run(
     split
         Where the sample is.
     """
-    from boundarylens.analysis.explain import FORMATS, explain
     from boundarylens.files import check_destination
+    from boundarylens.questions.explanation.result import FORMATS, explain
 
     if out:
         check_destination(out, FORMATS)

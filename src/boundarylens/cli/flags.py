@@ -72,7 +72,7 @@ class ModelFlags:
 
     def source(self, text: str) -> Any:
         """A bare run or stored outputs as they are, since they need no model; else a model."""
-        from boundarylens.analysis.subjects import names_outputs
+        from boundarylens.inquiry.stored_outputs import names_outputs
         from boundarylens.runs.run import names_run, open_reference
 
         if names_run(text):  # one of the user's own architecture has no model for a flag to change

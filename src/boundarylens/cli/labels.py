@@ -44,9 +44,9 @@ def run(
         Ask the model about shifted copies of each training image, for which it has not memorised
         the label. By default that is done where it is quick or much needed.
     """
-    from boundarylens.analysis.labels import FORMATS, suspect_labels
     from boundarylens.files import check_destination
     from boundarylens.limits import check_count
+    from boundarylens.questions.labels.result import FORMATS, suspect_labels
 
     if out:
         check_destination(out, FORMATS)
@@ -61,7 +61,7 @@ def run(
         print_json(found.to_dict(top))
         return
     print_lines(found.finding)
-    source = "row" if found.files is None else "file"
+    source = "row" if found.ids.file is None else "file"
     header = [source, "label", "suggested", "score"]
     listed = found.to_dict(top if top and not out else min(top or _PRINTED, _PRINTED))["suspects"]
     print_table(header, [[str(each[key]) for key in header] for each in listed])

@@ -82,8 +82,8 @@ def run(
         Of the layout; by default 0. For data.
     """
     from boundarylens.analysis import views
-    from boundarylens.analysis.subjects import class_names_of, embed_subject, subjects_of
     from boundarylens.files import check_destination
+    from boundarylens.inquiry.subjects import bound, class_names_of, embedded, subjects_of
     from boundarylens.limits import check_resolution
 
     suffix, classes = check_destination(out, views.FORMATS), classes or []
@@ -99,9 +99,7 @@ def run(
     sources, dataset = [model.source(text) for text in models], data.load()
     names = class_names_of(sources[0], dataset)
     references = [names[class_reference(text, names)] for text in classes]
-    subjects = subjects_of(sources)
-    for subject in subjects:
-        embed_subject(subject, dataset)
+    subjects = [embedded(each, dataset) for each in bound(subjects_of(sources), dataset)]
     chosen = views.view_for(name or views.opening_view(subjects, suffix), *asked)
     numbers = views.write(chosen, views.Request(subjects, references, given), out)
     if json:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -65,12 +66,8 @@ def _from_table(
     def column(name: str) -> Array | LazyInputs | pd.Series:
         cells = table[name]
         if str(cells.type).startswith("struct<bytes"):
-
-            def source(row: int) -> Path | bytes:
-                image = cells[row].as_py()
-                return image["bytes"] or Path(image["path"])
-
-            return ImageInputs(source, [f"in row {row}" for row in range(len(cells))], image_size)
+            places = [f"in row {row}" for row in range(len(cells))]
+            return ImageInputs(partial(_image_at, cells), places, image_size)
         nested = "list<" in str(cells.type) or "extension<" in str(cells.type)
         return to_numpy(cells.to_pylist()) if nested else cells.to_pandas()
 
@@ -84,3 +81,8 @@ def _from_table(
     if names and (labels < 0).any():
         raise Unlabelled(f"the column {label!r} marks samples as unlabelled (-1); drop them")
     return from_columns(table.column_names, column, label, labels, class_names or names, layout)
+
+
+def _image_at(cells: Any, row: int) -> Path | bytes:
+    image = cells[row].as_py()
+    return image["bytes"] or Path(image["path"])

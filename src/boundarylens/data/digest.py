@@ -23,7 +23,7 @@ def content_digest(data: Dataset) -> str:
         digest.update(split.fingerprint().encode() + split.labels.astype("<i8").tobytes())
         if isinstance(split.inputs, LazyInputs):
             with suppress(OSError):  # images inside a parquet file have none
-                files = () if split.files is None else split.files
+                files = () if split.ids.file is None else split.ids.file
                 digest.update(repr([Path(file).stat().st_size for file in files]).encode())
             continue
         size = math.prod(split.shape)

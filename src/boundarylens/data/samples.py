@@ -23,6 +23,7 @@ from boundarylens.data.arrays import (
 )
 from boundarylens.data.classes import canonical, find_column, find_name, name_index
 from boundarylens.data.frames import SparseRows, cells_of, shared_type
+from boundarylens.data.identities import Identities
 from boundarylens.data.labels import Names, encode_labels, natural_key, plain_labels
 from boundarylens.data.spellings import Spelling
 from boundarylens.errors import BoundaryLensError, listing
@@ -89,8 +90,8 @@ class Samples:
         self.clean_labels: Array | None = encoded[len(self.inputs) :] if given[1:] else None
         # Subsets keep the whole set's labels, so that they map to a model's outputs alike.
         self.label_set: Array = np.unique(encoded)
-        self.rows: Array = np.arange(len(self.labels))  # in the source, also for a subset
-        self.files: Array | None = getattr(inputs, "files", None) if self.kind == "image" else None
+        files = getattr(inputs, "files", None) if self.kind == "image" else None
+        self.ids = Identities.counted(len(self.labels), files)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -149,7 +150,7 @@ class Samples:
         added = [name for name in self.set_aside if canonical(name) in wanted and name not in own]
         if not (added and own):
             return self
-        frame = pd.DataFrame({name: self.set_aside[name] for name in added}).iloc[self.rows]
+        frame = pd.DataFrame({name: self.set_aside[name] for name in added}).iloc[self.ids.row]
         cells, quantities = cells_of(frame)
         wide = copy.copy(self)
         wide.inputs = np.column_stack([self.take(range(len(self))), cells])
@@ -205,8 +206,7 @@ class Samples:
         part.inputs = (
             Selection(source, positions) if isinstance(source, LazyInputs) else source[positions]
         )
-        part.labels, part.rows = self.labels[positions], self.rows[positions]
-        part.files = None if self.files is None else self.files[positions]
+        part.labels, part.ids = self.labels[positions], self.ids[positions].renumbered()
         part.clean_labels = None if self.clean_labels is None else self.clean_labels[positions]
         return part
 

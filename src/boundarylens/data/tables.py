@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import pandas as pd
 from boundarylens.data.arrays import Array, to_numpy
 from boundarylens.data.cell_types import typed_columns
 from boundarylens.data.classes import canonical, find_column
+from boundarylens.data.identities import Identities
 from boundarylens.data.samples import Dataset, Samples
 from boundarylens.data.side_inputs import SIDE_INPUTS, check_dispensable
 from boundarylens.data.spellings import Spelling, mark_gaps
@@ -123,7 +125,7 @@ def read_table(
     if first is last or data.test:
         return data
     train, held_out = data.train.subset(slice(count)), data.train.subset(slice(count, None))
-    held_out.rows = held_out.rows - count
+    held_out.ids = replace(held_out.ids, row=held_out.ids.row - count)
     held_out.set_aside = {name: cells[count:] for name, cells in held_out.set_aside.items()}
     return Dataset(train, held_out)
 
@@ -134,7 +136,10 @@ def from_text_table(
     typed = typed_columns(table, [name for name in table.columns if name != label])
     names = list(table.columns)
     samples = _samples(names, lambda name: _cells(typed[name]), label, labels, class_names)
-    samples.files, inputs = table.places(), np.asarray(samples.inputs)
+    samples.ids, inputs = (
+        Identities.counted(len(samples), places := table.places()),
+        np.asarray(samples.inputs),
+    )
     if samples.columns is None:
         return _divided(samples)
     if samples.kind == "text":  # alone, "NA" and "" are texts like any other
@@ -149,7 +154,7 @@ def from_text_table(
     values = {name: column.to_numpy() for name, column in typed.items()}
     values |= dict(zip(samples.columns, inputs.reshape(len(inputs), -1).T))
     samples.spellings = {
-        name: Spelling(table.headings[name], table.columns[name], values[name], samples.files)
+        name: Spelling(table.headings[name], table.columns[name], values[name], places)
         for name in typed
     }
     return _divided(samples)

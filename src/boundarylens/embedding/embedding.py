@@ -16,16 +16,15 @@ from boundarylens.classifier.outputs import COARSE_ROUNDING, same_gaps, with_lac
 from boundarylens.classifier.passes import Part, answers_of
 from boundarylens.data.arrays import Array, check_finite, to_numpy
 from boundarylens.data.classes import ClassRef, class_index
+from boundarylens.data.identities import Identities
 from boundarylens.data.mapped import as_float32, row_batches, zeros_beside
 from boundarylens.data.matching import Matching, by_place
 from boundarylens.data.samples import Samples
-from boundarylens.embedding.balance import balanced_accuracy, is_imbalanced
 from boundarylens.embedding.moments import ClassMoments
-from boundarylens.errors import BoundaryLensError, explained, warn
+from boundarylens.errors import BoundaryLensError, explained
 from boundarylens.recomputing import recomputed
 from boundarylens.results.binding import Binding
 from boundarylens.results.display import Displayed
-from boundarylens.results.intervals import proportion_interval
 
 
 class Embedding(Displayed):
@@ -83,9 +82,9 @@ class Embedding(Displayed):
         matched = self._matching(labelled).relabeled(labelled)
         self.labels: Array = matched.labels
         self.class_names: tuple[str, ...] = matched.class_names or ()
-        self.indices: Array = np.arange(len(self)) if indices is None else to_numpy(indices)
+        numbers = np.arange(len(self)) if indices is None else to_numpy(indices)
+        self.ids = Identities(numbers, numbers)
         self.head = self._checked(_as_head(head))
-        self.files: Array | None = None
         self.has_scores, self.engine = True, "original"
         self.binding: Binding | None = None
         self.no_features = "none were given"
@@ -97,12 +96,17 @@ class Embedding(Displayed):
         width = "no" if self.features is None else self.features.shape[1]
         return f"Embedding({len(self)} samples, {width} features, {len(self.class_names)} classes)"
 
+    @property
+    def indices(self) -> Array:
+        """The numbers by which tables and reports identify the samples."""
+        return self.ids.index
+
     def to_frame(self) -> pd.DataFrame:
         """Return a row for each sample, with its label, its prediction and any file."""
         names = np.array(self.class_names, dtype=object)
         columns = {"index": self.indices, "label": names[self.labels]}
         columns["prediction"] = names[self.predictions]
-        return pd.DataFrame(columns if self.files is None else columns | {"file": self.files})
+        return pd.DataFrame(columns if self.ids.file is None else columns | {"file": self.ids.file})
 
     def _matching(self, samples: Samples) -> Matching:
         options = by_place(samples, self.logits.shape[1])
@@ -254,46 +258,8 @@ def assembled(model: Classifier, samples: Samples, parts: Iterable[Part]) -> Emb
     embedding = Embedding(
         features, logits, samples.labels, names, half_precision=model.half_precision
     )
-    embedding.head, embedding.files = model.head, samples.files  # the model has checked its head
+    embedding.head, embedding.ids = model.head, samples.ids  # the model has checked its head
     embedding.has_scores, embedding.engine = model.output != "labels", model.engine
     embedding.binding = model.binding
     embedding.no_features = f"{model.name} has none: {model.no_embedding}"
     return embedding
-
-
-def chance_warning(embedding: Embedding, model_name: str) -> str | None:
-    """A sentence if the accuracy is no better than guessing with the same class frequencies.
-
-    On imbalanced data the balanced accuracy is judged, which guessing cannot lift over 1 / classes.
-    """
-    count, counts = len(embedding), embedding.counts
-    classes, imbalanced = int(np.count_nonzero(counts)), is_imbalanced(counts)
-    if imbalanced:
-        right = embedding.labels[embedding.predictions == embedding.labels]
-        accuracy, low, _ = balanced_accuracy(np.bincount(right, minlength=len(counts)), counts)
-        chance = 1 / classes
-    else:
-        accuracy = embedding.accuracy
-        low, _ = proportion_interval(round(accuracy * count), count)
-        predicted = np.bincount(embedding.predictions, minlength=len(counts))
-        chance = float(predicted @ counts) / count**2
-    # With one class, any accuracy equals chance.
-    far_above = accuracy > 0 if classes == 1 else accuracy >= (1 + chance) / 2
-    if low > 1.2 * chance or far_above:
-        return None
-    verdict = "not clearly better" if accuracy > 1.2 * chance else "no better"
-    if imbalanced:
-        return (
-            f"{model_name} has a balanced accuracy of {accuracy:.1%}, {verdict} than chance; "
-            "either it overlooks the rare classes, or its preprocessing or the class order is wrong"
-        )
-    return (
-        f"{model_name} is right on {accuracy:.1%} of the samples, {verdict} than chance; "
-        "unless it has barely trained, its preprocessing (mean, std, size) or the class order is "
-        "probably wrong"
-    )
-
-
-def warn_at_chance(embedding: Embedding, model_name: str) -> None:
-    if message := chance_warning(embedding, model_name):
-        warn(message)

@@ -163,7 +163,7 @@ def hard_samples(
             else int(since)
             if since % 1 == 0
             else float(since),
-            file=None if embedding.files is None else str(embedding.files[row]),
+            file=embedding.ids.record(row)["file"],
         )
 
     return HardSamples([entry(position) for position in order], rows[order])

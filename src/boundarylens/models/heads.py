@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -16,7 +17,7 @@ from boundarylens.classifier.heads import Head, LinearHead
 from boundarylens.classifier.outputs import COARSE_ROUNDING, as_logits, same_gaps
 from boundarylens.data.arrays import Array, to_numpy
 from boundarylens.errors import BoundaryLensError, unknown
-from boundarylens.models.torch_state import device_of, dtype_of, evaluating, watching
+from boundarylens.models.torch_state import device_of, dtype_of, evaluating, private_copy, watching
 
 _CANDIDATES = 4  # an auxiliary head or two may run after the real one
 
@@ -134,15 +135,11 @@ def _operations() -> Iterator[Calls]:
         yield calls
 
 
-def _module_head(layer: nn.Module, shape: torch.Size) -> Head:
+def _through(layer: nn.Module, shape: tuple[int, ...], features: Array) -> Array:
     """A head of any form, as a function of flat features."""
-
-    def head(features: Array) -> Array:
-        batch = torch.tensor(features).to(device_of(layer), dtype_of(layer))
-        with evaluating(layer, batch.device):
-            return as_logits(to_numpy(layer(batch.reshape(-1, *shape))), "the head", "logits")
-
-    return head
+    batch = torch.tensor(features).to(device_of(layer), dtype_of(layer))
+    with evaluating(layer, batch.device):
+        return as_logits(to_numpy(layer(batch.reshape(-1, *shape))), "the head", "logits")
 
 
 def _candidates(
@@ -153,7 +150,8 @@ def _candidates(
     for position, call in reversed(list(enumerate(calls))):
         later = sum(other.site == call.site for other in calls[position + 1 :])
         if call.weight is None:
-            head = _module_head(module.get_submodule(str(call.site)), call.inputs.shape[1:])
+            layer = private_copy(module.get_submodule(str(call.site)))  # a result keeps it
+            head = partial(_through, layer, tuple(call.inputs.shape[1:]))
             yield Tap((Source(call.site, "flat", later),), head), to_numpy(call.inputs.flatten(1))
             continue
         weights = LinearHead.of(

@@ -203,6 +203,7 @@ class OnnxClassifier(Classifier):
         return features, outputs
 
     def _tapped_run(self, batch: Array) -> tuple[Array, Array]:
+        self._note_queries(len(batch))
         *tap, output = self._kept["tapped"].run([*self._tap, self._result], self._inputs(batch))
         count = self._inputs.fixed_batch or len(batch)
         features = _dequantised(tap)

@@ -211,7 +211,9 @@ class TorchClassifier(Classifier):
     def _answer(self, ask: Callable[[nn.Module, Array], list[Tensor]], count: int) -> list[Tensor]:
         """`ask(module, rows)` gives the output for some of `count` points, and maybe more."""
         assert self._accelerator is not None
-        return self._accelerator.answer(partial(self._halving, ask), count, self.batch_size)
+        return self._accelerator.answer(
+            partial(self._halving, ask), count, self.batch_size, self._note_queries
+        )
 
     def _forward(self, batch: Array) -> Array:
         return to_numpy(self._calling(self._placed, batch))

@@ -112,7 +112,7 @@ class TripletStream:
         self._waiting = np.empty((0, 3), dtype=np.int64)
         self.samples = copy.copy(samples)
         if kind in CONTROLS:
-            self.samples.inputs, self.samples.files = OffManifold(samples, kind, seed), None
+            self.samples.inputs = OffManifold(samples, kind, seed)
 
     def _candidates(self, count: int) -> Array:
         while not len(self._waiting):

@@ -9,12 +9,12 @@ import numpy as np
 
 from boundarylens.classifier import Classifier
 from boundarylens.data.samples import Dataset
-from boundarylens.diagnosis.evidence import Evidence, evidence_of, stored_bytes
-from boundarylens.diagnosis.pooling import most_telling
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.errors import BoundaryLensError, unknown, warn
 from boundarylens.recording.stored_samples import StoredSamples
 from boundarylens.runs.checkpoint import TRACED_SAMPLES, Checkpoint
+from boundarylens.runs.epoch_weights import most_telling
+from boundarylens.runs.evidence import Evidence, evidence_of, stored_bytes
 from boundarylens.runs.traces import Trace, trace_file, traced_samples, traces_of
 from boundarylens.runs.writer import RunWriter, serialised_arrays
 
@@ -104,9 +104,11 @@ class Tracer:
             arrays = {
                 f"{name}.{key}": values.astype(np.min_scalar_type(values.max()))
                 for name, part in matched.items()
-                for key, values in (("labels", part.labels), ("rows", part.rows))
+                for key, values in (("labels", part.labels), ("rows", part.ids.row))
             }
-            names = {k: list(map(str, v.files)) for k, v in matched.items() if v.files is not None}
+            names = {
+                k: list(map(str, f)) for k, v in matched.items() if (f := v.ids.file) is not None
+            }
             samples = serialised_arrays(arrays)
             files = json.dumps(names).encode() if names else None
             if not room_for(needed := size + len(samples) + len(files or b"")):

@@ -3,8 +3,6 @@
 import base64
 import io
 import math
-from collections import defaultdict
-from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -13,10 +11,10 @@ import numpy as np
 from PIL import Image
 
 from boundarylens.data.arrays import Array
+from boundarylens.data.identities import Identities
 from boundarylens.data.samples import Samples
 from boundarylens.plot.regions import displayable
-from boundarylens.report.content import Split
-from boundarylens.report.privacy import folder_above
+from boundarylens.report.privacy import shown
 from boundarylens.results.wording import cell_text
 
 _SHEET_PIXELS = 11_000_000
@@ -25,7 +23,7 @@ _MOST_TEXTS = 12_000
 _TEXT_LENGTH = 240
 _SHOWN_COLUMNS = 12
 NO_ENTRY = 2**32 - 1
-_folders: WeakKeyDictionary[Samples, str] = WeakKeyDictionary()
+_shown_ids: WeakKeyDictionary[Samples, Identities] = WeakKeyDictionary()
 
 
 def thumbnail(image: Array, side: int) -> Image.Image:
@@ -44,11 +42,9 @@ def shown_columns(samples: Samples) -> dict[str, int]:
 def caption_of(samples: Samples, row: int, value: Any) -> str:
     """An image's file, a text, or a row's first cells. `value` is the sample's input."""
     if samples.kind == "image":
-        if samples.files is None:
-            return ""
-        if samples not in _folders:
-            _folders[samples] = folder_above(samples.files)
-        return str(samples.files[row]).removeprefix(_folders[samples])[-_TEXT_LENGTH:]
+        if samples not in _shown_ids:
+            _shown_ids[samples] = shown(samples.ids)
+        return (_shown_ids[samples].record(row)["file"] or "")[-_TEXT_LENGTH:]
     text = str(value)
     if samples.kind != "text":
         cells, columns = value.ravel().tolist(), shown_columns(samples).items()
@@ -65,7 +61,6 @@ class Catalog:
         self._pictures: list[Image.Image] = []
         self._texts: list[str] = []
         self._side = 0
-        self._located: dict[Split, set[int]] = defaultdict(set)
         self.left_out = 0
 
     def entries(self, samples: Samples | None, rows: Array) -> Array:
@@ -96,15 +91,6 @@ class Catalog:
             if samples.kind == "image":
                 self._pictures.append(thumbnail(displayable(value[None])[0], self._side))
             self._texts.append(caption_of(samples, row, value))
-
-    def locate(self, split: Split, indices: Iterable[int]) -> None:
-        """Note samples that the reader can export."""
-        self._located[split].update(map(int, indices))
-
-    def sources(self, split: Split) -> list[tuple[int, int, str | None]]:
-        """The index, row and file of each noted sample, unless its index says all."""
-        found = ((index, *split.sources.of(index)) for index in sorted(self._located[split]))
-        return [(index, row, file) for index, row, file in found if file or row != index]
 
     def description(self) -> dict[str, Any]:
         columns = math.isqrt(len(self._pictures)) + 1

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-Question = Literal["health", "confusion", "labels", "changes"]
 Level = Literal["alarm", "act", "info"]
 
 MOST_FINDINGS = 6
@@ -20,7 +19,7 @@ class Finding:
     "at", and the selection that shows it.
     """
 
-    question: Question
+    question: str
     model: int
     claim: str
     evidence: str

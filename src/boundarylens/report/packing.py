@@ -11,6 +11,7 @@ from boundarylens.characters import printable, with_texts
 from boundarylens.data.arrays import Array
 from boundarylens.files import json_ready
 from boundarylens.report.privacy import without_input_folders
+from boundarylens.results.maps import BoundaryMap
 
 _LEVELS = 65535
 
@@ -39,3 +40,7 @@ class Packer:
         text += b" " * (-len(text) % 4)
         whole = len(text).to_bytes(4, "little") + text + self._block
         return base64.b64encode(gzip.compress(whole, 6, mtime=0)).decode()
+
+
+def grid_edges(result: BoundaryMap) -> dict[str, Any]:
+    return {"x": result.x[[0, -1]], "y": result.y[[0, -1]], "size": len(result.x)}

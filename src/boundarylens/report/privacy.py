@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path, PurePath
 from typing import Any
@@ -11,44 +11,39 @@ from typing import Any
 import numpy as np
 
 from boundarylens.characters import with_texts
-from boundarylens.data.arrays import Array
 from boundarylens.data.folders import split_word
+from boundarylens.data.identities import Identities
 from boundarylens.inputs import INPUTS
 
 _SEPARATOR = re.compile(r"[/\\]")
 _ABSOLUTE = re.compile(r"""(?<![^\s'"=(\[])(?:~|[A-Z]:)?[/\\](?:[^\s'",/\\]+[/\\]+)+(?=[^\s/\\])""")
 
 
-def folder_above(files: Iterable[object]) -> str:
-    """The start that a split's files share, which a page leaves out. A split's own folder stays.
+def shown(ids: Identities) -> Identities:
+    """A split's samples, without the folders that all their files share, save the split's own.
 
-    >>> folder_above(["/home/me/pets/test/cat/1.png", "/home/me/pets/test/cow/2.png"])
-    '/home/me/pets/'
+    >>> shown(Identities.counted(2, ["/pets/test/cat/1.png", "/pets/test/cow/2.png"])).place(0)
+    'test/cat/1.png'
     """
-    shared = os.path.commonprefix([str(file) for file in files if file is not None])  # noqa: RUF071
-    folders = re.findall(r"[^/\\]*[/\\]", shared)
+    if ids.file is None:
+        return ids
+    files = list(map(str, ids.file))
+    folders = re.findall(r"[^/\\]*[/\\]", os.path.commonprefix(files))  # noqa: RUF071
     is_split = folders and split_word(name := folders[-1][:-1]) == name.lower()
-    return "".join(folders[:-1] if is_split else folders)
-
-
-def shown_files(files: Array | None) -> Array | None:
-    """A split's files, from the data's folder down."""
-    if files is None:
-        return None
-    start = len(folder_above(files))
-    return np.array([str(file)[start:] for file in files], dtype=object)
+    start = len("".join(folders[:-1] if is_split else folders))
+    return replace(ids, file=np.array([file[start:] for file in files], dtype=object))
 
 
 def without_input_folders(value: Any) -> Any:
     """A text, or nested lists and dicts of them, with each input called by its own name."""
 
-    def shown(text: str) -> str:
+    def renamed(text: str) -> str:
         if not _SEPARATOR.search(text):
             return text
         pattern, names = _input_names(frozenset(INPUTS.get()), Path.cwd())
         return pattern.sub(lambda found: names[found[0]], text) if names else text
 
-    return with_texts(value, shown)
+    return with_texts(value, renamed)
 
 
 @lru_cache(maxsize=1)
@@ -82,13 +77,13 @@ def shown_value(value: object) -> str:
     'net.py:make,weights=a@3,mean=0.5/0.5/0.5'
     """
 
-    def shown(part: str) -> str:
+    def last_part(part: str) -> str:
         key, path = re.fullmatch(r"([\w-]+=|hf:|-o|)(.*)", part, re.DOTALL).groups()  # type: ignore[union-attr]
         first = _SEPARATOR.split(path)[0]
         is_path = re.fullmatch(r"|~.*|[A-Z]:", first) or os.path.isdir(first)  # noqa: PTH112
         return key + (PurePath(path).name or path) if is_path else without_folders(part)
 
-    return ",".join(map(shown, re.split(r",(?=\s*\w+=)", str(value))))
+    return ",".join(map(last_part, re.split(r",(?=\s*\w+=)", str(value))))
 
 
 def shown_command(command: str) -> str:

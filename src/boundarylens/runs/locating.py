@@ -38,7 +38,7 @@ def locate(run: Run, split: str, indices: Array, rows: Array, samples: Samples) 
         drawn = stratified_order(samples.labels, subset[1], balanced=True)[: subset[0]]
         guesses.append(Located(np.append(drawn, -1)[np.minimum(indices, len(drawn))], drawn))
     for positions in (
-        _positions(rows, samples.rows),
+        _positions(rows, samples.ids.row),
         _positions(indices, followed[: len(samples)]),
     ):
         guesses.append(Located(positions, positions[positions >= 0]))

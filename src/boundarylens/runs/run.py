@@ -16,6 +16,7 @@ from safetensors.numpy import load
 from boundarylens.arguments import checked
 from boundarylens.classifier.heads import LinearHead
 from boundarylens.data.arrays import Array
+from boundarylens.data.identities import Identities
 from boundarylens.data.samples import Dataset, Samples
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.errors import BoundaryLensError, listing, unknown
@@ -258,7 +259,7 @@ class Run(Displayed):
                     columns=self.manifest["columns"],
                 )
             )
-            splits[-1].rows = self.indices(split)[:count]
+            splits[-1].ids = Identities(np.arange(count), self.indices(split)[:count])
         return Dataset(*splits)
 
     def disk_bytes(self) -> int:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,10 +11,11 @@ from safetensors import safe_open
 from safetensors.numpy import load
 
 from boundarylens.data.arrays import Array
-from boundarylens.diagnosis.evidence import Evidence
+from boundarylens.data.identities import Identities
 from boundarylens.errors import explained
 from boundarylens.files import read_json
 from boundarylens.runs import checkpoint as layout
+from boundarylens.runs.evidence import Evidence
 
 
 def reading(file: Path) -> Any:
@@ -61,8 +62,8 @@ def traces_of(run: Path) -> list[Trace]:
     return found
 
 
-def traced_samples(run: Path, split: str) -> tuple[Array, Array, list[str] | None] | None:
-    """Each sample's label, its row in the source, and its file if it has one."""
+def traced_samples(run: Path, split: str) -> tuple[Array, Identities] | None:
+    """Each sample's label, and which sample it is."""
     file, names = run / layout.TRACED_SAMPLES, run / layout.TRACED_FILES
     if not file.exists():
         return None
@@ -71,4 +72,5 @@ def traced_samples(run: Path, split: str) -> tuple[Array, Array, list[str] | Non
         if f"{split}.labels" not in stored:
             return None
         files = read_json(names).get(split) if names.exists() else None
-        return stored[f"{split}.labels"].astype(int), stored[f"{split}.rows"].astype(int), files
+        labels, rows = (stored[f"{split}.{key}"].astype(int) for key in ("labels", "rows"))
+        return labels, replace(Identities.counted(len(rows), files), row=rows)

@@ -10,12 +10,12 @@ import numpy as np
 
 from boundarylens import plot
 from boundarylens.analysis import views
-from boundarylens.analysis.subjects import Subject
 from boundarylens.analysis.views.request import HELD_OUT, Request
 from boundarylens.data.load import load_data
 from boundarylens.embedding.embedding import Embedding, embed
 from boundarylens.embedding.interference import interference
 from boundarylens.errors import BoundaryLensError
+from boundarylens.inquiry.subjects import Subject
 from boundarylens.models.load import load_model
 from boundarylens.plot import canvas, curves, matrices, saving
 from boundarylens.plot.trends import trends

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from boundarylens import plot
-from boundarylens.analysis.subjects import Subject
 from boundarylens.analysis.views import pairs, whole
 from boundarylens.analysis.views.request import Drawn, Request
-from boundarylens.embedding.embedding import warn_at_chance
+from boundarylens.embedding.chance import warn_at_chance
 from boundarylens.errors import BoundaryLensError, listing
+from boundarylens.inquiry.subjects import Subject
 from boundarylens.plot import animation, saving
 
 PICTURE, ANIMATION, TABLE = saving.FORMATS, animation.FORMATS, (".csv",)

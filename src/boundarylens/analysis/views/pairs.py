@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from boundarylens import api, plot
-from boundarylens.analysis.subjects import Subject
 from boundarylens.analysis.views.request import Drawn, Request
 from boundarylens.embedding.clouds import class_triple, decision_space
 from boundarylens.embedding.complexity import complexity
@@ -18,8 +17,9 @@ from boundarylens.embedding.interference import interference
 from boundarylens.embedding.pair_map import pair_map
 from boundarylens.embedding.spectrum import spectrum
 from boundarylens.errors import BoundaryLensError
+from boundarylens.inquiry.subjects import Subject
 from boundarylens.plot import canvas
-from boundarylens.report.summary import forecast_numbers
+from boundarylens.questions.confusion.numbers import forecast_numbers
 
 _UNSEEN_RESOLUTION = 32  # of maps that are made on the way, and not drawn
 

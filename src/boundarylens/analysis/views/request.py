@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from boundarylens.analysis.subjects import Subject
 from boundarylens.data.classes import ClassRef
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.embedding.interference import interference
 from boundarylens.errors import BoundaryLensError
+from boundarylens.inquiry.subjects import Subject
 
 HELD_OUT = "held-out"  # as a split: each subject's test samples, if it has any
 

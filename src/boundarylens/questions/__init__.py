@@ -1,0 +1,16 @@
+"""A folder for each question that a user asks, with its method, result, sentences and view."""
+
+from typing import Any
+
+from boundarylens.questions import changes, confusion, explanation, health, labels, regions
+from boundarylens.questions.definition import Question
+
+# In the order of the page.
+QUESTIONS: list[Question[Any]] = [
+    health.QUESTION,
+    confusion.QUESTION,
+    explanation.QUESTION,
+    labels.QUESTION,
+    changes.QUESTION,
+    regions.QUESTION,
+]

@@ -1,0 +1,19 @@
+"""What changed between these models, and may one replace the other?"""
+
+from boundarylens.questions.changes.in_report import Changed, changed
+from boundarylens.questions.definition import CHANGES, Question, Step
+
+QUESTION = Question(
+    name="changes",
+    tab="Changes",
+    title="What changed between these models?",
+    needs="To find out, analyze two or more models on the same samples.",
+    steps=[
+        Step(
+            changed, "the changes between the models", CHANGES, lambda inquiry: inquiry.subjects[1:]
+        )
+    ],
+    numbers=Changed.to_dict,
+    findings=Changed.findings,
+    view=Changed.view,
+)

@@ -1,0 +1,80 @@
+"""Each later model of a report against the first, on the held-out samples."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import starmap
+from typing import Any
+
+import numpy as np
+
+from boundarylens.errors import BoundaryLensError
+from boundarylens.inquiry import Inquiry
+from boundarylens.inquiry.stored_outputs import same_labels
+from boundarylens.inquiry.subjects import Subject
+from boundarylens.questions.changes.answers import Answers, in_one_numbering
+from boundarylens.questions.changes.copies import independent_rows
+from boundarylens.questions.changes.findings import finding
+from boundarylens.questions.changes.planes import planes_through_changes
+from boundarylens.questions.changes.result import Diff
+from boundarylens.questions.changes.view import body
+from boundarylens.report import markup
+from boundarylens.report.exports import Record
+from boundarylens.report.finding import Finding
+from boundarylens.report.payload import Payload
+
+_WITH_PLANES = 2  # of a report's diffs
+
+
+@dataclass(frozen=True, eq=False)
+class Changed:
+    """`diffs`, and the `shared` cells of their exports, are by the later model's position."""
+
+    split: str
+    samples: str  # what a sentence calls them
+    diffs: Mapping[int, Diff]
+    shared: Mapping[int, Record]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"diffs": [each.to_dict() for each in self.diffs.values()]}
+
+    def findings(self) -> list[Finding]:
+        found = [finding(diff, number, self.samples) for number, diff in self.diffs.items()]
+        # Whoever gives several models asks this first, so the weightiest diff leads the findings.
+        worst = max(found, key=lambda each: (each.level == "act", each.stake))
+        return [replace(each, level="act", stake=1) if each is worst else each for each in found]
+
+    def view(self, _: Payload) -> markup.Html:
+        def variant(place: int, number: int) -> tuple[markup.Scope, markup.Html]:
+            scope: markup.Scope = {"models": [number, *[0] * (place == 0)], "split": self.split}
+            return scope | {"last": True}, body(self.diffs[number], shared=self.shared[number])
+
+        return markup.scoped(starmap(variant, enumerate(self.diffs)))
+
+
+def changed(inquiry: Inquiry) -> Changed | None:
+    (first, *others), diffs = inquiry.subjects, dict[int, Diff]()
+    for number, other in enumerate(others, 1):
+        try:
+            diffs[number] = _diff(first, other, pictures=len(diffs) < _WITH_PLANES)
+        except BoundaryLensError as error:
+            inquiry.note(f"It is not set against {first.name}, because {error}.", other)
+    split, samples = first.held_out_split, inquiry.results["confusion"][0].samples
+    shared = {number: inquiry.subjects[number].export_cells(split) for number in diffs}
+    return Changed(split, samples, diffs, shared) if diffs else None
+
+
+def _diff(*subjects: Subject, pictures: bool) -> Diff:
+    old, new = (each.held_out for each in subjects)
+    given = list(filter(None, (each.held_out_samples for each in subjects)))
+    is_same = same_labels(old.labels, new.labels) and np.array_equal(old.indices, new.indices)
+    if len({each.fingerprint() for each in given}) > 1 or not is_same:
+        raise BoundaryLensError("the two were measured on different samples (pass --data)")
+    before, after = in_one_numbering([Answers.of(each.name, each.held_out) for each in subjects])
+    samples = given[0] if given else None
+    ids = subjects[0].shown_ids(subjects[0].held_out_split, measured=True)
+    rows = independent_rows(samples) if samples else None
+    found = Diff(before, after, rows, ids=ids, samples=samples)
+    models = [each.classifier for each in subjects if each.classifier]
+    if not (pictures and samples and models[1:]):
+        return found
+    return replace(found, planes=planes_through_changes(models, samples, found))

@@ -1,0 +1,173 @@
+"""A diff as a page, as Markdown, and as a view of a report."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from boundarylens.characters import printable
+from boundarylens.questions.changes import figures as plots
+from boundarylens.questions.changes.compared import Compared
+from boundarylens.questions.changes.findings import sentences
+from boundarylens.questions.changes.gate import Gate
+from boundarylens.report import markup
+from boundarylens.report.exports import Record
+from boundarylens.report.privacy import shown, without_input_folders
+from boundarylens.results.wording import between, percent, points
+
+_CARDS, _ROWS_IN_MARKDOWN, _MOVES = 24, 10, 12
+
+Table = tuple[list[str], list[list[str]]]
+
+
+def _overview(diff: Compared) -> Table:
+    rows = [["Changed predictions", f"{len(diff.changed):,} of {len(diff):,}"]]
+    if diff.has_labels:
+        change, flips = diff.accuracy_change, diff.negative_flip_rate
+        rows += [
+            ["Regressed: right before, wrong now", f"{len(diff.regressed):,}"],
+            ["Fixed: wrong before, right now", f"{len(diff.fixed):,}"],
+            ["From one wrong class to another", f"{len(diff.still_wrong):,}"],
+            ["Change in accuracy", points(change.value, change.low, change.high)],
+            [
+                "Negative flip rate: the share that regressed",
+                f"{percent(flips.value)} ({between(flips.low, flips.high)})",
+            ],
+        ]
+    if found := diff.region_agreement:
+        share = f"{percent(found.value)} ({between(found.low, found.high)})"
+        rows.append(["Region agreement: the same class on blends of samples", share])
+    return ["Measure", "Value"], rows
+
+
+def _classes(diff: Compared) -> Table:
+    table = diff.class_table()
+    if not diff.has_labels:
+        order = (table["predicted_new"] - table["predicted_old"]).sort_values(kind="stable").index
+        rows = [[name, f"{old:,}", f"{new:,}"] for name, old, new in table.loc[order].to_numpy()]
+        return ["Class", "Predicted before", "Predicted now"], rows
+
+    def cells(row: dict[Any, Any], name: str) -> list[str]:
+        old, new, *change = (
+            row[f"{name}_{key}"] for key in ("old", "new", "change", "low", "high")
+        )
+        return (
+            ["", ""]
+            if np.isnan(change[0])
+            else [f"{percent(old)} \N{RIGHTWARDS ARROW} {percent(new)}", points(*change)]
+        )
+
+    ranked = table[table["samples"] > 0].sort_values("recall_change", kind="stable")
+    return ["Class", "Samples", "Recall", "Change in recall", "Precision", "Change in precision"], [
+        [row["class"], f"{row['samples']:,}", *cells(row, "recall"), *cells(row, "precision")]
+        for row in ranked.to_dict("records")
+    ]
+
+
+def _moves(diff: Compared) -> Table:
+    table = diff.move_table()[:_MOVES]
+    header = ["Old prediction", "New prediction", "Samples", "Regressed", "Fixed"]
+    return header[: table.shape[1]], table.astype(str).to_numpy().tolist()
+
+
+def _figures(diff: Compared) -> Iterator[markup.Html]:
+    names = diff.class_names
+    if scored := [shift for shift in diff.shifts if shift.gaps is not None][:3]:
+        classes = diff.labels if diff.has_labels else diff.old.predictions
+        yield markup.figure(
+            lambda: plots.gap_panels(scored, names, classes),
+            "Each dot is a sample near the boundary between two classes, in the colour of its "
+            f"{'label' if diff.has_labels else 'old prediction'}. Across is how much the old "
+            "model's logits prefer one class to the other, and up is the same for the new model. "
+            "A dot in a grey corner changed sides. A band that has moved off the diagonal is a "
+            "shift, and a cloud around it is jitter.",
+        )
+    old, new = diff.old.predictions, diff.new.predictions
+    titled = [(f"#{r}: {names[old[r]]}, now {names[new[r]]}", maps) for r, maps in diff.planes]
+    if titled:
+        yield markup.figure(
+            lambda: plots.moved_boundaries(titled),
+            "Each picture is the plane through a changed sample, which is ringed, and one "
+            "sample of either class. The colours are the old model's predictions for blends of "
+            "the three, and they are pale where the new model predicts another class.",
+        )
+
+
+def _galleries(diff: Compared, shared: Record | None) -> Iterator[markup.Html]:
+    """In a report, the export has the `shared` cells and the columns of every export there."""
+    table = (replace(diff, ids=shown(diff.ids)) if shared is None else diff).sample_table()
+    link = markup.csv_link("changes.csv", list(table), table.to_numpy(object).tolist())
+    if shared is not None:
+        renamed = table.rename(columns={"new": "prediction", "old": "old_prediction"})
+        link = markup.export("changes.csv", shared, renamed.to_dict("records"))
+    # The commonest moves come first, so that a class that broke is what the reader sees.
+    table = table.assign(
+        position=diff.changed, alike=table.groupby(["old", "new"])["index"].transform("size")
+    )
+    table = table.sort_values(["alike", "old", "new"], ascending=False, kind="stable")
+    for kind in ("regressed", "fixed", "still wrong", "changed"):
+        rows = table[table["change"] == kind].to_dict("records")
+        cards = (
+            markup.sample_card(
+                diff.samples,
+                row["position"],
+                f"{row.get('label', 'Sample')} #{row['index']}",
+                f"was {row['old']}",
+                f"now {row['new']}",
+            )
+            for row in rows[:_CARDS]
+        )
+        cut = f"; {_CARDS} of the commonest kinds are shown" if rows[_CARDS:] else ""
+        if rows:
+            yield markup.gallery(f"{len(rows):,} {kind}{cut}", cards, link)
+            link = markup.Html()
+
+
+def body(diff: Compared, gate: Gate | None = None, *, shared: Record | None = None) -> markup.Html:
+    """A report passes `shared` for the export."""
+    top = [markup.table(*_overview(diff))]
+    if diff.has_labels and len(diff.changed):
+        limit = None if gate is None else gate.max_class_drop
+        caption = "The change in each class's recall, with its 95 % interval, the worst first."
+        caption += "" if limit is None else " The dashed line is the gate's limit."
+        top.append(markup.figure(lambda: plots.recall_changes(diff.class_table(), limit), caption))
+    parts = [markup.tag("div", *top, class_="columns")]
+    if len(diff.changed):
+        parts += [
+            *_figures(diff),
+            markup.table(*_classes(diff), "Each class"),
+        ]
+        parts += [markup.table(*_moves(diff), "Where samples moved"), *_galleries(diff, shared)]
+    return markup.joined(parts)
+
+
+def as_html(diff: Compared, gate: Gate | None) -> str:
+    title = f"{diff.old.name} to {diff.new.name}"
+    return markup.page("What changed from", title, _sentences(diff, gate), body(diff, gate))
+
+
+def _sentences(diff: Compared, gate: Gate | None) -> list[str]:
+    reasons = [] if gate is None else gate.reasons
+    return [*reasons, *(each for each in sentences(diff) if each not in " ".join(reasons))]
+
+
+def as_markdown(diff: Compared, gate: Gate | None) -> str:
+    def text(value: str) -> str:
+        value = without_input_folders(value)
+        return re.sub(r"([\\`*_\[\]<>|&#~@$!])", r"\\\1", printable(" ".join(value.split())))
+
+    def table(header: list[str], rows: list[list[str]]) -> list[str]:
+        lines = [header, ["---"] * len(header), *rows[:_ROWS_IN_MARKDOWN]]
+        cut = (
+            [f"\nThese are the first {_ROWS_IN_MARKDOWN} rows."] if rows[_ROWS_IN_MARKDOWN:] else []
+        )
+        return ["", *(f"| {' | '.join(map(text, line))} |" for line in lines), *cut]
+
+    lines = [f"### What changed from {text(diff.old.name)} to {text(diff.new.name)}", ""]
+    lines += [f"- {text(sentence)}" for sentence in _sentences(diff, gate)]
+    lines += table(*_overview(diff))
+    if len(diff.changed):
+        lines += [*table(*_classes(diff)), *table(*_moves(diff))]
+    return "\n".join([*lines, "", "Ranges in brackets are 95 % intervals.", ""])

@@ -1,0 +1,63 @@
+"""The maps with which a report opens: leading feature pairs for a table, and the data map."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from boundarylens.boundaries.data_map import data_maps
+from boundarylens.boundaries.feature_map import FeatureSpace
+from boundarylens.classifier.outputs import strongest_rivals
+from boundarylens.errors import BoundaryLensError
+from boundarylens.inquiry import Inquiry
+from boundarylens.inquiry.subjects import Subject, data_space
+from boundarylens.questions.confusion.result import Overview
+from boundarylens.results.maps import BoundaryMap
+
+_WIDEST_TABLE = 200  # two of more columns than this, such as pixels, show next to nothing
+_LAYOUT_START, _LAYOUT_SECONDS = 1.0, 0.002  # seconds, and seconds a sample
+_FEWEST_MAPPED = 200
+
+
+def overviews_in(inquiry: Inquiry, subject: Subject, seconds: float) -> list[Overview]:
+    """t-SNE cannot be stopped, so it gets as many samples as it has the seconds for."""
+    fitting = (seconds - _LAYOUT_START) / _LAYOUT_SECONDS
+    count = int(np.clip(fitting, _FEWEST_MAPPED, inquiry.effort.mapped_samples))
+    work = partial(overviews, inquiry, subject, count)
+    # Every report opens with a map, and the least one asks no model.
+    found = inquiry.budget.attempt("the full overview maps", work)
+    return found or overviews(inquiry, replace(subject, classifier=None), _FEWEST_MAPPED)
+
+
+def overviews(inquiry: Inquiry, subject: Subject, count: int) -> list[Overview]:
+    effort = inquiry.effort
+    split = subject.held_out_split
+    embedding, samples = subject.held_out, subject.held_out_samples
+    found: list[BoundaryMap] = []
+    model, is_table = subject.classifier, samples is not None and samples.quantities is not None
+    if (
+        model
+        and samples
+        and is_table
+        and samples.shape[0] <= _WIDEST_TABLE
+        and not model.takes_tokens
+    ):
+        try:
+            space = FeatureSpace([model], samples, labeled=True)
+            for pair in space.leading_pairs(effort.feature_pairs):
+                found += space.maps(pair, None, effort.plane_resolution, exact=False)
+        except BoundaryLensError as error:
+            inquiry.note(f"There is no feature map: {error}.", subject)
+    spaces = [data_space(subject, split)]
+    found += data_maps(spaces, inquiry.seed, min(300, 2 * effort.map_resolution), count)
+
+    def overview(each: BoundaryMap) -> Overview:
+        assert each.point_rows is not None
+        rows = each.point_rows
+        rivals, leads = strongest_rivals(embedding.logits[rows], embedding.labels[rows])
+        gaps = leads if embedding.has_scores else None
+        return Overview(
+            replace(each, _placer=None), split, samples, embedding.indices[rows], rivals, gaps
+        )
+
+    return [overview(each) for each in found]

@@ -1,0 +1,16 @@
+"""Why this prediction?"""
+
+from boundarylens.questions.definition import LAST, Question, Step
+from boundarylens.questions.explanation.view import view
+from boundarylens.questions.explanation.worst_errors import WorstErrors, price, worst_errors
+
+QUESTION = Question(
+    name="errors",
+    tab="Errors",
+    title="Why does it make its worst errors?",
+    within="confusion",
+    steps=[Step(worst_errors, turn=LAST, applies=lambda inquiry: inquiry.between)],
+    numbers=WorstErrors.to_dict,
+    view=view,
+    price=price,
+)

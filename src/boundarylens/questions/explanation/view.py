@@ -1,0 +1,44 @@
+"""The part of a report that explains its worst errors."""
+
+import numpy as np
+
+from boundarylens.questions.explanation.figure import captioned
+from boundarylens.questions.explanation.result import Explanation
+from boundarylens.questions.explanation.worst_errors import WorstErrors
+from boundarylens.report import markup
+from boundarylens.report.payload import Payload
+
+
+def view(found: WorstErrors, _: Payload) -> markup.Html:
+    scope: markup.Scope = {"models": [0], "split": found.split, "last": True}
+    explanations = (
+        (scope | {"pair": pair}, _explanation(each)) for pair, each in found.explanations.items()
+    )
+    rows = [
+        [
+            name,
+            row["count"],
+            f"{row['median']:.3g}",
+            f"{row['low']:.3g} to {row['high']:.3g}"
+            if np.isfinite(row["low"])
+            else "too few samples",
+        ]
+        for name, row in sorted(found.by_class.items(), key=lambda item: item[1]["median"])
+    ]
+    header = ["Class", "Samples measured", "Median distance, at most", "95 % interval"]
+    table = markup.table(header, rows, "The distance to the nearest boundary, by class")
+    return markup.joined(map(markup.scoped, (explanations, [(scope, table)] if rows else [])))
+
+
+def _explanation(explanation: Explanation) -> markup.Html:
+    return markup.joined(
+        [
+            markup.tag("h3", "Why it makes its worst error in a pair", class_="view"),
+            markup.note(
+                "This is the error of which the model is surest. The command boundarylens explain "
+                "does the same for any model and sample."
+            ),
+            markup.tag("ul", markup.list_items(explanation.findings), class_="sentences"),
+            captioned(explanation.evidence, explanation.title),
+        ]
+    )

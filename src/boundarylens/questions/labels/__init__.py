@@ -1,0 +1,17 @@
+"""Which labels should I check?"""
+
+from boundarylens.questions.definition import Question, Step
+from boundarylens.questions.labels.findings import findings
+from boundarylens.questions.labels.judging import in_report
+from boundarylens.questions.labels.view import numbers, view
+
+QUESTION = Question(
+    name="labels",
+    tab="Labels",
+    title="Which labels should I check?",
+    needs="To find out, pass a model that gives scores rather than labels.",
+    steps=[Step(in_report, "the suspect labels")],
+    numbers=numbers,
+    findings=findings,
+    view=view,
+)

@@ -1,0 +1,132 @@
+"""A split's labels in order of suspicion, and the table and the sentences that tell of them."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from boundarylens.data.arrays import Array
+from boundarylens.data.identities import Identities
+from boundarylens.data.samples import Samples
+from boundarylens.report.exports import Record
+from boundarylens.results.binding import Binding
+from boundarylens.results.wording import SPLIT_WORDS, percent
+
+COLUMNS = ("rank", "index", "row", "file", "label", "suggested", "score", "likely_wrong")
+CLEAN_ESTIMATE = 0.035  # of the labels; clean data gets estimates below this
+_WEAK_JUDGE = 0.7
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ranking:
+    """Every array has one entry for each sample, the most suspect first.
+
+    `margins` has a column for each of `epochs`, and `weights` says how much each counted.
+    """
+
+    name: str
+    split: str
+    class_names: tuple[str, ...]
+    ids: Identities
+    labels: Array
+    suggested: Array
+    scores: Array
+    estimated_count: int
+    epochs: Array
+    weights: Array
+    margins: Array
+    warnings: tuple[str, ...]
+    samples: Samples | None
+    places: Array
+    has_splits: bool
+    bindings: tuple[Binding, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def indices(self) -> Array:
+        """Each sample's position in the data."""
+        return self.ids.index
+
+    @property
+    def memorised_count(self) -> int:
+        """How many of the likely wrong labels the last checkpoint predicts all the same."""
+        return int(np.count_nonzero(self.margins[: self.estimated_count, -1] > 0))
+
+    @property
+    def headline(self) -> str:
+        count, kind = self.estimated_count, SPLIT_WORDS[self.split]
+        kind = f"{kind} labels" if self.has_splits else "labels"
+        if not count:
+            return f"None of the {len(self):,} {kind} stands out from the merely hard samples."
+        return (
+            f"About {count:,} of the {len(self):,} {kind} ({percent(count / len(self))}) "
+            f"{'look' if count > 1 else 'looks'} wrong."
+        )
+
+    @property
+    def finding(self) -> str:
+        return " ".join([self.headline, *self.remarks()])
+
+    def remarks(self) -> Iterator[str]:
+        """Say which change is suggested most, and whether the model is a weak judge."""
+        for label, suggested, times in self.commonest_changes()[:1]:
+            if times >= max(3, self.estimated_count / 10):
+                yield f"Most often, {label} is given where {suggested} is likelier ({times:,})."
+        accuracy = np.mean(self.margins > 0, axis=0).max()
+        if self.estimated_count and accuracy < _WEAK_JUDGE:
+            yield (
+                f"The model predicts only {percent(accuracy)} of all the labels, "
+                "so many of these will be merely hard."
+            )
+
+    def commonest_changes(self) -> list[tuple[str, str, int]]:
+        """List the given class, the suggested one and their count among the likely wrong labels."""
+        top, names = slice(self.estimated_count), self.class_names
+        counts = Counter(zip(self.labels[top].tolist(), self.suggested[top].tolist()))
+        return [(names[a], names[b], count) for (a, b), count in counts.most_common()]
+
+    def table(self, count: int | None = None) -> Iterator[tuple[Any, ...]]:
+        """Yield the rows of the CSV file as tuples.
+
+        Args:
+            count: How many of the most suspect samples to yield. By default all are yielded.
+        """
+        for rank in range(len(self))[:count]:
+            yield (
+                rank + 1,
+                *self.ids.record(rank).values(),
+                self.class_names[self.labels[rank]],
+                self.class_names[self.suggested[rank]],
+                round(float(self.scores[rank]), 3),
+                rank < self.estimated_count,
+            )
+
+    def numbers(self, count: int | None = None) -> dict[str, Any]:
+        """Return the contents of the JSON file without its format and version.
+
+        Args:
+            count: How many of the most suspect samples to list. By default all are listed.
+        """
+        return {
+            "name": self.name,
+            "split": self.split,
+            "sample_count": len(self),
+            "estimated_count": self.estimated_count,
+            "epochs": self.epochs.tolist(),
+            "weights": self.weights.tolist(),
+            "warnings": list(self.warnings),
+            "suspects": [dict(zip(COLUMNS, row)) for row in self.table(count)],
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Suspects:
+    """One split's ranking in a report. Its export adds each index's prediction, and `shared`."""
+
+    ranking: Ranking
+    predicted: Mapping[int, str]
+    shared: Record

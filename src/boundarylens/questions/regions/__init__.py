@@ -1,0 +1,16 @@
+"""What shape do the regions have? The papers' measures answer that."""
+
+from boundarylens.questions.definition import QUERIES, Question, Step
+from boundarylens.questions.regions.measuring import measured, price
+from boundarylens.questions.regions.result import Regions
+from boundarylens.questions.regions.view import view
+
+QUESTION = Question(
+    name="further",
+    tab="Further in",
+    title="Further in",
+    steps=[Step(measured, turn=QUERIES)],
+    numbers=Regions.to_dict,
+    view=view,
+    price=price,
+)

@@ -1,0 +1,92 @@
+"""The planes and the scores as the page takes them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from string import Template
+from typing import Any
+
+import numpy as np
+
+from boundarylens.measures import MEASURES
+from boundarylens.plot.regions import displayable
+from boundarylens.questions.regions.result import PlaneView, Regions
+from boundarylens.report import markup
+from boundarylens.report.catalog import shown_columns, thumbnail
+from boundarylens.report.markup import Html
+from boundarylens.report.packing import Packer, grid_edges
+from boundarylens.report.payload import Payload
+from boundarylens.results.maps import BoundaryMap
+from boundarylens.results.scores import Score
+from boundarylens.results.wording import cell_text
+
+_ANCHOR_SIDE = 96
+
+
+def view(found: Regions, page: Payload) -> Html:
+    comparison = found.comparison
+    page.data |= {
+        "planes": [_plane(page.packer, each) for each in found.planes],
+        "measures": [_measure(key, scores) for key, scores in found.scores.items() if scores],
+        "comparison": comparison
+        and {key: getattr(comparison, key) for key in ("names", "matrix", "low", "high")}
+        | {"protocol": f"{comparison.protocol}, {comparison.queries[0]:,} queries a model"},
+        "differences": found.differences(),
+    }
+    template = Template(Path(__file__).with_suffix(".html").read_text("utf-8"))
+    observations = page.shortened(markup.list_items(found.observations))
+    return Html(template.substitute(observations=observations))
+
+
+def _plane(packer: Packer, view: PlaneView) -> dict[str, Any]:
+    first, plane = view.maps[0], view.plane
+    inputs: dict[str, Any]
+    if first.images is not None:
+        side = min(max(first.images.shape[2:]), _ANCHOR_SIDE)
+        pixels = [np.asarray(thumbnail(image, side)) for image in displayable(first.images)]
+        inputs = {
+            "side": side,
+            "pixels": [packer.array(each, "uint8") for each in pixels],
+        }
+    else:
+        columns = shown_columns(plane.samples)
+        cells = plane.anchors.reshape(3, -1)[:, list(columns.values())].tolist()
+        rows = [[c if isinstance(c, float) and c == c else cell_text(c) for c in r] for r in cells]
+        inputs = {"columns": list(columns), "rows": rows}
+    return {
+        "kind": view.kind,
+        "classNames": max((each.class_names for each in view.maps), key=len),
+        "grid": grid_edges(first),
+        "anchors": first.points,
+        "anchorLabels": first.point_labels,
+        "mislabeled": first.mislabeled,
+        "maps": [_regions(packer, each) for each in view.maps],
+        **inputs,
+    }
+
+
+def _regions(packer: Packer, result: BoundaryMap) -> dict[str, Any]:
+    regions: dict[str, Any] = {"title": result.title, "queries": result.queries}
+    regions["audit"] = str(result.audit)
+    regions["labels"] = packer.array(result.labels, "uint16")
+    if result.confidence is not None:
+        regions["confidence"] = packer.array(np.round(100 * result.confidence), "uint8")
+    if result.disputed is not None:
+        regions["disputed"] = packer.array(result.disputed, "uint8")
+    return regions
+
+
+def _measure(key: str, by_model: Mapping[str, Score]) -> dict[str, Any]:
+    wording = ("name", "title", "description", "unit", "over", "centre")
+    scores = [
+        _score(f"{name}, {part}" if part else name, each) | {"isPart": bool(part)}
+        for name, score in by_model.items()
+        for part, each in {"": score, **score.parts}.items()
+    ]
+    return {field: getattr(MEASURES[key], field) for field in wording} | {"scores": scores}
+
+
+def _score(name: str, score: Score) -> dict[str, Any]:
+    facts = score.facts()
+    del facts[score.protocol.measure]
+    numbers = {key: getattr(score, key) for key in ("value", "low", "high")}
+    return numbers | {"name": name, "values": np.round(score.values, 5), "facts": facts}
