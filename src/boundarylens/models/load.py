@@ -11,7 +11,6 @@ from boundarylens import zoo
 from boundarylens.arguments import checked, described
 from boundarylens.classifier import Classifier
 from boundarylens.errors import BoundaryLensError, explained
-from boundarylens.extras import require
 from boundarylens.inputs import note_inputs
 from boundarylens.models.boosters import as_estimator, is_booster, read_booster
 from boundarylens.models.estimators import EstimatorClassifier
@@ -196,7 +195,8 @@ def _from_file(path: Path, options: ModelOptions) -> Classifier:
         return _torch_sources().from_file(path, options)
     if not options.allow_pickle:
         raise BoundaryLensError(f"{path} is a pickle, and {PICKLE_RISK}")
-    joblib = require("joblib", extra="sklearn", purpose="a pickled estimator")
+    import joblib
+
     with explained(f"cannot read {path}", "check that it is whole, and its library installed"):
         content = joblib.load(path)
     return _from_object(content, options.with_defaults(name=path.name))
