@@ -68,18 +68,18 @@ def test_a_handful_of_suspects_does_not_lead_but_many_do():
         assert found[0].startswith(start) and "look wrong" in " ".join(found)
 
 
-def test_of_many_models_the_damaged_one_leads_and_six_findings_are_the_most():
+def test_of_many_models_the_damaged_one_leads_and_no_fault_is_left_out():
     models = {f"m{n}": answers((0, 1, n + 1)) for n in range(3)} | {"hurt": answers((2, 3, 90))}
     models |= {f"worn{n}": answers((3, 0, 20 + n)) for n in range(6)}
     found = bl.analyze(models, effort="quick").findings
-    assert len(found) == 6 and found[0].startswith("hurt is less accurate than m0")
+    assert len(found) == 8 and found[0].startswith("hurt is less accurate than m0")
     assert "falls for cow" in found[0] and "before you let it replace m0" in found[0]
     assert any(each.startswith("m0 is right on") for each in found)
     assert not any(re.match("m[12]", each) for each in found)
 
 
 def test_findings_are_ordered_by_level_and_then_by_what_is_at_stake():
-    kinds = [("info", 0.5), ("act", 0.01), ("alarm", 0), ("act", 0.2)]
+    kinds = [("note", 0.5), ("act", 0.01), ("stop", 0), ("act", 0.2)]
     found = [Finding("health", 0, "", "", "", {}, *kind) for kind in kinds]
     assert [found.index(each) for each in leading(found)] == [2, 3, 1, 0]
 

@@ -1,11 +1,12 @@
 """`analyze`, and the Analysis that it returns."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import pandas as pd
 
+from boundarylens.analysis.diagnoses import Diagnosis, summary, tested
 from boundarylens.analysis.provenance import provenance
 from boundarylens.analysis.steps import all_embedded, answered
 from boundarylens.arguments import checked
@@ -54,9 +55,27 @@ class Analysis:
     _provenance: Mapping[str, str]
 
     @property
+    def diagnoses(self) -> list[Diagnosis]:
+        """Every fault that was found, and the main notes, the weightiest first."""
+        return [
+            Diagnosis(each.kind, each.level, self._names[each.model], str(each))
+            for each in leading(self._findings)
+        ]
+
+    @property
+    def tested(self) -> list[str]:
+        """The kinds of fault that this input allowed a test for, whatever its outcome."""
+        return tested(self._results)
+
+    @property
+    def summary(self) -> str:
+        """One line that names the alarms, or says that there are none."""
+        return summary(self.diagnoses, self.tested)
+
+    @property
     def findings(self) -> list[str]:
-        """At most six, ordered by consequence. Each ends with a next step."""
-        return [str(each) for each in leading(self._findings)]
+        """The texts of the diagnoses."""
+        return [each.text for each in self.diagnoses]
 
     @property
     def notes(self) -> list[str]:
@@ -66,7 +85,8 @@ class Analysis:
     def to_dict(self) -> dict[str, Any]:
         """Return the findings and all the numbers, as the JSON file has them."""
         record = {"format": "boundarylens-analysis", "version": _FORMAT_VERSION}
-        record |= {"findings": self.findings, "notes": self.notes}
+        record |= {"summary": self.summary, "diagnoses": list(map(asdict, self.diagnoses))}
+        record |= {"tested": self.tested, "findings": self.findings, "notes": self.notes}
         # The first model's numbers stand at the top level, and the others' in a list.
         others: list[dict[str, Any]] = [{} for _ in self._names[1:]]
         for question in (each for each in QUESTIONS if each.name in self._results):
@@ -80,11 +100,11 @@ class Analysis:
     def to_frame(self) -> pd.DataFrame:
         """Return a table with a row for each finding of each model."""
         rows = [
-            (self._names[e.model], e.question, e.level, e.claim, e.evidence, e.step)
+            (self._names[e.model], e.question, e.kind, e.level, e.claim, e.evidence, e.step)
             for e in self._findings
         ]
         return pd.DataFrame(
-            rows, columns=["model", "question", "level", "claim", "evidence", "step"]
+            rows, columns=["model", "question", "kind", "level", "claim", "evidence", "step"]
         )
 
     def _page(self, points_per_class: int | None) -> str:
@@ -93,7 +113,8 @@ class Analysis:
         for each in QUESTIONS:
             view = each.view(found, page) if (found := self._results.get(each.name)) else None
             parts.append(Part(each.name, each.tab, each.title, each.needs, each.within, view))
-        return report_html(", ".join(self._names), parts, self._findings, page, self._provenance)
+        title = ", ".join(self._names)
+        return report_html(title, self.summary, parts, self._findings, page, self._provenance)
 
     def save(self, path: PathLike, *, points_per_class: int | None = None) -> None:
         """Write the report as one self-contained .html file, or its numbers as .json.
@@ -111,7 +132,7 @@ class Analysis:
         write_text(path, self._page(points_per_class))
 
     def __repr__(self) -> str:
-        return "\n".join(self.findings)
+        return "\n".join([self.summary, *self.findings])
 
     def _repr_html_(self) -> str:
         return framed(self._page(None))

@@ -27,6 +27,7 @@ def run(
     budget: float | None = None,
     classes: Annotated[list[tuple[str, str]] | None, Parameter(consume_multiple=True)] = None,
     seed: int = 0,
+    fail_on: Annotated[list[str] | None, Parameter(consume_multiple=True, negative=())] = None,
     json: Json = False,
     model: ModelFlags = ModelFlags(),
     data: DataFlags = DataFlags(),
@@ -47,16 +48,21 @@ def run(
         Pairs to follow beside the worst ones, as in: cat dog ship truck.
     seed
         Decides the triplets and rays.
+    fail_on
+        Exit with status 1 if a fault of one of these kinds is found, or could not be tested for,
+        as in: chance leak wrong_labels.
     """
     from boundarylens.inquiry.budget import Budget
 
     clock = Budget(budget)  # the imports and the loading count too
 
     from boundarylens.analysis.analyze import FORMATS, analysis_of
+    from boundarylens.analysis.diagnoses import check_kinds, failures
     from boundarylens.files import check_destination
     from boundarylens.inquiry.subjects import class_names_of
 
     check_destination(out, FORMATS)
+    kinds = check_kinds(fail_on or ())
     sources, dataset = [model.source(text) for text in models], data.load()
     names = class_names_of(sources[0], dataset) if classes else ()
     pairs: Any = [[class_reference(text, names) for text in pair] for pair in classes or ()]
@@ -68,5 +74,9 @@ def run(
     if json:
         print_json(analysis.to_dict())
     else:
-        print_lines(*analysis.findings, *(f"Note: {n}" for n in analysis.notes), f"Wrote {out}")
-    return 130 if clock.interrupted else 0
+        notes = (f"Note: {each}" for each in analysis.notes)
+        print_lines(analysis.summary, *analysis.findings, *notes, f"Wrote {out}")
+    reasons = failures(kinds, analysis.diagnoses, analysis.tested)
+    for reason in reasons:
+        print(reason, file=sys.stderr)
+    return 130 if clock.interrupted else int(bool(reasons))

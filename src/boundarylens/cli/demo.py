@@ -49,4 +49,4 @@ def run(*, out: Out = Path("demo"), device: str = "auto", json: Json = False) ->
         return
     if share := recipe.label_noise:
         print_lines(f"The demo made {100 * share:g} % of the training labels wrong on purpose.")
-    print_lines(*analysis.findings, f"Wrote {out / 'report.html'}")
+    print_lines(analysis.summary, *analysis.findings, f"Wrote {out / 'report.html'}")

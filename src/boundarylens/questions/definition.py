@@ -1,7 +1,7 @@
 """What a question is. docs/development.md shows how to add one."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from boundarylens.inquiry import Inquiry
@@ -38,6 +38,9 @@ class Question(Generic[Result]):
     answer it, and the page then says what it `needs`. `name` is its place on the page, where it has
     a section and a `tab` unless it stands `within` another's. `numbers` are its keys in the JSON.
     `price` lists its work from the turn QUERIES on, for which time is planned in the list's order.
+
+    `faults` has each kind of fault that it looks for, with what its test needs, as in "a test
+    split". `tested` gives those that were tested for every model, whatever the outcome.
     """
 
     name: str
@@ -47,6 +50,8 @@ class Question(Generic[Result]):
     numbers: Callable[[Result], Mapping[str, Any]]
     view: Callable[[Result, Payload], Html]
     findings: Callable[[Result], Iterable[Finding]] = lambda _: ()
+    faults: Mapping[str, str] = field(default_factory=dict)
+    tested: Callable[[Result], Iterable[str]] = lambda _: ()
     needs: str = ""
     within: str | None = None
     price: Callable[[Inquiry], Mapping[str, Wish]] = lambda _: {}

@@ -1,22 +1,25 @@
 """A finding: what was found, how sure that is, what to do next, and where the evidence is."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
-Level = Literal["alarm", "act", "info"]
+Level = Literal["stop", "act", "note"]
 
-MOST_FINDINGS = 6
-_LEVELS: tuple[Level, ...] = ("alarm", "act", "info")
+_USUAL_FINDINGS = 6
+_LEVELS: tuple[Level, ...] = ("stop", "act", "note")
 
 
 @dataclass(frozen=True)
 class Finding:
     """It reads as "`claim`: `evidence` `detail` `step`", about the model at position `model`.
 
-    An "alarm" puts every other number in doubt, and "act" asks for a decision. `stake` is the
-    share of the samples that it concerns. `link` is the part of the page with the evidence, under
-    "at", and the selection that shows it.
+    "stop" puts every other number in doubt, and "act" asks for a decision: those two are alarms.
+    `stake` is the share of the samples that it concerns. `link` is the part of the page with the
+    evidence, under "at", and the selection that shows it.
+
+    `fault` is one of its question's `faults`, and is set only where a test has found that fault.
+    It comes before the faults that it `explains`, which may be its symptoms.
     """
 
     question: str
@@ -25,23 +28,36 @@ class Finding:
     evidence: str
     step: str
     link: Mapping[str, str]
-    level: Level = "info"
+    level: Level = "note"
     stake: float = 0
-    detail: str = field(default="", kw_only=True)
+    _: KW_ONLY
+    detail: str = ""
+    fault: str = ""
+    explains: tuple[str, ...] = ()
+    opens: bool = False  # the report, though it is no fault and not about the first model
+
+    @property
+    def kind(self) -> str:
+        return self.fault or self.question
 
     def __str__(self) -> str:
         return " ".join(filter(None, (f"{self.claim}:", self.evidence, self.detail, self.step)))
 
 
 def leading(findings: Iterable[Finding]) -> list[Finding]:
-    """The few that open a report, by consequence. No question is crowded out by another.
+    """Those that open a report, by weight: every fault, and a few more about the first model.
 
-    A model after the first gets a place only with something to act on.
+    Among the latter, no question is crowded out by another.
     """
     ranked = sorted(
-        (each for each in findings if each.model == 0 or each.level != "info"),
+        (each for each in findings if each.fault or each.model == 0 or each.opens),
         key=lambda each: (_LEVELS.index(each.level), -each.stake),
     )
+    for cause in [each for each in ranked if each.fault and each.explains]:
+        symptoms = (n for n, each in enumerate(ranked) if each.fault in cause.explains)
+        place = ranked.index(cause)
+        ranked.insert(min([place, *symptoms]), ranked.pop(place))
     firsts = {each.question: each for each in reversed(ranked)}.values()
-    chosen = sorted(ranked, key=lambda each: each not in firsts)[:MOST_FINDINGS]
+    room = max(_USUAL_FINDINGS, sum(bool(each.fault) for each in ranked) + 1)
+    chosen = sorted(ranked, key=lambda each: (not each.fault, each not in firsts))[:room]
     return [each for each in ranked if each in chosen]

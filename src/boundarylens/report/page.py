@@ -57,7 +57,7 @@ def _answers(findings: Sequence[Finding], question: str) -> Html:
     """What was found of each model, which a question's views open with."""
     by_model: dict[int, list[Html]] = {}
     for each in findings:
-        if each.question == question and each.level != "alarm":
+        if each.question == question and each.level != "stop":
             said = tag("div", _finding(each, in_full=True), class_=f"answer {each.level}")
             by_model.setdefault(each.model, []).append(said)
     return scoped(({"models": [n], "quiet": True}, joined(s)) for n, s in by_model.items())
@@ -65,6 +65,7 @@ def _answers(findings: Sequence[Finding], question: str) -> Html:
 
 def report_html(
     title: str,
+    summary: str,
     parts: Sequence[Part],
     findings: Sequence[Finding],
     page: Payload,
@@ -89,6 +90,7 @@ def report_html(
     unanswered = (each for each in parts if each.view is None and each.needs)
     return Template(asset("report.html")).substitute(
         title=page.shortened(escape(title)),
+        summary=escape(summary),
         style=styles(),
         tabs=joined(tag("a", text, href=f"#at={place}") for place, text in tabs.items()),
         findings=page.shortened(joined(map(item, leading(findings)))),

@@ -15,5 +15,7 @@ QUESTION = Question(
     ],
     numbers=Changed.to_dict,
     findings=Changed.findings,
+    faults={"regression": "two or more models on the same samples"},
+    tested=lambda found: ["regression"] * found.has_all,
     view=Changed.view,
 )

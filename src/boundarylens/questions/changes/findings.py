@@ -117,9 +117,10 @@ def finding(diff: Compared, number: int, samples: str) -> Finding:
         " ".join([evidence, *more[:1]]),
         step,
         {"at": "changes"},
-        "act" if is_harmed else "info",
+        "act" if is_harmed else "note",
         len(diff.regressed) / len(diff),
         detail=" ".join(more[1:]),
+        fault="regression" if is_harmed else "",
     )
 
 

@@ -33,6 +33,7 @@ class Changed:
     samples: str  # what a sentence calls them
     diffs: Mapping[int, Diff]
     shared: Mapping[int, Record]
+    has_all: bool  # every later model was set against the first
 
     def to_dict(self) -> dict[str, Any]:
         return {"diffs": [each.to_dict() for each in self.diffs.values()]}
@@ -41,7 +42,7 @@ class Changed:
         found = [finding(diff, number, self.samples) for number, diff in self.diffs.items()]
         # Whoever gives several models asks this first, so the weightiest diff leads the findings.
         worst = max(found, key=lambda each: (each.level == "act", each.stake))
-        return [replace(each, level="act", stake=1) if each is worst else each for each in found]
+        return [replace(each, stake=1, opens=True) if each is worst else each for each in found]
 
     def view(self, _: Payload) -> markup.Html:
         def variant(place: int, number: int) -> tuple[markup.Scope, markup.Html]:
@@ -60,7 +61,7 @@ def changed(inquiry: Inquiry) -> Changed | None:
             inquiry.note(f"It is not set against {first.name}, because {error}.", other)
     split, samples = first.held_out_split, inquiry.results["confusion"][0].samples
     shared = {number: inquiry.subjects[number].export_cells(split) for number in diffs}
-    return Changed(split, samples, diffs, shared) if diffs else None
+    return Changed(split, samples, diffs, shared, len(diffs) == len(others)) if diffs else None
 
 
 def _diff(*subjects: Subject, pictures: bool) -> Diff:

@@ -22,5 +22,11 @@ QUESTION = Question(
     ],
     numbers=Checkup.to_dict,
     findings=findings,
+    faults={
+        "chance": "samples of two or more classes",
+        "random": "the model itself, not only its outputs",
+        **dict.fromkeys(("overfits", "degrades", "underfits"), "a run with test samples"),
+    },
+    tested=lambda found: ["chance"],
     view=view,
 )

@@ -16,12 +16,12 @@ def findings(found: Checkup) -> Iterator[Finding]:
     for number, name in enumerate(found.names):
         if chance := found.at_chance.get(number):
             said = chance.claim(name), f"{chance.causes}.", "Check that before you read on."
-            yield Finding("health", number, *said, link, "alarm", 1)
+            yield Finding("health", number, *said, link, "stop", 1, fault="chance")
         if number in found.random:
             claim = f"{name} answers differently for the same input"
             step = "Switch off its dropout or random augmentation."
             noise = "every number here includes that noise."
-            yield Finding("health", number, claim, noise, step, link, "alarm")
+            yield Finding("health", number, claim, noise, step, link, "stop", fault="random")
     yield from (_finding(each, each.health, n) for n, each in found.stories.items() if each.health)
 
 
@@ -30,14 +30,26 @@ def _finding(story: Story, found: Health, number: int) -> Finding:
     if not story.is_alarming:
         claim, evidence, remedy = _calm(story, found)
         is_poor = found.verdict == "underfits"
-        level: Level = "act" if is_poor else "info"
+        level: Level = "act" if is_poor else "note"
         stake = (1 - found.train.accuracy[-1]) if is_poor else max(0, found.late_gain.value)
         step = f"{remedy} {step}".strip()
-        return Finding("health", number, claim, evidence, step, link, level, stake)
+        return Finding(
+            "health", number, claim, evidence, step, link, level, stake, fault="underfits" * is_poor
+        )
     detail = " ".join([_paying(story, found), *_memorising(story, found)])
     step += "" if found.verdict == "overfits" else " Then try a lower learning rate."
     stake = max(-found.since_best.value, found.memorised_share)
-    return Finding("health", number, *_alarm(story, found), step, link, "act", stake, detail=detail)
+    return Finding(
+        "health",
+        number,
+        *_alarm(story, found),
+        step,
+        link,
+        "act",
+        stake,
+        detail=detail,
+        fault=found.verdict,
+    )
 
 
 def _loss(change: Change) -> str:

@@ -13,5 +13,7 @@ QUESTION = Question(
     steps=[Step(in_report, "the suspect labels")],
     numbers=numbers,
     findings=findings,
+    faults={"wrong_labels": "a model that gives scores"},
+    tested=lambda found: ["wrong_labels"] * bool(found),
     view=view,
 )

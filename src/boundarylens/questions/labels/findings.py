@@ -29,8 +29,9 @@ def _finding(ranking: Ranking, number: int, speaks: bool) -> Finding:
     if ranking.warnings:
         evidence += " Read the note on suspect labels under Details before you trust it."
     evidence = " ".join([evidence, *ranking.remarks(), *_planted(ranking)])
-    level: Level = "act" if is_many and speaks else "info"
-    return Finding("labels", number, claim, evidence, step, link, level, share)
+    level: Level = "act" if is_many and speaks else "note"
+    said, fault = (claim, evidence, step), "wrong_labels" if level == "act" else ""
+    return Finding("labels", number, *said, link, level, share, fault=fault, explains=("overfits",))
 
 
 def _planted(ranking: Ranking) -> Iterator[str]:
