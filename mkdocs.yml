@@ -61,6 +61,7 @@ nav:
       - diff.md
       - explain.md
       - diagnosis.md
+      - labels.md
       - maps.md
       - gallery.md
       - models-and-data.md
