@@ -6,18 +6,20 @@ import numpy as np
 
 from boundarylens.embedding.balance import is_imbalanced
 from boundarylens.embedding.interference import Interference, Pair
+from boundarylens.questions.confusion.overview_findings import overview_findings
 from boundarylens.questions.confusion.result import ModelContent
 from boundarylens.report.finding import Finding
 from boundarylens.results.intervals import Interval, proportion_interval
 from boundarylens.results.wording import between, percent
 
 _NAMED_TIES = 2
-_FAITHFUL = 0.9
 
 
 def findings(models: Sequence[ModelContent]) -> Iterator[Finding]:
     for number, model in enumerate(models):
-        yield from (_accuracy(model, number), *_confusion(model, number), *_features(model, number))
+        yield _accuracy(model, number)
+        yield from _confusion(model, number)
+        yield from overview_findings(model, number)
 
 
 def _names(model: ModelContent) -> list[str]:
@@ -133,22 +135,4 @@ def _remedy(model: ModelContent, a: int, b: int) -> str:
     return (
         f"It confuses them in training too. {look}: if you can tell them apart, try a larger "
         "model or a longer run, and if not, reconsider the two labels."
-    )
-
-
-def _features(model: ModelContent, number: int) -> Iterator[Finding]:
-    found = model.overviews[0].map if model.overviews else None
-    if not (found and found.features and found.held and found.fidelity is not None):
-        return
-    count = len(found.points)
-    yield Finding(
-        "confusion",
-        number,
-        f"The predictions of {model.name} move most with {' and '.join(found.features)}",
-        "a map over them, with the other features held at a typical row, shows its prediction "
-        f"for {_share(round(found.fidelity * count), count)} of {count:,} {model.samples}.",
-        "Read its rule from that map."
-        if found.fidelity >= _FAITHFUL
-        else "Other features matter too, so read that map as one slice of the model.",
-        {"at": "overview"},
     )
