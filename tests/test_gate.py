@@ -10,8 +10,8 @@ import torch
 from helpers import blobs, linear_model, refused
 
 import boundarylens as bl
+from boundarylens.data.copies import independent_rows
 from boundarylens.questions.changes.chance import doubt
-from boundarylens.questions.changes.copies import independent_rows
 
 INPUTS, LABELS, WEIGHT, BIAS = blobs(count=400)
 SOUND = linear_model(WEIGHT, BIAS)

@@ -58,9 +58,9 @@ def run(
         Decides the triplets and the points.
     """
     import boundarylens as bl
+    from boundarylens.data.copies import independent_rows
     from boundarylens.files import check_destination
     from boundarylens.questions.changes.chance import doubts_about
-    from boundarylens.questions.changes.copies import independent_rows
 
     suffix = out and check_destination(out, (".json", ".png", ".pdf", ".svg"))
     if fail_under is not None and not 0 <= fail_under <= 1:

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from boundarylens.data.copies import independent_rows
 from boundarylens.errors import BoundaryLensError
 from boundarylens.inquiry import Inquiry
 from boundarylens.inquiry.stored_outputs import same_labels
 from boundarylens.inquiry.subjects import Subject
 from boundarylens.questions.changes.answers import Answers, in_one_numbering
-from boundarylens.questions.changes.copies import independent_rows
 from boundarylens.questions.changes.findings import finding
 from boundarylens.questions.changes.planes import planes_through_changes
 from boundarylens.questions.changes.result import Diff

@@ -10,6 +10,7 @@ from boundarylens.arguments import checked
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.binding import bind_all
 from boundarylens.data.classes import ClassRef, class_index
+from boundarylens.data.copies import independent_rows
 from boundarylens.data.load import load_data
 from boundarylens.data.samples import Samples
 from boundarylens.data.unlabelled import unlabelled
@@ -28,7 +29,6 @@ from boundarylens.questions.changes import findings as say
 from boundarylens.questions.changes.answers import ask_all
 from boundarylens.questions.changes.changes import Changes, answers_at
 from boundarylens.questions.changes.compared import Compared
-from boundarylens.questions.changes.copies import independent_rows
 from boundarylens.questions.changes.gate import (
     Gate,
     check_limit,

@@ -8,7 +8,7 @@ import pandas as pd
 
 from boundarylens.data.arrays import Array, chunks
 from boundarylens.data.samples import Samples
-from boundarylens.questions.changes.variety import row_chances, text_chances
+from boundarylens.data.variety import row_chances, text_chances
 
 _DEPENDENCE = 4  # how much likelier real columns make a row than independent ones would
 _COVERED = 0.5  # of the variety; samples that show so much of it are bound to repeat
