@@ -15,10 +15,11 @@ test: .venv/installed
 test-full: .venv-full/installed node_modules
 	.venv-full/bin/pytest -q -m full --durations=10
 
+# Without the linters, which need newer libraries than the product does.
 test-lowest:
 	$(PYTHON) -m venv --clear .venv-lowest
 	$(PYTHON) scripts/lowest_versions.py >.venv-lowest/constraints.txt
-	.venv-lowest/bin/pip install --quiet -c .venv-lowest/constraints.txt --editable '.[dev,onnx]'
+	.venv-lowest/bin/pip install --quiet -c .venv-lowest/constraints.txt --editable '.[onnx]' hypothesis pytest
 	.venv-lowest/bin/pytest -q
 	.venv-lowest/bin/pytest -q -m full tests/full/test_onnx_outputs.py
 
