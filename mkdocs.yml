@@ -78,6 +78,7 @@ nav:
       - methods.md
       - study-results.md
       - performance.md
+      - causes.md
       - formats.md
       - development.md
       - CHANGELOG.md
