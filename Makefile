@@ -20,7 +20,7 @@ test-lowest:
 	$(PYTHON) -m venv --clear .venv-lowest
 	$(PYTHON) scripts/lowest_versions.py >.venv-lowest/constraints.txt
 	.venv-lowest/bin/pip install --quiet -c .venv-lowest/constraints.txt --editable '.[onnx]' hypothesis pytest
-	.venv-lowest/bin/pytest -q
+	.venv-lowest/bin/pytest -q --ignore tests/full
 	.venv-lowest/bin/pytest -q -m full tests/full/test_onnx_outputs.py
 
 lint: .venv/installed node_modules

@@ -48,7 +48,6 @@ def test_pairs_that_the_samples_cannot_rank_are_named_as_ties():
         (BOTH_WAYS, (), "far better in training"),
         (BOTH_WAYS, BOTH_WAYS, "in training too"),
         (((0, 1, 3), (1, 0, 2)), (), "whether their labels can be told apart"),
-        (((1, 0, 50),), (), "go one way, so check whether bee is rare"),
     ],
 )
 def test_the_next_step_follows_from_the_evidence(test, train, step):

@@ -64,7 +64,7 @@ def test_names_that_do_not_match_are_not_passed_over_in_silence():
 def test_chance_accuracy_warns_of_preprocessing_and_class_order():
     with pytest.warns(bl.BoundaryLensWarning, match="preprocessing.*class order"):
         analysis = bl.analyze(MODEL, (INPUTS, 1 - LABELS), effort="quick")
-    assert "no better than chance" in analysis.findings[0]
+    assert "fit the classes in another order" in analysis.findings[0]
 
 
 def test_a_split_that_lacks_a_class_is_numbered_like_the_other():

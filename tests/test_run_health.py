@@ -24,9 +24,9 @@ def curves(accuracies, losses, seed=0, only=None):
     )
 
 
-def story(train, test, memorised=0.0, overlaps=None):
+def story(train, test, memorised=0.0, overlaps=None, underfits=False):
     epochs = np.arange(1, len(test.hits) + 1)
-    found = health(epochs, train, test, lambda: memorised)
+    found = health(epochs, train, test, lambda: memorised, underfits)
     pair = overlaps and PairCurve("a / b", dict(zip(epochs, overlaps)))
     told = Story("net", tuple("abcd"), epochs, {}, pair, found, "net@best")
     return found, str(_finding(told, found, 0))
@@ -50,15 +50,15 @@ FALLING = [1, 0.8, 0.7, 0.6, 0.5]
             "levelled",
         ),
         (FITTING, [0.6, 0.7, 0.8, 0.85, 0.9], FALLING, "improving", "Keep the last"),
-        (None, [0.4, 0.5, 0.6, 0.6, 0.6], FALLING, "underfits", "a larger model"),
-        (None, [0.3, 0.4, 0.5, 0.55, 0.62], FALLING, "underfits", "More epochs"),
+        (None, [0.4, 0.5, 0.6, 0.6, 0.6], FALLING, "healthy", "levelled off"),
+        (None, [0.3, 0.4, 0.5, 0.55, 0.62], FALLING, "improving", "More epochs"),
         (None, [0.6, 0.9, 0.8, 0.5, 0.3], [1, 0.3, 0.6, 1, 2], "degrades", "worse after epoch 2"),
     ],
 )
 def test_each_shape_gets_its_verdict(train, accuracy, loss, verdict, phrase):
     found, text = story(train or curves(accuracy, loss, seed=1), curves(accuracy, loss))
     assert found.verdict == verdict and phrase in text
-    assert ("overfit" in text) == (verdict == "overfits")
+    assert ("overfits" in text) == (verdict == "overfits")
 
 
 def test_a_small_rise_in_loss_is_overfitting_only_with_memorised_labels():
@@ -103,3 +103,9 @@ def test_no_class_is_said_to_pay_by_chance_among_many():
     hits[-1, labels < 2] = False
     assert set(_paying(Curves(labels, hits, 1.0 - hits), 0, fell=True)) == {0, 1}
     assert set(_paying(Curves(labels, hits, 1.0 - hits), 0, fell=False)) == {0, 1}
+
+
+def test_low_curves_are_underfitting_only_once_that_has_been_shown():
+    low = curves([0.4, 0.5, 0.6, 0.6, 0.6], FALLING)
+    verdicts = [story(low, low, underfits=shown)[0].verdict for shown in (False, True)]
+    assert verdicts == ["healthy", "underfits"]

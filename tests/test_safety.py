@@ -17,7 +17,7 @@ from PIL import Image
 import boundarylens as bl
 from boundarylens import files
 from boundarylens.analysis import analyze
-from boundarylens.questions.health import checkup
+from boundarylens.questions.causes import testing
 
 INPUTS, LABELS, WEIGHT, BIAS = blobs(count=30, spread=3)
 MODEL, OTHER = linear_model(WEIGHT, BIAS), linear_model(WEIGHT, BIAS + np.array([9, 0, 0]))
@@ -161,7 +161,9 @@ def test_control_characters_stay_out_of_pictures_pages_and_the_terminal(cli):
         assert "x07" in text and not set(text) & set("\x07\x1b\x9c\ufffe")
 
 
-@pytest.mark.parametrize("place", [(checkup, "at_chance"), (analyze, "provenance"), (os, "fsync")])
+@pytest.mark.parametrize(
+    "place", [(testing, "mending_shift"), (analyze, "provenance"), (os, "fsync")]
+)
 def test_one_ctrl_c_outside_any_step_still_leaves_a_report(place, ctrl_c, cli, monkeypatch):
     np.savez("outputs.npz", logits=MODEL(INPUTS), y=LABELS)
     usual = getattr(*place)

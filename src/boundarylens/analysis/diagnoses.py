@@ -33,9 +33,10 @@ def summary(diagnoses: Sequence[Diagnosis], kinds_tested: Sequence[str]) -> str:
     if alarms := [each.kind for each in diagnoses if each.level != "note"]:
         count = "is one alarm" if len(alarms) == 1 else f"are {len(alarms)} alarms"
         return f"There {count}: {_in_words(dict.fromkeys(alarms))}."
-    if not kinds_tested:
+    found = {each.kind for each in diagnoses}
+    if not (passed := [kind for kind in kinds_tested if kind not in found]):
         return "There is no alarm, but this input allowed no test for a fault."
-    return f"Nothing is wrong that these tests can find: {_in_words(kinds_tested)}."
+    return f"Nothing was found wrong. The tests looked for: {_in_words(passed)}."
 
 
 def _in_words(kinds: Iterable[str]) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from boundarylens.questions import changes, confusion, explanation, health, labels, regions
+from boundarylens.questions import causes, changes, confusion, explanation, health, labels, regions
 from boundarylens.questions.definition import Question
 
 # In the order of the page.
@@ -10,6 +10,7 @@ QUESTIONS: list[Question[Any]] = [
     health.QUESTION,
     confusion.QUESTION,
     explanation.QUESTION,
+    causes.QUESTION,
     labels.QUESTION,
     changes.QUESTION,
     regions.QUESTION,

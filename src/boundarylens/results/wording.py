@@ -58,3 +58,8 @@ def distinct_names(names: Iterable[str]) -> list[str]:
         seen[name] += 1
         result.append(name if total[name] == 1 else f"{name} ({seen[name]})")
     return result
+
+
+def class_words(names: Iterable[str]) -> list[str]:
+    """A bare number would read as a count."""
+    return [f"class {name}" if name.lstrip("-").isdigit() else name for name in names]

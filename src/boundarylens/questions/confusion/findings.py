@@ -10,7 +10,7 @@ from boundarylens.questions.confusion.overview_findings import overview_findings
 from boundarylens.questions.confusion.result import ModelContent
 from boundarylens.report.finding import Finding
 from boundarylens.results.intervals import Interval, proportion_interval
-from boundarylens.results.wording import between, percent
+from boundarylens.results.wording import between, class_words, percent
 
 _NAMED_TIES = 2
 
@@ -20,11 +20,6 @@ def findings(models: Sequence[ModelContent]) -> Iterator[Finding]:
         yield _accuracy(model, number)
         yield from _confusion(model, number)
         yield from overview_findings(model, number)
-
-
-def _names(model: ModelContent) -> list[str]:
-    """A bare number would read as a count."""
-    return [f"class {name}" if name.lstrip("-").isdigit() else name for name in model.class_names]
 
 
 def _share(hits: int, count: int) -> str:
@@ -45,7 +40,7 @@ def _accuracy(model: ModelContent, number: int) -> Finding:
         steps.append("If it was trained on these samples, that flatters it; pass a test split.")
     if held.hits < held.count:
         steps.append(
-            f"Look at {_names(model)[weakest]} first, of which it finds only "
+            f"Look at {class_words(model.class_names)[weakest]} first, of which it finds only "
             f"{_share(int(hits[weakest]), int(confusion.totals[weakest]))}."
         )
     step = " ".join(steps) or "It makes no error here, so try it on more or harder samples."
@@ -67,7 +62,7 @@ def _imbalance(model: ModelContent) -> str:
 
 
 def _confusion(model: ModelContent, number: int) -> Iterator[Finding]:
-    confusion, names = model.interference, _names(model)
+    confusion, names = model.interference, class_words(model.class_names)
     confused = [pair for pair in model.ranked if confusion.errors(*pair)]
     if not confused:
         return
@@ -97,7 +92,7 @@ def _taken(confusion: Interference, own: int, other: int) -> tuple[float, Interv
 
 def _ties(model: ModelContent, confused: list[Pair]) -> str:
     """The pairs whose intervals overlap the worst one's, which the samples do not rank below it."""
-    confusion, names = model.interference, _names(model)
+    confusion, names = model.interference, class_words(model.class_names)
     floor, tied = confusion.interval(*confused[0])[0], []
     for pair in confused[1:]:
         if confusion.interval(*pair)[1] < floor:
@@ -112,27 +107,18 @@ def _ties(model: ModelContent, confused: list[Pair]) -> str:
 
 
 def _remedy(model: ModelContent, a: int, b: int) -> str:
-    """`a` is taken for `b` at least as often as the reverse."""
-    confusion, names = model.interference, _names(model)
+    """It names no cause: it says what the training samples add, and what that leaves open."""
+    confusion = model.interference
     look = "Look at the pair's hardest samples" if model.pairs else "Look at these errors"
-    (more, (least, _)), (less, (_, most)) = _taken(confusion, a, b), _taken(confusion, b, a)
-    if least > most and more > 3 * less:
-        return (
-            f"The errors go one way, so check whether {names[a]} is rare in training, or needs "
-            "more weight or a lower threshold."
-        )
+    step = f"{look} to see whether their labels can be told apart."
     training = model.confusions[-1]["train"] if len(model.accuracy) == 2 else None
-    unsure = f"{look} to see whether their labels can be told apart."
     if training is None or not training.totals[[a, b]].all():
-        return unsure
-    if training.rate(a, b) < confusion.rate(a, b) / 2:
-        if training.interval(a, b)[1] >= confusion.interval(a, b)[0]:
-            return unsure
-        return (
-            "It tells the two apart far better in training, so more samples of them, or "
-            "augmentation, is likelier to help than a larger model."
-        )
+        return step
+    if training.rate(a, b) >= confusion.rate(a, b) / 2:
+        return f"It confuses them in training too. {step}"
+    if training.interval(a, b)[1] >= confusion.interval(a, b)[0]:
+        return step
     return (
-        f"It confuses them in training too. {look}: if you can tell them apart, try a larger "
-        "model or a longer run, and if not, reconsider the two labels."
+        "It tells the two apart far better in training, so it has either memorised those samples "
+        f"or the test samples differ from them. {look} to see which."
     )

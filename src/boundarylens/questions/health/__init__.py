@@ -23,10 +23,9 @@ QUESTION = Question(
     numbers=Checkup.to_dict,
     findings=findings,
     faults={
-        "chance": "samples of two or more classes",
-        "random": "the model itself, not only its outputs",
-        **dict.fromkeys(("overfits", "degrades", "underfits"), "a run with test samples"),
+        "random_answers": "the model itself, not only its outputs",
+        **dict.fromkeys(("overfits", "degrades"), "a run of three checkpoints, with test samples"),
     },
-    tested=lambda found: ["chance"],
+    tested=Checkup.tested,
     view=view,
 )

@@ -3,21 +3,15 @@
 from dataclasses import replace
 from pathlib import Path
 
-from boundarylens.embedding.chance import at_chance, warn_at_chance
 from boundarylens.inquiry import Inquiry
 from boundarylens.questions.health.result import Checkup, PairCurve, Story
 from boundarylens.questions.health.verdict import FEWEST_CHECKPOINTS, health, learning_curves
 
 
 def doubts(inquiry: Inquiry) -> Checkup:
-    held_out = [each.held_out for each in inquiry.subjects]
-    for subject in inquiry.subjects:
-        warn_at_chance(subject.held_out, subject.name)
-    return Checkup(
-        [each.name for each in inquiry.subjects],
-        {number: found for number, each in enumerate(held_out) if (found := at_chance(each))},
-        [number for number, each in enumerate(held_out) if each.binding and each.binding.random],
-    )
+    bindings = [each.held_out.binding for each in inquiry.subjects]
+    random = [each.random if each else None for each in bindings]
+    return Checkup([each.name for each in inquiry.subjects], random)
 
 
 def with_stories(inquiry: Inquiry) -> Checkup:
@@ -43,7 +37,8 @@ def _story(inquiry: Inquiry, number: int) -> Story | None:
         return Story(subject.name, run.class_names, epochs, curves, pair, None, "")
     suspects = inquiry.results.get("labels", {}).get(number)
     memorised = suspects[0].ranking.memorised_count / len(suspects[0].ranking) if suspects else 0
-    found = health(epochs, curves["train"], curves["test"], lambda: memorised)
+    underfits = inquiry.results["causes"][number].fault == "underfits"
+    found = health(epochs, curves["train"], curves["test"], lambda: memorised, underfits)
     epoch, best = epochs[found.best], run.checkpoint("best")
     reference = f"{_as_typed(run.path)}@{'best' if epoch == best.epoch else f'{epoch:g}'}"
     if not run.has_weights(epoch):

@@ -1,11 +1,11 @@
 """A run's story in sentences: its verdict, since when, who pays, and which checkpoint to keep."""
 
 from collections.abc import Iterator
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 from boundarylens.questions.health.result import Checkup, Story
 from boundarylens.questions.health.verdict import Change, Health
-from boundarylens.report.finding import Finding, Level
+from boundarylens.report.finding import Finding
 from boundarylens.results.wording import percent, points
 
 _NAMED_CLASSES = 3
@@ -14,14 +14,13 @@ _NAMED_CLASSES = 3
 def findings(found: Checkup) -> Iterator[Finding]:
     link = {"at": "interference"}
     for number, name in enumerate(found.names):
-        if chance := found.at_chance.get(number):
-            said = chance.claim(name), f"{chance.causes}.", "Check that before you read on."
-            yield Finding("health", number, *said, link, "stop", 1, fault="chance")
-        if number in found.random:
+        if found.random[number]:
             claim = f"{name} answers differently for the same input"
             step = "Switch off its dropout or random augmentation."
             noise = "every number here includes that noise."
-            yield Finding("health", number, claim, noise, step, link, "stop", fault="random")
+            yield Finding(
+                "health", number, claim, noise, step, link, "stop", fault="random_answers"
+            )
     yield from (_finding(each, each.health, n) for n, each in found.stories.items() if each.health)
 
 
@@ -29,27 +28,14 @@ def _finding(story: Story, found: Health, number: int) -> Finding:
     link, step = {"at": "health"}, _keep(story, found)
     if not story.is_alarming:
         claim, evidence, remedy = _calm(story, found)
-        is_poor = found.verdict == "underfits"
-        level: Level = "act" if is_poor else "note"
-        stake = (1 - found.train.accuracy[-1]) if is_poor else max(0, found.late_gain.value)
-        step = f"{remedy} {step}".strip()
-        return Finding(
-            "health", number, claim, evidence, step, link, level, stake, fault="underfits" * is_poor
-        )
+        step, stake = f"{remedy} {step}".strip(), max(0, found.late_gain.value)
+        return Finding("health", number, claim, evidence, step, link, stake=stake)
     detail = " ".join([_paying(story, found), *_memorising(story, found)])
-    step += "" if found.verdict == "overfits" else " Then try a lower learning rate."
+    if found.verdict == "degrades":
+        step += " Its cause remains open: look at the learning rate and the data from there on."
     stake = max(-found.since_best.value, found.memorised_share)
-    return Finding(
-        "health",
-        number,
-        *_alarm(story, found),
-        step,
-        link,
-        "act",
-        stake,
-        detail=detail,
-        fault=found.verdict,
-    )
+    alarm = Finding("health", number, *_alarm(story, found), step, link, "act", stake)
+    return replace(alarm, detail=detail, fault=found.verdict, explains=("chance", "threshold"))
 
 
 def _loss(change: Change) -> str:
@@ -119,18 +105,9 @@ def _calm(story: Story, found: Health) -> tuple[str, str, str]:
         f"test accuracy changed by {points(*astuple(found.late_gain))} "
         f"from epoch {story.epochs[found.late]:g} to {story.epochs[-1]:g}"
     )
-    longer = "More epochs may help."
-    if found.verdict == "improving":
-        return f"{story.name} is still improving", f"{gain}.", longer
-    if found.verdict == "healthy":
-        return f"{story.name} has levelled off, and looks healthy", f"{gain}.", ""
-    rising = found.late_gain.low > 0
-    return (
-        f"{story.name} underfits, unless its classes overlap",
-        f"it is right on only {percent(found.train.accuracy[-1])} of its training samples. It "
-        f"{'is still improving' if rising else 'has levelled off'}, as {gain}.",
-        longer if rising else "Try a larger model or less regularisation.",
-    )
+    if found.late_gain.low > 0:
+        return f"{story.name} is still improving", f"{gain}.", "More epochs may help."
+    return f"{story.name} has levelled off without overfitting", f"{gain}.", ""
 
 
 def _keep(story: Story, found: Health) -> str:

@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from boundarylens.data.arrays import Array
-from boundarylens.embedding.chance import AtChance
 from boundarylens.questions.health.verdict import Curves, Health
 
 _ALARMS = ("overfits", "degrades")
@@ -41,12 +40,17 @@ class Checkup:
     """Each is by the model's position. It is true if there is a run to tell of."""
 
     names: Sequence[str]
-    at_chance: Mapping[int, AtChance]
-    random: Sequence[int]
+    random: Sequence[bool | None]  # None where only its outputs were given
     stories: Mapping[int, Story] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return bool(self.stories)
+
+    def tested(self) -> list[str]:
+        judged = sum(each.health is not None for each in self.stories.values())
+        return ["random_answers"] * (None not in self.random) + [*_ALARMS] * (
+            judged == len(self.names)
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return {"runs": list(map(_numbers, self.stories.values()))} if self else {}

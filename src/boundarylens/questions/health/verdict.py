@@ -17,7 +17,6 @@ Verdict = Literal["overfits", "degrades", "underfits", "improving", "healthy"]
 
 FEWEST_CHECKPOINTS = 3
 _LOSS_RISE = 0.25  # a healthy run's test loss rises by less, as it grows surer
-_POOR_ACCURACY = 0.8
 _LATE = 0.75  # of the run, from where a gain means that it is still improving
 
 
@@ -98,8 +97,13 @@ class Health:
     paying: Mapping[int, Change]
 
 
-def health(epochs: Array, train: Curves, test: Curves, memorised: Callable[[], float]) -> Health:
-    """`memorised()` is the share of training labels that look wrong and are fitted at the end."""
+def health(
+    epochs: Array, train: Curves, test: Curves, memorised: Callable[[], float], underfits: bool
+) -> Health:
+    """`memorised()` is the share of training labels that look wrong and are fitted at the end.
+
+    Curves cannot tell underfitting from overlap, so a second model has to have shown `underfits`.
+    """
     last, accuracy = len(epochs) - 1, test.accuracy
     best, least = last - int(accuracy[::-1].argmax()), int(test.loss.argmin())
     late = int(np.abs(epochs[:-1] - (_LATE * epochs[-1] + (1 - _LATE) * epochs[0])).argmin())
@@ -119,7 +123,7 @@ def health(epochs: Array, train: Curves, test: Curves, memorised: Callable[[], f
         share >= CLEAN_ESTIMATE or (stalled and _is_large(rise, float(test.loss[least])))
     ):
         verdict, onset = "overfits", least
-    elif _underfits(train.accuracy[last], accuracy[last]):
+    elif underfits:
         verdict = "underfits"
     since_best = Change.of_hits(test.hits[best], test.hits[last])
     paying = {} if onset is None else _paying(test, onset, fell)
@@ -130,11 +134,6 @@ def health(epochs: Array, train: Curves, test: Curves, memorised: Callable[[], f
 def _is_large(rise: Change, least: float) -> bool:
     """Also outright, since a loss near zero can double without any harm."""
     return rise.value > max(_LOSS_RISE * least, 0.1)
-
-
-def _underfits(train: float, test: float) -> bool:
-    """Most of the test error is there in training too."""
-    return max(train, test) < _POOR_ACCURACY and train - test < (1 - train) / 4
 
 
 def _paying(test: Curves, onset: int, fell: bool) -> dict[int, Change]:

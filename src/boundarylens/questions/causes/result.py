@@ -1,0 +1,90 @@
+"""The outcome of the tests that could explain a model's errors."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from boundarylens.embedding.chance import Guessing
+from boundarylens.questions.causes.gain import Gain
+from boundarylens.questions.causes.renumbering import Renumbering
+from boundarylens.questions.causes.second_model import Second
+from boundarylens.questions.causes.threshold import Shift
+
+_SKILL_ONCE_SHIFTED = {True: 0.15, False: 0.4}  # by whether the class is rare
+
+
+@dataclass(frozen=True, eq=False)
+class Causes:
+    """One model's. `second` is set against its answers after any `shift`.
+
+    `in_training` is what that shift does for the training samples. `is_explained` says that another
+    question has found why it errs. `constant` is its answer, if it has only one.
+    """
+
+    name: str
+    class_names: tuple[str, ...]
+    has_scores: bool
+    has_training: bool
+    leaves_room: bool
+    guessing: Guessing
+    constant: int | None
+    renumbering: Renumbering | None
+    shift: Shift | None
+    shifted: Guessing | None
+    in_training: Gain | None
+    second: Second | None = None
+    is_explained: bool = False
+
+    @property
+    def is_renumbered(self) -> bool:
+        return self.renumbering is not None and self.renumbering.explains
+
+    @property
+    def is_at_chance(self) -> bool:
+        """Not where a shift alone brings it level with a second model."""
+        if self.shift and self.shifted and not (self.second and self.second.is_better):
+            is_mended = self.shifted.skill >= _SKILL_ONCE_SHIFTED[self.shift.is_rare]
+            return self.guessing.is_shown and not is_mended
+        return self.guessing.is_shown
+
+    @property
+    def fault(self) -> str | None:
+        """The first that applies, since the later ones would be its symptoms."""
+        second = None if self.is_explained else self.second
+        if self.is_renumbered or self.is_at_chance:
+            return "chance"
+        if second and second.shows_underfitting:
+            return "underfits"
+        if self.shift:
+            return "threshold"
+        return "overlap" if second and second.shows_overlap and self.guessing.is_beaten() else None
+
+    @property
+    def tested(self) -> set[str]:
+        is_settled = self.guessing.is_beaten() or self.guessing.is_shown
+        works = is_settled and self.fault != "chance"
+        is_compared = not self.leaves_room or bool(self.second and self.second.is_telling)
+        kinds = {"chance": is_settled, "threshold": works and self.has_scores}
+        kinds |= dict.fromkeys(("underfits", "overlap"), works and is_compared)
+        return {kind for kind, is_tested in kinds.items() if is_tested}
+
+    def to_dict(self) -> dict[str, Any]:
+        names, shift = self.class_names, self.shift
+        moves = self.renumbering.moves if self.renumbering and self.is_renumbered else None
+        return {
+            "guessing": {"accuracy": self.guessing.chance, "z": self.guessing.z},
+            "renumbering": moves and {names[a]: names[b] for a, b in moves.items()},
+            "shift": shift
+            and {"class": names[shift.index], "logits": shift.logits, "auc": shift.auc}
+            | {"gain": asdict(shift.gain)},
+            "second_model": self.second and asdict(self.second),
+        }
+
+
+def numbers(models: Sequence[Causes]) -> dict[str, Any]:
+    first, *others = ({"causes": each.to_dict()} for each in models)
+    return first | {"other_models": others}
+
+
+def tested(models: Sequence[Causes]) -> set[str]:
+    return set.intersection(*(each.tested for each in models))

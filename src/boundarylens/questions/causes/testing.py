@@ -1,0 +1,64 @@
+"""Putting each model to the tests: first those on its answers alone, then a second model."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from boundarylens.embedding.chance import Guessing, warn_at_chance
+from boundarylens.inquiry import Inquiry
+from boundarylens.inquiry.subjects import Subject
+from boundarylens.questions.causes.renumbering import best_renumbering
+from boundarylens.questions.causes.result import Causes
+from boundarylens.questions.causes.second_model import leaves_room, second_model
+from boundarylens.questions.causes.threshold import gain_elsewhere, mending_shift
+
+
+def from_answers(inquiry: Inquiry) -> list[Causes]:
+    return list(map(_from_answers, inquiry.subjects))
+
+
+def _from_answers(subject: Subject) -> Causes:
+    answers, has_training = subject.held_out, len(subject.measured) == 2
+    said, labels = answers.predictions, answers.labels
+    shift = mending_shift(answers) if answers.has_scores else None
+    found = Causes(
+        subject.name,
+        answers.class_names,
+        answers.has_scores,
+        has_training,
+        leaves_room(subject),
+        Guessing.of(said, labels),
+        None if np.ptp(said) else int(said[0]),
+        best_renumbering(said, labels, len(answers.class_names)),
+        shift,
+        Guessing.of(shift.predictions, labels) if shift else None,
+        gain_elsewhere(shift, subject.measured["train"]) if shift and has_training else None,
+    )
+    if found.is_at_chance:
+        warn_at_chance(answers, subject.name)
+    return found
+
+
+def wants_second_model(inquiry: Inquiry) -> bool:
+    return any(each.leaves_room for each in inquiry.results["causes"])
+
+
+def with_second_models(inquiry: Inquiry) -> list[Causes]:
+    def compared(subject: Subject, found: Causes) -> Causes:
+        if not found.leaves_room or found.is_renumbered:
+            return found
+        own = found.shift.predictions if found.shift else subject.held_out.predictions
+        leaked = np.zeros(0, int)
+        second = second_model(subject, own, leaked, inquiry.seed, inquiry.budget.deadline)
+        return replace(found, second=second)
+
+    return list(map(compared, inquiry.subjects, inquiry.results["causes"]))
+
+
+def without_symptoms(inquiry: Inquiry) -> list[Causes]:
+    """A run that got worse, or wrong labels, would pass for underfitting or overlap."""
+    stories, found = inquiry.results["health"].stories, inquiry.results["causes"]
+    return [
+        replace(each, is_explained=number in stories and stories[number].is_alarming)
+        for number, each in enumerate(found)
+    ]
