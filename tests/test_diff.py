@@ -231,14 +231,14 @@ def test_the_command_gates_and_writes_each_kind_of_file(files, tmp_path, cli):
     assert {row["old"] for row in rows} == {"'=dog"}
     page, markdown = ((tmp_path / f"d.{end}").read_text() for end in ("html", "md"))
     assert "<b>" not in page and page.count("<figure>") == 3 and r"\<b\>\|fox" in markdown
-    assert "The gate fails" in markdown.splitlines()[2]
+    assert markdown.splitlines()[2].startswith("- No, new") and "The gate fails" in markdown
 
 
 @pytest.mark.parametrize("data", ["bare.csv", "bare.npz"])
 def test_the_command_without_labels(data, files, cli):
     record = json.loads(cli("diff", *files, "--data", data, "--json", "-o", "d.html")[1])
     assert len(record["samples"]) == len(bl.diff(OLD, BIASED, SAMPLES).changed)
-    assert record["accuracy_change"] is None and "no labels" in record["findings"][1]
+    assert record["accuracy_change"] is None and "no labels" in record["findings"][2]
     status, _, error = cli("diff", *files, "--data", data, "--max-drop", 0.01)
     assert status == 2 and "needs labels" in error
 
@@ -261,7 +261,7 @@ def test_each_model_sees_each_sample_once():
 def test_a_report_on_two_models_leads_with_their_diff(tmp_path):
     few = SAMPLES.subset(slice(0, None, 5))
     analysis = bl.analyze({"old": OLD, "new": BIASED}, few, effort="quick")
-    assert analysis.findings[0].startswith("new is less accurate than old")
+    assert analysis.findings[0].startswith("No, new should not replace old")
     assert len(analysis.to_dict()["diffs"][0]["samples"]) == len(bl.diff(OLD, BIASED, few).changed)
     analysis.save(tmp_path / "a.html")
     page = (tmp_path / "a.html").read_text()

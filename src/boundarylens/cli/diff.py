@@ -41,7 +41,8 @@ def run(
     old
         The model in use, named as for analyze.
     new
-        The model that is to replace it.
+        The model that is to replace it. A run stands for its last checkpoint, and RUN@best for
+        the one with the best test accuracy.
     out
         .html for people, .md for a pull request, .csv of the changed samples, or .json. It can
         be repeated.
@@ -59,6 +60,7 @@ def run(
     """
     from boundarylens.data.unlabelled import unlabelled
     from boundarylens.files import check_destination
+    from boundarylens.questions.changes.findings import sentences
     from boundarylens.questions.changes.gate import check_limit
     from boundarylens.questions.changes.result import FORMATS, diff_of
 
@@ -85,6 +87,6 @@ def run(
         print_json(found.to_dict(gate))
     else:
         reasons = [] if gate is None else gate.reasons
-        sentences = [each for each in found.findings if each not in " ".join(reasons)]
-        print_lines(*sentences, *reasons, *(f"Wrote {path}" for path in out or ()))
+        said = [each for each in sentences(found, gate) if each not in " ".join(reasons)]
+        print_lines(*said, *reasons, *(f"Wrote {path}" for path in out or ()))
     return int(gate is not None and not gate.passed)

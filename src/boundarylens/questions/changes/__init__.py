@@ -1,7 +1,7 @@
 """What changed between these models, and may one replace the other?"""
 
-from boundarylens.questions.changes.in_report import Changed, changed
-from boundarylens.questions.definition import CHANGES, Question, Step
+from boundarylens.questions.changes.in_report import Changed, changed, has_other_checkpoints
+from boundarylens.questions.definition import AFTER_PAIRS, CHANGES, Question, Step
 
 QUESTION = Question(
     name="changes",
@@ -11,11 +11,15 @@ QUESTION = Question(
     steps=[
         Step(
             changed, "the changes between the models", CHANGES, lambda inquiry: inquiry.subjects[1:]
-        )
+        ),
+        # It follows the verdicts on the runs, which may say to keep another checkpoint.
+        Step(
+            changed, "the changes between the kept checkpoints", AFTER_PAIRS, has_other_checkpoints
+        ),
     ],
     numbers=Changed.to_dict,
     findings=Changed.findings,
-    faults={"regression": "two or more models on the same samples"},
-    tested=lambda found: ["regression"] * found.has_all,
+    faults={"regression": "two or more working models, and enough samples of every class"},
+    tested=lambda found: ["regression"] * found.is_tested,
     view=Changed.view,
 )

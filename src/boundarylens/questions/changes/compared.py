@@ -11,6 +11,8 @@ import pandas as pd
 from boundarylens.data.identities import Identities
 from boundarylens.data.samples import Samples
 from boundarylens.questions.changes.changes import Changes
+from boundarylens.questions.changes.checkpoints import Moment
+from boundarylens.questions.changes.harm import USUAL_CLASS_DROP, USUAL_DROP, Harm, harm
 from boundarylens.questions.changes.retraining import Retraining
 from boundarylens.questions.changes.shifts import Shift, shifts
 from boundarylens.results.binding import Binding
@@ -22,13 +24,17 @@ from boundarylens.results.scores import Protocol, Score
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Compared(Changes):
-    """`ids` say which samples these are. Each of the `planes` passes through a changed one."""
+    """`ids` say which samples these are. Each of the `planes` passes through a changed one.
+
+    `moments` has the old and the new model's checkpoint, for those that come from a run.
+    """
 
     ids: Identities
     samples: Samples | None
     baseline: Retraining | None = None
     region_agreement: Score | None = None
     planes: Sequence[tuple[int, Sequence[BoundaryMap]]] = ()
+    moments: tuple[Moment | None, Moment | None] = None, None
 
     def _score(self, measure: str, values: Any, interval: Interval) -> Score:
         data = self.samples.fingerprint() if self.samples else ""
@@ -59,8 +65,20 @@ class Compared(Changes):
         return self._score("negative flip rate", flips, spanning(*ends))  # type: ignore[arg-type]
 
     @cached_property
+    def harm(self) -> Harm:
+        """What fell by more than retraining explains, as a rule or by the baseline's seeds."""
+        found, seeds = harm(self), self.baseline
+        if seeds is None:
+            return found
+        fell = "accuracy" in seeds.exceeded and self.accuracy_change.value < -USUAL_DROP
+        more = [c for c in seeds.classes if self.recall.change[c] < -USUAL_CLASS_DROP]
+        more = more if self.accuracy_change.low <= 0 else []
+        classes = tuple(dict.fromkeys([*found.classes, *more]))
+        return Harm(found.accuracy or fell, classes, found.lost)
+
+    @cached_property
     def shifts(self) -> list[Shift]:
-        """For the pairs between which most samples moved: a one-way shift, or jitter."""
+        """For the pairs between which most samples moved: a shift, jitter or another pattern."""
         return shifts(self)
 
     def sample_table(self) -> pd.DataFrame:

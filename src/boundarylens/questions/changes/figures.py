@@ -58,9 +58,8 @@ def gap_panels(shifts: Sequence[Any], names: Sequence[str], classes: Array) -> F
         ax.scatter(old, new, c=colors, s=np.where(crossed, 14, 6), linewidths=0, alpha=0.85)
         ax.set(xlim=(-reach, reach), ylim=(-reach, reach))
         first, second = (canvas.plain(names[c], 13) for c in (a, b))
-        verdict = {"shift": f"shift toward {second}", "jitter": "jitter"}.get(
-            shift.kind, "too few to tell"
-        )
+        verdicts = {"shift": f"shift toward {second}", "unclear": "no clear pattern"}
+        verdict = verdicts.get(shift.kind, shift.kind)
         canvas.label_axes(
             ax, f"old: {second} minus {first}", "new", f"{first} / {second}: {verdict}"
         )

@@ -7,20 +7,37 @@ import numpy as np
 from boundarylens.errors import listing
 from boundarylens.questions.changes.changes import Changes
 from boundarylens.questions.changes.compared import Compared
-from boundarylens.questions.changes.gate import Check, doubts
+from boundarylens.questions.changes.gate import Check, Gate, doubts
+from boundarylens.questions.changes.harm import moving_classes, only_answer
+from boundarylens.questions.changes.replacing import answer
 from boundarylens.questions.changes.retraining import Retraining
 from boundarylens.questions.changes.shifts import Shift
 from boundarylens.report.finding import Finding
-from boundarylens.results.paired import corrected_z
 from boundarylens.results.wording import percent, points
 
 _NAMED = 3
 
 
-def sentences(found: Compared) -> list[str]:
+def sentences(found: Compared, gate: Gate | None = None) -> list[str]:
     seeds = [against_retraining(found, found.baseline)] if found.baseline else []
     guesses = [d.text for d in doubts(found) if not d.lacks_samples] if found.has_labels else []
-    return [": ".join(claim_and_evidence(found)), *guesses, *details(found, found.shifts), *seeds]
+    return [
+        str(answer(found, gate)),
+        *_checkpoints(found),
+        ": ".join(claim_and_evidence(found)),
+        *guesses,
+        *details(found, found.shifts),
+        *seeds,
+    ]
+
+
+def _checkpoints(found: Compared) -> Iterator[str]:
+    if any(found.moments):
+        old, new = (
+            f"{each.name} at {moment}" if moment else each.name
+            for each, moment in zip((found.old, found.new), found.moments)
+        )
+        yield f"This compares {old} with {new}."
 
 
 def claim_and_evidence(changes: Changes, samples: str = "samples") -> tuple[str, str]:
@@ -42,12 +59,14 @@ def claim_and_evidence(changes: Changes, samples: str = "samples") -> tuple[str,
     )
 
 
-def losing_classes(changes: Changes) -> list[int]:
-    """Those whose recall fell by more than chance explains among so many, the worst first."""
-    recall = changes.recall
-    strict = corrected_z(int(np.count_nonzero(recall.count)))
-    high = recall.interval_at(strict)[1]
-    return sorted(np.flatnonzero(high < 0).tolist(), key=lambda index: recall.change[index])
+def _recalls(changes: Changes, classes: Sequence[int]) -> str:
+    each = (
+        f"{row['class']} from {percent(row['recall_old'])} to {percent(row['recall_new'])}, "
+        f"or {points(row['recall_change'], row['recall_low'], row['recall_high'])}"
+        for row in changes.class_table().iloc[list(classes[:_NAMED])].to_dict("records")
+    )
+    rest = len(classes) - _NAMED
+    return "; for ".join(each) + f"; and for {rest} more class{'es' * (rest > 1)}" * (rest > 0)
 
 
 def details(changes: Changes, shifts: Sequence[Shift]) -> Iterator[str]:
@@ -57,22 +76,22 @@ def details(changes: Changes, shifts: Sequence[Shift]) -> Iterator[str]:
             "its outputs are probably in another order; name them with load_model(class_names=...)."
         )
     if not changes.has_labels:
+        if (only := only_answer(changes)) is not None:
+            yield f"{changes.new.name} is dead: it answers {changes.class_names[only]} throughout."
         yield (
             "The samples have no labels, so accuracy, recall and which model is right cannot be "
             "judged. If a table has a label column, name it with --label."
         )
-    elif losing := losing_classes(changes):
-        table = changes.class_table().iloc[losing[:_NAMED]].to_dict("records")
-        falls = (
-            f"{row['class']} from {percent(row['recall_old'])} to {percent(row['recall_new'])}, "
-            f"or {points(row['recall_change'], row['recall_low'], row['recall_high'])}"
-            for row in table
-        )
-        more = f"; and for {len(losing) - _NAMED} more classes" if losing[_NAMED:] else ""
-        yield f"Recall, the share of a class that is found, falls for {'; for '.join(falls)}{more}."
     elif len(changes.changed):
-        yield "No class is missed more often than before, beyond what chance would explain."
-    one_way = [shift for shift in shifts if shift.kind == "shift"]
+        losing, gaining = moving_classes(changes)
+        rises = f" It rises for {_recalls(changes, gaining)}." if gaining else ""
+        yield (
+            f"Recall, the share of a class that is found, falls for {_recalls(changes, losing)}."
+            + rises
+            if losing
+            else "No class is missed more often than before, beyond what chance would explain."
+        )
+    one_way = [shift for shift in shifts if shift.kind in ("shift", "lopsided")]
     yield from (reason(changes, shift) for shift in one_way[:2] or shifts[:1])
     yield from copies(changes)
 
@@ -90,7 +109,17 @@ def reason(changes: Changes, shift: Shift) -> str:
     a, b = (changes.class_names[index] for index in shift.classes)
     flow = f"{shift.crossed:,} went from {a} to {b}, and {shift.returned or 'none'} the other way"
     if shift.kind == "unclear":
-        return f"Most samples moved between {a} and {b}, but too few to tell why: {flow}."
+        return f"Most samples moved between {a} and {b}, in a pattern that is not clear: {flow}."
+    if shift.kind == "lopsided":
+        return (
+            f"The change between {a} and {b} is lopsided, though no shift of their whole boundary "
+            f"is shown: {flow}."
+        )
+    if shift.kind == "scatter":
+        return (
+            f"Samples crossed between {a} and {b} both ways, but too many, or too harmfully, to "
+            f"be mere noise: {flow}."
+        )
     if shift.kind == "jitter":
         by = f" by about {shift.jitter:.2g} logits" if shift.jitter else ""
         return f"Samples near the {a} / {b} boundary jittered{by} in no clear direction: {flow}."
@@ -101,26 +130,20 @@ def reason(changes: Changes, shift: Shift) -> str:
 
 
 def finding(diff: Compared, number: int, samples: str) -> Finding:
-    claim, evidence = claim_and_evidence(diff, samples)
-    more = list(details(diff, diff.shifts))
-    is_harmed = diff.accuracy_change.high < 0 or bool(losing_classes(diff))
-    step = (
-        f"Look at the samples that it gets wrong now before you let it replace {diff.old.name}."
-        if is_harmed
-        else f"To let it replace {diff.old.name}, set your limits with boundarylens diff "
-        "--max-drop and --max-class-drop."
-    )
+    said, more = answer(diff), list(details(diff, diff.shifts))
+    measured = ": ".join(claim_and_evidence(diff, samples))
+    step = "To decide by limits of your own, use boundarylens diff --max-drop and --max-class-drop."
     return Finding(
         "changes",
         number,
-        claim,
-        " ".join([evidence, *more[:1]]),
-        step,
+        said.claim,
+        " ".join([f"{said.reason}.", *_checkpoints(diff), measured, *more[:1]]),
+        "Look at the samples that it gets wrong now." if diff.harm else step,
         {"at": "changes"},
-        "act" if is_harmed else "note",
+        "act" if diff.harm else "note",
         len(diff.regressed) / len(diff),
         detail=" ".join(more[1:]),
-        fault="regression" if is_harmed else "",
+        fault="regression" if diff.harm else "",
     )
 
 
@@ -133,15 +156,22 @@ def against_retraining(changes: Changes, found: Retraining) -> str:
             f", by up to {100 * found.accuracy:.2f} points of accuracy, and by up to "
             f"{100 * found.recall:.1f} points of a class's recall"
         )
-    if not found.exceeded:
+    if found.within:
         return f"The change is within what retraining alone does: {usual}."
-    words = {
-        "predictions": "the number of changed predictions",
-        "accuracy": "accuracy",
-        "recall": f"the recall of {listing(changes.class_names[c] for c in found.classes)}",
-    }
-    what = " and in ".join(words[key] for key in found.exceeded)
-    return f"The change exceeds what retraining alone does, in {what}: {usual}."
+    if not found.exceeded:
+        return (
+            f"It is open whether retraining alone would change as much: {usual}. The change is "
+            "neither shown to be within that nor clearly past it; more seeds or samples would tell."
+        )
+    parts = ["the number of changed predictions"] * ("predictions" in found.exceeded)
+    if "accuracy" in found.exceeded:
+        parts.append(f"the {'gain' if changes.accuracy.change > 0 else 'fall'} in accuracy")
+    for word, sign in (("fall", -1), ("gain", 1)):
+        if own := [c for c in found.classes if sign * changes.recall.change[c] > 0]:
+            parts.append(
+                f"the {word} in the recall of {listing(changes.class_names[c] for c in own)}"
+            )
+    return f"The change exceeds what retraining alone does, in {' and in '.join(parts)}: {usual}."
 
 
 def verdicts(changes: Changes, failed: Sequence[Check], shifts: Sequence[Shift]) -> Iterator[str]:

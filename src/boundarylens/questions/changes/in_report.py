@@ -13,7 +13,11 @@ from boundarylens.inquiry import Inquiry
 from boundarylens.inquiry.stored_outputs import same_labels
 from boundarylens.inquiry.subjects import Subject
 from boundarylens.questions.changes.answers import Answers, in_one_numbering
+from boundarylens.questions.changes.checkpoints import Moment
 from boundarylens.questions.changes.findings import finding
+from boundarylens.questions.changes.gate import doubts
+from boundarylens.questions.changes.harm import rules_out_large_falls
+from boundarylens.questions.changes.kept import at_checkpoint, to_keep
 from boundarylens.questions.changes.planes import planes_through_changes
 from boundarylens.questions.changes.result import Diff
 from boundarylens.questions.changes.view import body
@@ -34,6 +38,14 @@ class Changed:
     diffs: Mapping[int, Diff]
     shared: Mapping[int, Record]
     has_all: bool  # every later model was set against the first
+    at_last: bool  # every run is compared at the checkpoint with which its views end
+
+    @property
+    def is_tested(self) -> bool:
+        return self.has_all and all(
+            each.harm or (rules_out_large_falls(each) and not doubts(each))
+            for each in self.diffs.values()
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return {"diffs": [each.to_dict() for each in self.diffs.values()]}
@@ -47,21 +59,39 @@ class Changed:
     def view(self, _: Payload) -> markup.Html:
         def variant(place: int, number: int) -> tuple[markup.Scope, markup.Html]:
             scope: markup.Scope = {"models": [number, *[0] * (place == 0)], "split": self.split}
-            return scope | {"last": True}, body(self.diffs[number], shared=self.shared[number])
+            return scope | {"last": self.at_last}, body(
+                self.diffs[number], shared=self.shared[number]
+            )
 
         return markup.scoped(starmap(variant, enumerate(self.diffs)))
 
 
+def has_other_checkpoints(inquiry: Inquiry) -> bool:
+    return "changes" in inquiry.results and bool(to_keep(inquiry))
+
+
 def changed(inquiry: Inquiry) -> Changed | None:
-    (first, *others), diffs = inquiry.subjects, dict[int, Diff]()
+    subjects, diffs = list(inquiry.subjects), dict[int, Diff]()
+    moments = [Moment.of(each.run) for each in subjects]
+    for number, checkpoint in to_keep(inquiry).items():
+        subjects[number], moments[number] = at_checkpoint(
+            subjects[number], checkpoint, inquiry.budget.deadline
+        )
+    first, *others = subjects
     for number, other in enumerate(others, 1):
         try:
-            diffs[number] = _diff(first, other, pictures=len(diffs) < _WITH_PLANES)
+            found = _diff(first, other, pictures=len(diffs) < _WITH_PLANES)
+            diffs[number] = replace(found, moments=(moments[0], moments[number]))
         except BoundaryLensError as error:
-            inquiry.note(f"It is not set against {first.name}, because {error}.", other)
+            if "changes" not in inquiry.results:  # else the first pass has said so
+                note = f"It is not set against {first.name}, because {error}."
+                inquiry.note(note, inquiry.subjects[number])
+    if not diffs:
+        return None
     split, samples = first.held_out_split, inquiry.results["confusion"][0].samples
-    shared = {number: inquiry.subjects[number].export_cells(split) for number in diffs}
-    return Changed(split, samples, diffs, shared, len(diffs) == len(others)) if diffs else None
+    shared = {number: subjects[number].export_cells(split) for number in diffs}
+    at_last = subjects == list(inquiry.subjects)
+    return Changed(split, samples, diffs, shared, len(diffs) == len(others), at_last)
 
 
 def _diff(*subjects: Subject, pictures: bool) -> Diff:

@@ -28,6 +28,7 @@ from boundarylens.planes.columns import for_showing
 from boundarylens.questions.changes import findings as say
 from boundarylens.questions.changes.answers import ask_all
 from boundarylens.questions.changes.changes import Changes, answers_at
+from boundarylens.questions.changes.checkpoints import Moment
 from boundarylens.questions.changes.compared import Compared
 from boundarylens.questions.changes.gate import (
     Gate,
@@ -37,6 +38,7 @@ from boundarylens.questions.changes.gate import (
     verdict_of,
 )
 from boundarylens.questions.changes.planes import planes_through_changes, region_agreement
+from boundarylens.questions.changes.replacing import answer
 from boundarylens.questions.changes.retraining import against_seeds
 from boundarylens.questions.changes.view import as_html, as_markdown
 from boundarylens.recomputing import recomputed
@@ -81,8 +83,16 @@ class Diff(Compared):
     """
 
     @property
+    def answer(self) -> str:
+        """Whether the new model may replace the old by usual limits: "yes", "no" or "cannot tell".
+
+        For limits of your own, use `gate`.
+        """
+        return answer(self).word
+
+    @property
     def findings(self) -> list[str]:
-        """The main changes, as sentences."""
+        """The answer and the main changes, as sentences."""
         return say.sentences(self)
 
     def __repr__(self) -> str:
@@ -168,7 +178,9 @@ class Diff(Compared):
                 **{"old": self.old.name, "new": self.new.name, "sample_count": len(self)},
                 "engines": [self.old.engine, self.new.engine],
                 "bindings": list(map(str, self.bindings)),
-                "findings": self.findings,
+                "epochs": [each and each.epoch for each in self.moments],
+                "answer": answer(self, gate).word,
+                "findings": say.sentences(self, gate),
                 "gate": None if gate is None else asdict(gate) | {"passed": gate.passed},
                 **{k: numbers(getattr(self, k)) if self.has_labels else None for k in judged},
                 "region_agreement": numbers(self.region_agreement),
@@ -267,6 +279,7 @@ def diff_of(
     found = Diff(first, second, rows, ids=samples.ids, samples=samples, baseline=retraining)
     return replace(
         found,
+        moments=(Moment.of(loaded[0].origin), Moment.of(loaded[1].origin)),
         region_agreement=region_agreement(models[:2], samples, found) if agreement else None,
         planes=planes_through_changes(models[:2], samples, found) if pictures else (),
     )

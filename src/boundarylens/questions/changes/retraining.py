@@ -8,6 +8,7 @@ import numpy as np
 
 from boundarylens.questions.changes.answers import Answers
 from boundarylens.questions.changes.changes import Changes
+from boundarylens.questions.changes.harm import rules_out_large_falls
 from boundarylens.results.intervals import t_quantile
 from boundarylens.results.paired import corrected_z
 
@@ -22,7 +23,7 @@ class Retraining:
     `changed` is the mean share of predictions on which two differ. `accuracy` and `recall` are the
     largest differences seen between two, and None without labels. `exceeded` names what the new
     model changes by more than that explains: "predictions", "accuracy" or "recall", the last in
-    the `classes` given.
+    the `classes` given. It is `within` their range only if it changes no more than they do.
     """
 
     seeds: int
@@ -31,6 +32,7 @@ class Retraining:
     recall: float | None
     exceeded: tuple[str, ...]
     classes: tuple[int, ...] = ()
+    within: bool = False
 
 
 def against_seeds(changes: Changes, others: Sequence[Answers]) -> Retraining:
@@ -45,8 +47,9 @@ def against_seeds(changes: Changes, others: Sequence[Answers]) -> Retraining:
         len(changes.changed) > _MORE_CHURN * churn + z * np.sqrt(2 * churn + 1)
     )
     seen = len(others) + 1, churn / len(changes)
+    within = len(changes.changed) <= _MORE_CHURN * churn
     if not changes.has_labels:
-        return Retraining(*seen, None, None, tuple(exceeded))
+        return Retraining(*seen, None, None, tuple(exceeded), within=within)
     present = np.flatnonzero(changes.recall.count)
     net = np.array([(pair.recall.fixed - pair.recall.regressed)[present] for pair in pairs])
     flips = 1 + np.mean([(p.recall.fixed + p.recall.regressed)[present] for p in pairs], axis=0)
@@ -58,8 +61,14 @@ def against_seeds(changes: Changes, others: Sequence[Answers]) -> Retraining:
     bar = t_quantile(degrees, _QUESTIONS * len(present))
     beyond = np.flatnonzero(np.abs(own) > bar * spread)
     classes = tuple(present[beyond[np.argsort(own[beyond])]].tolist())
-    largest = [
-        np.nanmax(np.abs([getattr(p, k).change for p in pairs])) for k in ("accuracy", "recall")
-    ]
+    accuracy, recall = _largest(pairs)
     exceeded += ["recall"] * bool(classes)
-    return Retraining(*seen, float(largest[0]), float(largest[1]), tuple(exceeded), classes)
+    within &= all(np.less_equal(_largest([changes]), (accuracy, recall)))
+    within &= not exceeded and rules_out_large_falls(changes)
+    return Retraining(*seen, accuracy, recall, tuple(exceeded), classes, within)
+
+
+def _largest(pairs: Sequence[Changes]) -> tuple[float, float]:
+    """The largest change in accuracy, and in a class's recall."""
+    accuracy, recall = zip(*((each.accuracy.change, each.recall.change) for each in pairs))
+    return float(np.abs(accuracy).max()), float(np.nanmax(np.abs(recall)))

@@ -82,7 +82,7 @@ def _figures(diff: Compared) -> Iterator[markup.Html]:
             f"{'label' if diff.has_labels else 'old prediction'}. Across is how much the old "
             "model's logits prefer one class to the other, and up is the same for the new model. "
             "A dot in a grey corner changed sides. A band that has moved off the diagonal is a "
-            "shift, and a cloud around it is jitter.",
+            "shift, and an even, narrow cloud around it is jitter.",
         )
     old, new = diff.old.predictions, diff.new.predictions
     titled = [(f"#{r}: {names[old[r]]}, now {names[new[r]]}", maps) for r, maps in diff.planes]
@@ -150,7 +150,8 @@ def as_html(diff: Compared, gate: Gate | None) -> str:
 
 def _sentences(diff: Compared, gate: Gate | None) -> list[str]:
     reasons = [] if gate is None else gate.reasons
-    return [*reasons, *(each for each in sentences(diff) if each not in " ".join(reasons))]
+    first, *rest = sentences(diff, gate)
+    return [first, *reasons, *(each for each in rest if each not in " ".join(reasons))]
 
 
 def as_markdown(diff: Compared, gate: Gate | None) -> str:
