@@ -62,6 +62,7 @@ nav:
       - explain.md
       - diagnosis.md
       - labels.md
+      - leaks.md
       - maps.md
       - gallery.md
       - models-and-data.md

@@ -2,15 +2,15 @@
 
 import hashlib
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from boundarylens.data.arrays import Array, chunks
 from boundarylens.data.samples import Samples
-from boundarylens.data.variety import row_chances, text_chances
+from boundarylens.data.variety import DEPENDENCE, row_chances, text_chances
 
-_DEPENDENCE = 4  # how much likelier real columns make a row than independent ones would
 _COVERED = 0.5  # of the variety; samples that show so much of it are bound to repeat
 _MOST_CELLS = 20_000_000
 _COINCIDENCE = 1e5  # the odds against counts that share a factor by chance
@@ -54,18 +54,24 @@ def _as_read(samples: Samples) -> Samples:
     return Samples(pd.DataFrame(samples.take(range(len(samples)))[:, places]), samples.labels)
 
 
+def digests(batch: Array) -> list[bytes]:
+    """One for each input, which only equal inputs share."""
+    rows = (
+        (repr(row).encode() for row in batch.tolist())
+        if batch.dtype == object
+        else (row.tobytes() for row in batch)
+    )
+    return [hashlib.sha256(row).digest() for row in rows]
+
+
+def numbered(keys: Sequence[object]) -> Array:
+    """A number for each distinct key, in the order of their first occurrence."""
+    return pd.factorize(np.array(keys, dtype=object))[0]
+
+
 def _identities(samples: Samples) -> Array:
-    """A number for each distinct input, in the order of their first occurrence."""
-    digests, positions = [], np.arange(len(samples))
-    for part in chunks(len(samples), math.prod(samples.shape)):
-        batch = samples.inputs[positions[part]]
-        rows = (
-            (repr(row).encode() for row in batch.tolist())
-            if batch.dtype == object
-            else (row.tobytes() for row in batch)
-        )
-        digests += [hashlib.sha256(row).digest() for row in rows]
-    return pd.factorize(np.array(digests, dtype=object))[0]
+    positions, parts = np.arange(len(samples)), chunks(len(samples), math.prod(samples.shape))
+    return numbered([key for part in parts for key in digests(samples.inputs[positions[part]])])
 
 
 def _chances(samples: Samples, inputs: Array) -> Array:
@@ -100,7 +106,7 @@ def _explained(counts: Array, chances: Array, is_covered: bool) -> Array:
     kept, is_natural = counts, is_covered & (chances * counts.sum() > 1)
     while True:
         expected = kept.sum() * chances
-        likely = _DEPENDENCE * expected
+        likely = DEPENDENCE * expected
         is_explained = is_natural | (counts <= 1 + likely + 2 * np.sqrt(likely))
         fewer = np.where(is_explained, counts, np.maximum(1, expected.astype(int)))
         if fewer.sum() >= kept.sum():

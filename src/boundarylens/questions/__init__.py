@@ -2,7 +2,16 @@
 
 from typing import Any
 
-from boundarylens.questions import causes, changes, confusion, explanation, health, labels, regions
+from boundarylens.questions import (
+    causes,
+    changes,
+    confusion,
+    explanation,
+    health,
+    labels,
+    leaks,
+    regions,
+)
 from boundarylens.questions.definition import Question
 
 # In the order of the page.
@@ -12,6 +21,7 @@ QUESTIONS: list[Question[Any]] = [
     explanation.QUESTION,
     causes.QUESTION,
     labels.QUESTION,
+    leaks.QUESTION,
     changes.QUESTION,
     regions.QUESTION,
 ]

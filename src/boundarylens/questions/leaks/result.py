@@ -1,0 +1,120 @@
+"""The copies in each model's data, and what they do to its accuracy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from boundarylens.data.arrays import Array
+from boundarylens.data.identities import Identities
+from boundarylens.data.samples import Samples
+from boundarylens.questions.leaks.chance import Verdict
+from boundarylens.results.intervals import proportion_interval
+from boundarylens.results.wording import between, percent
+
+SHOWN_PAIRS = 24
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    right: int
+    samples: int
+
+    @classmethod
+    def of(cls, is_right: Array) -> "Accuracy":
+        return cls(int(is_right.sum()), len(is_right))
+
+    @property
+    def value(self) -> float:
+        return self.right / self.samples
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return proportion_interval(self.right, self.samples)
+
+    def __str__(self) -> str:
+        return f"{percent(self.value)} ({between(*self.interval)})"
+
+    def numbers(self) -> dict[str, float] | None:
+        if not self.samples:
+            return None
+        return dict(zip(("value", "low", "high"), (self.value, *self.interval)))
+
+
+@dataclass(frozen=True, eq=False)
+class Excerpt:
+    """What a page shows of a sample: its text or cells, or its file and a small picture."""
+
+    caption: str
+    picture: Samples | None
+
+
+@dataclass(frozen=True, eq=False)
+class Copies:
+    """One model's. Positions count through the training samples, and then the test samples.
+
+    `inputs` is equal where two samples are exactly the same, or, for texts, the same words.
+    """
+
+    name: str
+    verdict: Verdict
+    ids: Sequence[Identities]
+    labels: Array
+    class_names: Sequence[str]
+    inputs: Array
+    excerpts: dict[int, Excerpt]
+    on_leaked: Accuracy
+    on_others: Accuracy
+    is_split: bool
+
+    def __bool__(self) -> bool:
+        return bool(len(self.verdict.leaked) or len(self.verdict.conflicts))
+
+    @property
+    def on_all(self) -> Accuracy:
+        a, b = self.on_leaked, self.on_others
+        return Accuracy(a.right + b.right, a.samples + b.samples)
+
+    def record(self, position: int) -> dict[str, Any]:
+        is_test = int(position >= len(self.ids[0]))
+        own = self.ids[is_test].record(position - is_test * len(self.ids[0]))
+        split = ("train", "test")[is_test] if self.is_split else "all"
+        return {"split": split, **own, "label": self.class_names[self.labels[position]]}
+
+    def is_exact(self, pair: Array) -> bool:
+        return bool(self.inputs[pair[0]] == self.inputs[pair[1]])
+
+    def numbers(self) -> dict[str, Any]:
+        def listed(pairs: Array) -> list[dict[str, Any]]:
+            return [
+                {"sample": self.record(p[0]), "twin": self.record(p[1]), "exact": self.is_exact(p)}
+                for p in pairs
+            ]
+
+        verdict = self.verdict
+        return {
+            "leaked": listed(verdict.leaked),
+            "accuracy_on_leaked": self.on_leaked.numbers(),
+            "accuracy_without_leaked": self.on_others.numbers(),
+            "common": verdict.common,
+            "inputs_in_both_splits": verdict.crossing.seen,
+            "expected_in_both_splits": verdict.crossing.expected,
+            "conflicts": listed(verdict.conflicts),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Leaks:
+    """`models` has None where there was no search. It is false if there is nothing to show."""
+
+    models: Sequence[Copies | None]
+
+    def __bool__(self) -> bool:
+        return any(self.models)
+
+    def tested(self) -> set[str]:
+        kinds = (() if each is None else each.verdict.tested for each in self.models)
+        return set.intersection(*map(set, kinds))
+
+    def numbers(self) -> dict[str, Any]:
+        first, *others = ({} if each is None else {"leaks": each.numbers()} for each in self.models)
+        return {**first, "other_models": others}
