@@ -62,9 +62,10 @@ def test_a_model_without_errors_gets_no_confusion_and_no_class_to_look_at():
 def test_a_handful_of_suspects_does_not_lead_but_many_do():
     for count, start in ((16, "net is right"), (400, "About")):
         labels = np.arange(count) % 2
-        logits = 5 * np.eye(2)[np.where(np.arange(count) < count / 8, 1 - labels, labels)]
+        sureness = np.random.default_rng(0).uniform(4, 6, (count, 1))
+        logits = sureness * np.eye(2)[np.where(np.arange(count) < count / 8, 1 - labels, labels)]
         found = bl.analyze({"net": bl.Embedding(None, logits, labels)}, effort="quick").findings
-        assert found[0].startswith(start) and "look wrong" in " ".join(found)
+        assert found[0].startswith(start) and "labels" in " ".join(found)
 
 
 def test_of_many_models_the_damaged_one_leads_and_no_fault_is_left_out():

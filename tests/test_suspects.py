@@ -77,16 +77,22 @@ def test_a_runs_history_finds_what_its_last_checkpoint_has_memorised(memoriser):
     assert np.mean(found.suggested == NOISY.clean_labels[found.indices]) > 0.93
     assert (found.labels == NOISY.labels[found.indices]).all()
     assert found.memorised_count > 25 and np.median(found.margins[:40, 1]) < 0
+    last = bl.load_model(network(), weights=memoriser.weights_file(), std=3)
+    seconded = bl.suspect_labels(last, DATA)
+    assert seconded.has_second_model and precision(seconded) >= 0.85
     with pytest.warns(bl.BoundaryLensWarning, match="may have memorised"):
-        last = bl.load_model(network(), weights=memoriser.weights_file(), std=3)
-        bl.suspect_labels(last, DATA)
+        blind = bl.suspect_labels(bl.embed(last, NOISY))
+    assert all(
+        each.count_range[0] <= 40 <= each.count_range[1] for each in (found, seconded, blind)
+    )
     assert precision(bl.suspect_labels(memoriser, split="test"), DATA.test) >= 0.9
 
 
 def test_the_story_of_a_memorising_run_leads_the_report(memoriser, tmp_path):
     analysis = bl.analyze(memoriser, effort="quick")
     (story,), text = analysis.to_dict()["runs"], " ".join(analysis.findings)
-    assert analysis.findings[0].startswith(f"memoriser overfits from epoch {story['onset_epoch']}")
+    assert analysis.to_dict()["diagnoses"][0]["kind"] == "wrong_labels"
+    assert analysis.findings[1].startswith(f"memoriser overfits from epoch {story['onset_epoch']}")
     assert story["best_epoch"] == memoriser.checkpoint("best").epoch < 10
     assert story["accuracy"]["test"] == [each.test_accuracy for each in memoriser.checkpoints]
     assert story["since_best"]["high"] < 0
@@ -101,7 +107,7 @@ def test_clean_labels_raise_no_alarm(tmp_path):
     clean = bl.Dataset(noisy_blobs(0, spread=2.8)[0], noisy_blobs(0, spread=2.8, seed=1)[0])
     analysis = bl.analyze(recorded(tmp_path, clean, epochs=3), effort="quick").to_dict()
     assert analysis["runs"][0]["verdict"] == "healthy" and "is right on" in analysis["findings"][0]
-    assert not any(word in " ".join(analysis["findings"]) for word in ("overfit", "memoris"))
+    assert not any(word in " ".join(analysis["findings"]) for word in ("overfits", "memoris"))
     assert analysis["suspect_labels"]["train"]["estimated_count"] < 0.02 * 400
 
 
@@ -113,7 +119,11 @@ def test_the_count_tells_wrong_labels_from_overlapping_classes(rate, classes, sp
     for features in (samples.inputs, None):
         embedding = bl.Embedding(features, logits, samples.labels)
         found = bl.suspect_labels({"train": embedding, "test": embedding})
-        assert found.estimated_count / 2000 == pytest.approx(rate, abs=max(0.02, rate / 3))
+        assert found.count_range[0] <= max(20, 2000 * rate) and 2000 * rate <= found.count_range[1]
+        if spread == 5:
+            assert found.count.outcome == "cannot_tell" and "cannot tell" in found.finding
+        else:
+            assert found.estimated_count / 2000 == pytest.approx(rate, abs=max(0.02, rate / 3))
 
 
 def test_the_data_may_be_the_recorded_set_or_a_shuffled_or_followed_part(memoriser):
@@ -305,7 +315,10 @@ def noisy_images(fashion, tmp_path_factory):
     return run, training_data(fashion, recipe)
 
 
-def test_shifted_images_show_the_wrong_labels_that_one_model_has_memorised(noisy_images):
+def test_shifted_images_show_the_wrong_labels_that_one_model_has_memorised(
+    noisy_images, monkeypatch
+):
+    monkeypatch.setattr("boundarylens.questions.labels.second_model._MOST_CELLS", 0)
     run, data = noisy_images
     model = bl.load_model(run).with_weights(run.weights_file())
     with pytest.warns(bl.BoundaryLensWarning, match="may have memorised"):

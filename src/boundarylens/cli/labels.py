@@ -26,6 +26,7 @@ def run(
     split: Literal["train", "test"] = "train",
     top: int | None = None,
     shifts: Annotated[bool | None, Parameter(negative="--no-shifts")] = None,
+    refit: Annotated[bool | None, Parameter(negative="--no-refit")] = None,
     json: Json = False,
     model: ModelFlags = ModelFlags(),
     data: DataFlags = DataFlags(),
@@ -43,6 +44,9 @@ def run(
     shifts
         Ask the model about shifted copies of each training image, for which it has not memorised
         the label. By default that is done where it is quick or much needed.
+    refit
+        Judge by clones of an estimator, each fitted without the labels that it judges. By default
+        that is done if it takes under a minute.
     """
     from boundarylens.files import check_destination
     from boundarylens.limits import check_count
@@ -53,7 +57,11 @@ def run(
     if top is not None:
         check_count("--top", top, 1, 10**9)
     found = suspect_labels(
-        [model.source(text) for text in models], data.load(), split=split, shifts=shifts
+        [model.source(text) for text in models],
+        data.load(),
+        split=split,
+        shifts=shifts,
+        refit=refit,
     )
     if out:
         found.save(out, count=top)

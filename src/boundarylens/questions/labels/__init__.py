@@ -1,7 +1,7 @@
 """Which labels should I check?"""
 
 from boundarylens.questions.definition import Question, Step
-from boundarylens.questions.labels.findings import findings
+from boundarylens.questions.labels.findings import findings, tested
 from boundarylens.questions.labels.judging import in_report
 from boundarylens.questions.labels.view import numbers, view
 
@@ -13,7 +13,7 @@ QUESTION = Question(
     steps=[Step(in_report, "the suspect labels")],
     numbers=numbers,
     findings=findings,
-    faults={"wrong_labels": "a model that gives scores"},
-    tested=lambda found: ["wrong_labels"] * bool(found),
+    faults={"wrong_labels": "a model that gives scores, and is mostly right where it is sure"},
+    tested=tested,
     view=view,
 )

@@ -2,36 +2,48 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from boundarylens.questions.labels.ranking import CLEAN_ESTIMATE, Ranking, Suspects
+from boundarylens.questions.labels.ranking import Ranking, Suspects
 from boundarylens.report.finding import Finding, Level
 
-_FEWEST_TO_ACT_ON = 10
+_STEPS = {
+    "found": "Check them from the top, and stop where most of the labels are right.",
+    "few": "If you have time, check the first few.",
+    "cannot_tell": "To settle it, check the first few against their source.",
+}
 
 
 def findings(found: Mapping[int, Sequence[Suspects]]) -> list[Finding]:
-    """The labels are the same for every model, so one of them speaks for all."""
-    return [_finding(each[0].ranking, n, n == min(found)) for n, each in found.items()]
+    """The labels are the same for every model, so the one that proves the most speaks for all."""
+    rankings = {number: each[0].ranking for number, each in found.items()}
+    proven = [n for n, each in rankings.items() if each.count.outcome == "found"]
+    speaker = max(proven, key=lambda n: rankings[n].count.low, default=None)
+    return [_finding(each, number, number == speaker) for number, each in rankings.items()]
 
 
-def _finding(ranking: Ranking, number: int, speaks: bool) -> Finding:
-    count, share = ranking.estimated_count, ranking.estimated_count / len(ranking)
+def tested(found: Mapping[int, Sequence[Suspects]]) -> list[str]:
+    """One model that can tell is enough, since all have the same labels."""
+    can_tell = any(each[0].ranking.count.outcome != "cannot_tell" for each in found.values())
+    return ["wrong_labels"] if can_tell else []
+
+
+def _finding(ranking: Ranking, number: int, is_alarm: bool) -> Finding:
     claim = f"{ranking.headline.removesuffix('.')}, judging by {ranking.name}"
-    link, is_many = {"at": "labels"}, share >= CLEAN_ESTIMATE and count >= _FEWEST_TO_ACT_ON
-    evidence = "wrong labels on ambiguous samples would not show."
-    step = "If you have time, check the first few."
-    if count:
-        evidence = (
-            "that count is an estimate, which misses wrong labels on ambiguous samples."
-            if is_many
-            else "hard samples alone often give an estimate this small."
-        )
-        step = "Check them from the top, and stop where most of the labels are right."
+    evidence = [ranking.evidence, *ranking.remarks(), *_planted(ranking)]
     if ranking.warnings:
-        evidence += " Read the note on suspect labels under Details before you trust it."
-    evidence = " ".join([evidence, *ranking.remarks(), *_planted(ranking)])
-    level: Level = "act" if is_many and speaks else "note"
-    said, fault = (claim, evidence, step), "wrong_labels" if level == "act" else ""
-    return Finding("labels", number, *said, link, level, share, fault=fault, explains=("overfits",))
+        evidence.append("Read the note on suspect labels under Details before you trust it.")
+    level: Level = "act" if is_alarm else "note"
+    return Finding(
+        "labels",
+        number,
+        claim,
+        " ".join(evidence),
+        _STEPS[ranking.count.outcome],
+        {"at": "labels"},
+        level,
+        ranking.estimated_count / len(ranking),
+        fault="wrong_labels" if is_alarm else "",
+        explains=("overfits",),
+    )
 
 
 def _planted(ranking: Ranking) -> Iterator[str]:

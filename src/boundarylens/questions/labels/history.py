@@ -35,7 +35,9 @@ class LabelHistory:
     """Sample i of each step is `ids[i]`, and its input is `samples[places[i]]`.
 
     A place is -1 where the input is not at hand. `warnings` say why the ranking may mislead.
-    `shifted` is the model's evidence from shifted copies of the images, where it was asked.
+    `shifted` is the model's evidence from shifted copies of the images, where it was asked, and
+    `second` is that of a model of our own. With `is_unseen`, no step has seen the labels that it
+    judges, and `folds` says into how many the samples were parted to that end.
     """
 
     name: str
@@ -47,6 +49,9 @@ class LabelHistory:
     warnings: list[str] = field(default_factory=list)
     shifted: Evidence | None = None
     binding: Binding | None = None
+    second: Evidence | None = None
+    is_unseen: bool = False
+    folds: int | None = None
 
     @property
     def traces(self) -> list[Trace]:
@@ -65,6 +70,8 @@ class LabelHistory:
     def has_memorised(self) -> bool:
         """Whether even that step fits the training labels far better than it generalises."""
         fitted, held = self.leading[0].train_accuracy, self.leading[0].test_accuracy
+        if self.is_unseen:
+            return False
         if held is None:
             return fitted >= 0.99
         return fitted >= 0.9 and fitted - held > max(0.01, 2 * (1 - fitted))
@@ -122,6 +129,8 @@ def with_shifts(
             )
         return history
     model = model.bind(images, labelled=False)
+    if wanted is None and history.is_unseen:
+        return history
     if wanted is None:
         work = len(SHIFTS) * len(history.places) * (model.multiplications or np.inf)
         wanted = work <= _CHEAP_SHIFTS or history.has_memorised

@@ -11,8 +11,9 @@ from boundarylens.errors import BoundaryLensError
 from boundarylens.inquiry import Inquiry
 from boundarylens.inquiry.subjects import Subject
 from boundarylens.questions.labels.history import LabelHistory, label_history
-from boundarylens.questions.labels.pooling import Pool, judge
+from boundarylens.questions.labels.pooling import Judgement, Pool, count_in, judge
 from boundarylens.questions.labels.ranking import Ranking, Suspects
+from boundarylens.questions.labels.unseen import REFITTING_SECONDS, is_coarse, with_unseen
 from boundarylens.report.privacy import shown
 from boundarylens.results.wording import percent
 from boundarylens.runs.epoch_weights import epoch_weights, memorising
@@ -20,18 +21,14 @@ from boundarylens.runs.evidence import Evidence
 
 _NEGLIGIBLE_WEIGHT = 1e-3
 _UNDONE = 0.05
+_COMPETENT = 0.65  # of the model's accuracy on new samples, which flipped labels lower for both
 _LEAST_SKILL = 0.15  # of the way from chance to full accuracy
 
 
 def ranked(histories: Sequence[LabelHistory], split: str) -> Ranking:
+    histories = [_with_useful_second(each) for each in histories]
     first = histories[0]
-    weighted = [
-        (weight, evidence if each is first else evidence.subset(_as_in(first, each)))
-        for each in histories
-        for weight, evidence in _weighted(each)
-    ]
-    pool = Pool(sorted(weighted, key=lambda pair: -pair[0]))
-    found = judge(pool, len(first.class_names), max(memorising(each.traces) for each in histories))
+    found = _judgement(histories, split)
     order = np.argsort(-found.scores, kind="stable")
     doubts = (_doubt(each, split) for each in histories)
     warnings = (*(text for each in histories for text in each.warnings), *filter(None, doubts))
@@ -43,7 +40,9 @@ def ranked(histories: Sequence[LabelHistory], split: str) -> Ranking:
         labels=first.labels[order],
         suggested=found.suggested[order],
         scores=found.scores[order],
-        estimated_count=found.wrong_count if any(map(_can_judge, histories)) else 0,
+        count=found.count,
+        folds=first.folds,
+        has_second_model=any(each.second is not None for each in histories),
         epochs=np.array([trace.epoch for trace in first.traces]),
         weights=epoch_weights(first.traces),
         margins=np.column_stack([evidence.margins[order] for _, evidence in first.steps]),
@@ -55,19 +54,68 @@ def ranked(histories: Sequence[LabelHistory], split: str) -> Ranking:
     )
 
 
+def _judgement(histories: Sequence[LabelHistory], split: str) -> Judgement:
+    first, size = histories[0], len(histories[0].ids)
+    weighted = [
+        (weight, evidence if each is first else evidence.subset(_as_in(first, each)))
+        for each in histories
+        for weight, evidence in _weighted(each)
+    ]
+    pool = Pool(sorted(weighted, key=lambda pair: -pair[0]))
+    memorises = max(memorising(each.traces) for each in histories)
+    found = judge(pool, len(first.class_names), memorises, min(map(_test_error, histories)))
+    count = found.count
+    if count.outcome == "found" and split == "train" and not any(map(_is_unseen, histories)):
+        count = count.allowing(count.disputed)  # training has made it less sure of those
+    if not any(map(_can_judge, histories)):
+        count = replace(count, low=0, estimate=0).allowing(count.disputed)
+    if all(_hides_labels(each, split) for each in histories):
+        held = first.leading[0].test_accuracy
+        count = count.allowing(size if held is None else round((1 - held) * size))
+    return replace(found, count=count)
+
+
+def _is_unseen(history: LabelHistory) -> bool:
+    return history.is_unseen or bool(history.second and not history.shifted)
+
+
+def _test_error(history: LabelHistory) -> float:
+    held = [each.test_accuracy for each in history.traces if each.test_accuracy is not None]
+    return 0 if _is_unseen(history) else 1 - max(held, default=1)
+
+
+def _with_useful_second(history: LabelHistory) -> LabelHistory:
+    """The second model counts where the model is no judge, or proves far fewer wrong labels."""
+    if history.second is None:
+        return history
+    alone, (trace, own) = replace(history, second=None), history.leading
+    if history.second.accuracy < _COMPETENT * (trace.test_accuracy or min(0.9, own.accuracy)):
+        return alone
+    if history.has_memorised or is_coarse(own):
+        return history
+    classes = len(history.class_names)
+    ours = count_in(Pool([(1, history.second)]), classes)
+    theirs = count_in(Pool(_weighted(alone)), classes, _test_error(alone))
+    proves_more = theirs.outcome != "found" or ours.low > 1.5 * theirs.low
+    return history if ours.outcome == "found" and proves_more else alone
+
+
 def _weighted(history: LabelHistory) -> list[tuple[float, Evidence]]:
-    """Shifted images count as much as all the checkpoints, and replace those that memorised."""
+    """Shifted images and the second model each count as much as all the checkpoints.
+
+    They replace checkpoints that have memorised, and the second model replaces any that it beats.
+    """
     weights = epoch_weights(history.traces)
     steps = [
         (float(weight), evidence)
         for weight, (_, evidence) in zip(weights, history.steps)
         if weight > _NEGLIGIBLE_WEIGHT * weights.max()
     ]
-    if history.shifted is None:
-        return steps
-    if history.has_memorised:
-        return [(1.0, history.shifted)]
-    return [(0.5, history.shifted), *((weight / 2, evidence) for weight, evidence in steps)]
+    others = [(1.0, each) for each in (history.shifted, history.second) if each]
+    if not (history.second or (others and history.has_memorised)):
+        others += steps
+    total = sum(weight for weight, _ in others)
+    return [(weight / total, evidence) for weight, evidence in others]
 
 
 def _as_in(first: LabelHistory, other: LabelHistory) -> Array:
@@ -89,6 +137,15 @@ def _can_judge(history: LabelHistory) -> bool:
     return bool(accuracy >= chance + _LEAST_SKILL * (1 - chance))
 
 
+def _hides_labels(history: LabelHistory, split: str) -> bool:
+    """Whether it may have memorised wrong labels, and nothing has undone that."""
+    if split == "test" or not history.has_memorised or history.second:
+        return False
+    # Shifts have undone it if the model does no better on them than on new images.
+    held = history.leading[0].test_accuracy or 0.9
+    return not (history.shifted and history.shifted.accuracy <= held + _UNDONE)
+
+
 def _doubt(history: LabelHistory, split: str) -> str | None:
     """Why the checkpoint that counts most is a poor judge, if it is."""
     trace, evidence = history.leading
@@ -97,10 +154,7 @@ def _doubt(history: LabelHistory, split: str) -> str | None:
             f"{history.name} is right on only {percent(evidence.accuracy)} of the samples, so it "
             "cannot judge their labels; check its preprocessing, or train it longer"
         )
-    if split == "test" or not history.has_memorised:
-        return None
-    # Shifts have undone it if the model does no better on them than on new images.
-    if history.shifted and history.shifted.accuracy <= (trace.test_accuracy or 0.9) + _UNDONE:
+    if not _hides_labels(history, split):
         return None
     return (
         f"{history.name} predicts {percent(trace.train_accuracy)} of these labels, so it may have "
@@ -110,7 +164,7 @@ def _doubt(history: LabelHistory, split: str) -> str | None:
 
 
 def in_report(inquiry: Inquiry) -> dict[int, list[Suspects]]:
-    """For each model by its position, each split's. The models are not asked again."""
+    """For each model by its position, each split's. Only estimators are asked again."""
     found = {}
     for number, subject in enumerate(inquiry.subjects):
         run = subject.run and subject.run[0]
@@ -118,14 +172,18 @@ def in_report(inquiry: Inquiry) -> dict[int, list[Suspects]]:
             inquiry.note("Suspect labels need scores, but the model gives labels only.", subject)
             continue
         data = None if run and subject.data is run.data else subject.data
-        found[number] = [_suspects(subject, data, split) for split in subject.viewed]
+        found[number] = [_suspects(inquiry, subject, data, split) for split in subject.viewed]
         for text in found[number][0].ranking.warnings:
             inquiry.note(f"Suspect labels: {text}.", subject)
     return found
 
 
-def _suspects(subject: Subject, data: Dataset | None, split: str) -> Suspects:
-    ranking = ranked([label_history(subject, data, split, stored_only=True)], split)
+def _suspects(inquiry: Inquiry, subject: Subject, data: Dataset | None, split: str) -> Suspects:
+    history = label_history(subject, data, split, stored_only=True)
+    seconds = min(REFITTING_SECONDS, inquiry.effort.seconds) / len(inquiry.subjects)
+    seconds = min(seconds, inquiry.budget.left / 3)
+    history = with_unseen(history, subject.classifier, split, seconds=seconds, seed=inquiry.seed)
+    ranking = ranked([history], split)
     own = subject.measured.get(split) or subject.viewed[split]
     predicted = dict(zip(own.indices.tolist(), np.array(own.class_names, object)[own.predictions]))
     return Suspects(

@@ -1,18 +1,20 @@
 """What the checkpoints' evidence says of each label together."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from boundarylens.data.arrays import Array
+from boundarylens.questions.labels.counting import Count, counted, tied_share
 from boundarylens.questions.labels.label_noise import fit_noise
 from boundarylens.runs.evidence import Evidence
 
 # How much the discriminant counts, for a run that does not memorise and for one that does.
 _FEATURES = (0.06, 0.3)
 _MODEL, _FLIPS = 1.5, 0.3
+_FEWEST = 8  # samples of the usual class, for a discriminant to place it
 _RAREST_FLIP = 0.01
 # The discriminant is at most ten times too sure. Without that bound, classes that lie far apart
 # would give every sample one score, and wrong labels would pass for overconfidence.
@@ -48,22 +50,43 @@ class Judgement:
 
     scores: Array
     suggested: Array
-    wrong_count: int
+    count: Count
 
 
-def judge(pool: Pool, class_count: int, memorises: float) -> Judgement:
-    """A judge that has learnt the wrong labels sees too few, so the higher estimate holds."""
+def count_in(pool: Pool, class_count: int, test_error: float = 0) -> Count:
+    """A judge that has learnt the wrong labels sees too few, so the one that proves more holds."""
+    credit = (1 - tied_share(pool.classes, pool.model)) ** 2
+    own, *others = (
+        counted(pool.classes, each, class_count, credit, test_error) for each in _opinions(pool)
+    )
+    return max([own, *(each for each in others if each.outcome == "found")], key=lambda c: c.low)
+
+
+def judge(pool: Pool, class_count: int, memorises: float, test_error: float) -> Judgement:
+    opinions = list(zip(_opinions(pool), (1e-5, _LEAST_SCALE)))
     noise = max(
-        fit_noise(pool.classes, pool.features, class_count, _LEAST_SCALE),
-        fit_noise(pool.classes, pool.model, class_count),
+        (fit_noise(pool.classes, scores, class_count, least) for scores, least in opinions),
         key=lambda each: each.rate,
     )
-    support = _MODEL * pool.model + np.interp(memorises, (0, 1), _FEATURES) * pool.features
-    support = support + _FLIPS * np.log(noise.flips + _RAREST_FLIP)
+    weights = _MODEL, np.interp(memorises, (0, 1), _FEATURES)
+    support = _FLIPS * np.log(noise.flips + _RAREST_FLIP)
+    support = support + sum(weight * scores for weight, (scores, _) in zip(weights, opinions))
     suggested = np.take_along_axis(pool.classes, support.argmax(axis=1)[:, None], 1)[:, 0]
-    doubted = int(np.count_nonzero(suggested != pool.classes[:, 0]))
+    count = count_in(pool, class_count, test_error)
+    estimate, doubted = count.estimate, int(np.count_nonzero(suggested != pool.classes[:, 0]))
+    if count.outcome == "found":  # only then can the fitted flips be believed
+        estimate = int(np.clip(round(noise.rate * count.samples), estimate, count.high))
+    low, estimate = min(doubted, count.low), min(doubted, estimate)
     return Judgement(
         special.logsumexp(support[:, 1:], axis=1) - support[:, 0],
         suggested,
-        min(doubted, round(noise.rate * len(suggested))),
+        replace(count, low=low, estimate=estimate),
     )
+
+
+def _opinions(pool: Pool) -> list[Array]:
+    """The discriminant's counts unless it is the same, or is lost among too many classes."""
+    own, second = (np.mean(each.argmax(axis=1) == 0) for each in (pool.model, pool.features))
+    is_lost = second < own / 2 or np.median(np.unique_counts(pool.classes[:, 0]).counts) < _FEWEST
+    is_of_use = not is_lost and not np.allclose(pool.model, pool.features, 1e-2, 1e-3)
+    return [pool.model, pool.features] if is_of_use else [pool.model]

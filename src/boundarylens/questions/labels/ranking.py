@@ -10,6 +10,7 @@ import numpy as np
 from boundarylens.data.arrays import Array
 from boundarylens.data.identities import Identities
 from boundarylens.data.samples import Samples
+from boundarylens.questions.labels.counting import WEAKEST_FAULT, Count
 from boundarylens.report.exports import Record
 from boundarylens.results.binding import Binding
 from boundarylens.results.wording import SPLIT_WORDS, percent
@@ -33,7 +34,7 @@ class Ranking:
     labels: Array
     suggested: Array
     scores: Array
-    estimated_count: int
+    count: Count
     epochs: Array
     weights: Array
     margins: Array
@@ -42,6 +43,8 @@ class Ranking:
     places: Array
     has_splits: bool
     bindings: tuple[Binding, ...] = ()
+    folds: int | None = None
+    has_second_model: bool = False
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -52,6 +55,16 @@ class Ranking:
         return self.ids.index
 
     @property
+    def estimated_count(self) -> int:
+        """How many of the first samples are likely to have a wrong label."""
+        return self.count.estimate
+
+    @property
+    def count_range(self) -> tuple[int, int]:
+        """The fewest and the most wrong labels that the evidence allows."""
+        return self.count.low, self.count.high
+
+    @property
     def memorised_count(self) -> int:
         """How many of the likely wrong labels the last checkpoint predicts all the same."""
         return int(np.count_nonzero(self.margins[: self.estimated_count, -1] > 0))
@@ -60,21 +73,48 @@ class Ranking:
     def headline(self) -> str:
         count, kind = self.estimated_count, SPLIT_WORDS[self.split]
         kind = f"{kind} labels" if self.has_splits else "labels"
+        span, labels = "{:,} to {:,}".format(*self.count_range), f"the {len(self):,} {kind}"
+        if self.count.outcome == "cannot_tell":
+            return f"The evidence cannot tell how many of {labels} are wrong ({span})."
         if not count:
-            return f"None of the {len(self):,} {kind} stands out from the merely hard samples."
+            span = f" ({span} may be wrong)" if self.count.high else ""
+            return f"None of {labels} stands out from the merely hard samples{span}."
         return (
-            f"About {count:,} of the {len(self):,} {kind} ({percent(count / len(self))}) "
+            f"About {count:,} ({span}) of {labels}, or {percent(count / len(self))}, "
             f"{'look' if count > 1 else 'looks'} wrong."
         )
 
     @property
+    def evidence(self) -> str:
+        """The test behind the range, as a sentence without its capital."""
+        count = self.count
+        judge = "out of fold, the model" if self.folds else "the model"
+        judge = "a second model, without seeing them," if self.has_second_model else judge
+        seen = (
+            f"{judge} disagrees with {percent(count.disputed / len(self))} of them, and with "
+            f"{percent(count.sure_disputed / count.sure)} of the {count.sure:,} "
+            "where it is surest."
+        )
+        if count.outcome == "found":
+            return f"{seen} Hard samples and overlapping classes would fade there; flips do not."
+        if count.outcome == "few":
+            return f"{seen} That rules out flips in {WEAKEST_FAULT * 100:g} % of them."
+        if count.flips > count.disputed:
+            return f"{seen} But it may have memorised the wrong ones."
+        return (
+            f"{seen} Wrong labels, classes that overlap and outcomes that are partly chance could "
+            "each cause that."
+        )
+
+    @property
     def finding(self) -> str:
-        return " ".join([self.headline, *self.remarks()])
+        test = self.evidence
+        return " ".join([self.headline, test[0].upper() + test[1:], *self.remarks()])
 
     def remarks(self) -> Iterator[str]:
         """Say which change is suggested most, and whether the model is a weak judge."""
         for label, suggested, times in self.commonest_changes()[:1]:
-            if times >= max(3, self.estimated_count / 10):
+            if self.count.outcome == "found" and times >= max(3, self.estimated_count / 10):
                 yield f"Most often, {label} is given where {suggested} is likelier ({times:,})."
         accuracy = np.mean(self.margins > 0, axis=0).max()
         if self.estimated_count and accuracy < _WEAK_JUDGE:
@@ -116,6 +156,9 @@ class Ranking:
             "split": self.split,
             "sample_count": len(self),
             "estimated_count": self.estimated_count,
+            "count_range": list(self.count_range),
+            "outcome": self.count.outcome,
+            "folds": self.folds,
             "epochs": self.epochs.tolist(),
             "weights": self.weights.tolist(),
             "warnings": list(self.warnings),

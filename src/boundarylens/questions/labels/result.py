@@ -15,6 +15,7 @@ from boundarylens.limits import check_count
 from boundarylens.questions.labels.history import label_history, with_shifts
 from boundarylens.questions.labels.judging import ranked
 from boundarylens.questions.labels.ranking import COLUMNS, Ranking
+from boundarylens.questions.labels.unseen import with_unseen
 from boundarylens.questions.labels.view import IN_A_REPORT, suspects_sheet
 from boundarylens.recomputing import recomputed
 from boundarylens.report import markup
@@ -39,7 +40,7 @@ class SuspectLabels(Ranking):
         labels: The given class indices.
         suggested: The likeliest class indices.
         scores: The evidence against each label, which is positive where another class is likelier.
-        estimated_count: How many of the first samples are likely to have a wrong label.
+        count: The numbers behind `estimated_count` and `count_range`.
         epochs: The epochs whose evidence was used.
         weights: How much each of those epochs counted.
         margins: For each sample and epoch, the label's logit minus the highest other one.
@@ -48,6 +49,8 @@ class SuspectLabels(Ranking):
         places: Each sample's position among those inputs.
         has_splits: Whether the data has both a training and a test split.
         bindings: For each model that was asked, how it was called and how its answers were read.
+        folds: The number of folds if an estimator was refitted, and otherwise None.
+        has_second_model: Whether a quick model on the inputs judged in the model's place.
 
     Examples:
         >>> import boundarylens as bl
@@ -126,12 +129,18 @@ class SuspectLabels(Ranking):
 @checked
 @recomputed
 def suspect_labels(
-    source: Any, data: Any = None, *, split: str = "train", shifts: bool | None = None
+    source: Any,
+    data: Any = None,
+    *,
+    split: str = "train",
+    shifts: bool | None = None,
+    refit: bool | None = None,
 ) -> SuspectLabels:
     """Rank the samples by how likely their label is wrong, and estimate how many are.
 
     A run is the best source, because a network usually learns the right labels before it memorises
-    the wrong ones. A single model works best on samples that it was not trained on.
+    the wrong ones. An estimator is judged out of fold, on clones. Any other single model works best
+    on samples that it was not trained on.
 
     Args:
         source: A run, a model or an `Embedding`. Several of them, in a list, pool their evidence.
@@ -141,6 +150,8 @@ def suspect_labels(
         shifts: Whether to ask the model about eight shifted copies of each training image, for
             which it has not memorised the label. By default that is done where it is quick, or
             where the model has memorised its labels and no earlier checkpoint can judge them.
+        refit: Whether to fit clones of an estimator, so that each training label is judged by one
+            that has not seen it. By default that is done if it takes under a minute.
 
     Returns:
         A `SuspectLabels`, the most suspect first.
@@ -160,8 +171,13 @@ def suspect_labels(
     dataset = None if data is None else load_data(data)
     if shifts and split == "test":
         raise BoundaryLensError("shifts apply to training labels only; leave the option out")
+    if refit and split == "test":
+        raise BoundaryLensError("refitting applies to training labels only; leave the option out")
     subjects = subjects_of(source)
-    histories = [label_history(each, dataset, split) for each in subjects]
+    histories = [
+        with_unseen(label_history(each, dataset, split), each.classifier, split, refit=refit)
+        for each in subjects
+    ]
     if split == "train":
         histories = [with_shifts(h, s.classifier, shifts) for h, s in zip(histories, subjects)]
     found = SuspectLabels(**vars(ranked(histories, split)))
