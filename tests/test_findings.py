@@ -73,7 +73,7 @@ def test_of_many_models_the_damaged_one_leads_and_no_fault_is_left_out():
     models |= {f"worn{n}": answers((3, 0, 20 + n)) for n in range(6)}
     found = bl.analyze(models, effort="quick").findings
     assert len(found) == 8 and found[0].startswith("No, hurt should not replace m0")
-    assert "falls for cow" in found[0] and "before you let it replace m0" in found[0]
+    assert "falls for cow" in found[0] and "gets wrong now" in found[0]
     assert any(each.startswith("m0 is right on") for each in found)
     assert not any(re.match("m[12]", each) for each in found)
 
