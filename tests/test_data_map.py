@@ -102,4 +102,4 @@ def test_a_run_keeps_its_layout(runs):
 def test_the_command_line_animates_a_run(runs, cli, tmp_path):
     options = "--view", "data", "--split", "test", "--count", 2, "--resolution", 40
     status, out, _ = cli("map", runs[0].path, *options, "-o", tmp_path / "m.gif")
-    assert status == 0 and out.count("fidelity") == Image.open(tmp_path / "m.gif").n_frames == 2
+    assert status == 0 and out.count(": fidelity") == Image.open(tmp_path / "m.gif").n_frames == 2

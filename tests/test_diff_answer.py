@@ -5,13 +5,17 @@ import json
 import numpy as np
 import pytest
 import torch
+from surface import STORED
 
 import boundarylens as bl
+from boundarylens.deadline import Deadline
+from boundarylens.inquiry.subjects import embedded, subjects_of
 from boundarylens.questions.changes import QUESTION
 from boundarylens.questions.changes.answers import Answers
 from boundarylens.questions.changes.changes import Changes
 from boundarylens.questions.changes.harm import harm
 from boundarylens.questions.changes.in_report import Changed
+from boundarylens.questions.changes.kept import at_checkpoint
 from boundarylens.questions.changes.result import Diff
 
 
@@ -169,3 +173,18 @@ def test_a_diff_of_runs_says_which_checkpoints_it_compares(runs):
     found = diff(*(bl.load_model(net, weights=folder / name) for name in "ba"))
     assert "b at epoch 3 (its last checkpoint, though epoch 2 has the best" in found.findings[1]
     assert json.loads(json.dumps(found.to_dict()))["epochs"] == [3, 3]
+
+
+def test_on_other_samples_the_kept_checkpoint_is_loaded_or_the_diff_says_why_not(runs):
+    def kept(source, data):
+        subject = embedded(subjects_of(source)[0], data)
+        return at_checkpoint(subject, subject.run[0].checkpoint(1), Deadline(lambda: None))
+
+    run = bl.Run(STORED / "run-v1")
+    data = bl.Dataset(run.data.test, run.data.train)
+    subject, moment = kept(run, data)
+    expected = bl.embed(f"{run.path}@1", data.test).logits
+    assert moment.epoch == 1 and np.allclose(subject.held_out.logits, expected, atol=1e-5)
+    own = bl.load_model(runs[1], weights=runs[0] / "b")
+    _, moment = kept(own, bl.Dataset(*[bl.Samples(X[:99], Y[:99])] * 2))
+    assert moment.epoch == 3 and "epoch 1, the one to keep, cannot be loaded" in moment.remark

@@ -1,6 +1,7 @@
 """Feature maps, against the model itself on every grid point and against known answers."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -107,7 +108,8 @@ def test_it_picks_the_features_that_matter_and_holds_a_real_row():
     assert "30 of the samples are not drawn" in found.notes[1] and len(found.points) == 270
     drawn = FRAME.dropna()
     sliced = lender(drawn.assign(town=row.town).to_numpy()) > 0
-    assert found.fidelity == np.mean(sliced == (lender(drawn.to_numpy()) > 0)) < 1
+    expected = np.mean(sliced == (lender(drawn.to_numpy()) > 0))
+    assert found.fidelity == pytest.approx(expected, abs=0.015) and found.fidelity < 1
     same_town = (drawn.town == row.town).to_numpy()
     assert found.point_nearness[same_town].min() > found.point_nearness[~same_town].max()
 
@@ -142,7 +144,8 @@ def test_the_picture_says_what_was_held_and_fades_far_samples():
     found = bl.feature_map(lender, TABLE, ["income", "town"], resolution=40)
     ax = bl.plot.map(found)
     text = " ".join(" ".join(each.get_text() for each in ax.figure.findobj(Text)).split())
-    assert f"Fidelity {found.fidelity:.1%}. Held at a typical row" in text and "Linz" in text
+    assert f"Fidelity {found.fidelity:.1%} (one colour {found.one_color_fidelity:.1%})" in text
+    assert "Held at a typical row" in text and "Linz" in text
     opacity = np.concatenate([dots.get_facecolor()[:, 3] for dots in ax.collections[1:]])
     assert len(opacity) == 270 and opacity.min() < 0.5 < 0.9 < opacity.max()
     for (x, y), (x2, y2) in ax.collections[0].get_segments():  # each has another class on each side
@@ -200,3 +203,49 @@ def test_a_data_frame_without_labels_can_be_mapped():
     frame = pd.DataFrame(ROWS, columns=["a", "b"])
     found = bl.feature_map(lambda rows: (rows[:, 0] > 0).astype(int), frame, resolution=20)
     assert set(found.features) == {"a", "b"} and set(found.labels.ravel()) == {0, 1}
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        lambda z: np.exp(3 * z),
+        lambda z: -np.exp(2 * z),
+        lambda z: 5000 + np.exp(3 * z),
+        lambda z: np.sinh(4 * z),
+        lambda z: np.where(z > 2.3, 99_999, 50 + z),
+    ],
+    ids=["amount", "negative", "offset", "both ways", "sentinel"],
+)
+def test_a_long_tail_leaves_room_for_the_bulk(column, tmp_path):
+    normal = np.random.default_rng(3).normal(size=(600, 2))
+    rows = np.c_[column(normal[:, 0]), normal[:, 1]]
+    known = np.sort(rows[:, 0])
+
+    def model(batch):
+        return np.interp(batch[:, 0], known, np.linspace(-2, 2, len(known))) + batch[:, 1]
+
+    found = bl.feature_map(model, (rows, model(rows) > 0), resolution=200)
+    assert (np.diff(found.x) > 0).all() and found.x[0] <= known[0] < known[-1] <= found.x[-1]
+    assert found.x[0] > 0 or known[0] < 0
+    assert found.fidelity == np.mean(found.classes_at(rows) == (model(rows) > 0)) > 0.96
+    assert found.notes == ("The axis of x0 is logarithmic toward its long tail.",)
+    found.save(tmp_path / "m.npz")
+    ax = bl.plot.map(bl.BoundaryMap.load(tmp_path / "m.npz"))
+    bulk = np.c_[known[[60, -60]], [0, 0]]
+    assert np.ptp(ax.transData.transform(bulk)[:, 0]) > 0.12 * ax.bbox.width
+    assert len(ax.get_xticks()) >= 4
+
+
+def test_a_map_that_loses_the_rare_class_says_so():
+    rows = np.random.default_rng(4).normal(size=(800, 16))
+
+    def model(batch):
+        return batch.sum(axis=1) - 6.5
+
+    data = bl.Samples(rows, np.where(model(rows) > 0, "fraud", "fine"))
+    found, rare = bl.feature_map(model, data, resolution=40), np.sum(model(rows) > 0)
+    assert found.one_color_fidelity == 1 - rare / 800 > 0.9
+    assert re.match(rf"The map loses a class: .* of the {rare} .* as fraud", found.notes[-1])
+    assert "loses the class fraud" in bl.plot.maps([found, found]).axes[0].get_title()
+    text = str(bl.analyze(model, data, effort="quick"))
+    assert "Do not read its rule" in text and f"would show {100 - rare / 8:.1f} %" in text

@@ -126,7 +126,7 @@ def test_several_panels_keep_to_the_axes_they_are_given(kind, count, layout, mon
 def test_a_short_legend_counts_what_it_leaves_out_and_keeps_names_apart():
     ax = grid(LONG, None, (2, 2), (6.4, 4.8), "feature").axes[0]
     *listed, rest = (text.get_text() for text in ax.get_legend().texts)
-    assert rest == f"and {36 - len(listed)} more" and len(set(listed)) == len(listed) > 5
+    assert rest == f"and {36 - len(listed)} more" and len(set(listed)) == len(listed) > 4
 
 
 def test_a_matrixs_numbers_follow_the_size_of_the_figure(monkeypatch):

@@ -76,7 +76,7 @@ def test_a_cell_a_row_or_the_keyboard_opens_a_pair(page, report, runs):
     row = page.locator("#ranking tr").nth(3)
     row.locator("td").nth(2).click()
     assert page.inner_text("#pair-title") == " and ".join(third["classes"])
-    expected = [third["errors"], *(50 * third[key] for key in ("rate", "low", "high"))]
+    expected = [third["errors"], *(100 * third[key] for key in ("rate", "low", "high"))]
     assert numbers(row.inner_text())[1:] == pytest.approx(expected, abs=0.051)
     page.mouse.move(*on_screen(page, "#matrix", 4.5, 2.5))
     page.focus("#matrix")
@@ -132,7 +132,10 @@ def test_hovering_shows_the_sample_that_the_library_puts_there(view, split, page
     distance = exact.points[point, 0] * (1 if embedding.labels[row] == pair[1] else -1)
     assert numbers(lines[2]) == [pytest.approx(distance, rel=0.01, abs=1e-3)]
     third = np.count_nonzero(~np.isin(embedding.predictions[exact.point_rows], pair))
-    remark = {"neighbors": [100 * neighbors.fidelity], "exact": [third] * bool(third)}.get(view, [])
+    remark = {
+        "neighbors": [100 * neighbors.fidelity, 100 * neighbors.one_color_fidelity],
+        "exact": [third] * bool(third),
+    }.get(view, [])
     assert numbers(page.inner_text("#map-caption")) == pytest.approx(
         [len(points), *remark], abs=0.051
     )
@@ -354,5 +357,8 @@ def test_a_table_without_a_head_opens_on_its_feature_map(browser, tmp_path):
             page.locator("#overview-choice button").nth(number).click()
             assert " and ".join(each.get("features", ["All"])) in page.inner_text("#overview-title")
             shown = numbers(title(page, "#overview-map"))
-            assert shown == pytest.approx([100 * each["fidelity"], each["samples"]], abs=0.06)
+            assert shown == pytest.approx(
+                [100 * each["fidelity"], 100 * each["one_color_fidelity"], each["samples"]],
+                abs=0.06,
+            )
         assert number == 3 and re.search("town = (Ulm|Linz|Graz)", page.inner_text("#blend"))

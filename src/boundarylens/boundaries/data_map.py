@@ -21,6 +21,7 @@ from boundarylens.errors import BoundaryLensError
 from boundarylens.limits import check_resolution, check_seed
 from boundarylens.planes.columns import column_roles
 from boundarylens.progress import progress_bar
+from boundarylens.results.fidelity import with_fidelity
 from boundarylens.results.maps import BoundaryMap
 
 MOST_SAMPLES = 10_000
@@ -163,6 +164,4 @@ def _neighbor_inverse(embedding: Embedding, rows: Array, points: Array, grid: Ti
         engine=embedding.engine,
         binding=embedding.binding,
     )
-    return replace(
-        shown, fidelity=float(np.mean(shown.classes_at(points) == shown.point_predictions))
-    )
+    return with_fidelity(shown)

@@ -17,6 +17,7 @@ MOST_BANDS = 24
 _MOST_STEPS = 100
 _REPEATS = 5  # samples a value, from which whole numbers are counts rather than a coincidence
 _MARGIN = 0.06
+_CRAMPED = 0.15  # of the range, within which four fifths of a long-tailed column's values lie
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,7 @@ class FeatureAxis:
     values: Array
     is_continuous: bool = False
     categories: tuple[str, ...] | None = None
+    is_stretched: bool = False
 
     def coordinates(self, cells: Array) -> Array:
         """Where these cells lie along the axis; NaN for those that have no place on it."""
@@ -65,11 +67,36 @@ def feature_axis(samples: Samples, column: int, is_quantity: bool, resolution: i
     if are_counts and 0 < high - low < min(resolution, _MOST_STEPS):
         steps = np.arange(int(low), int(high) + 1)
         return FeatureAxis(column, steps.astype(np.float64), steps)
+    if not _is_toy(known) and (ticks := _stretched(np.unique(known), resolution)) is not None:
+        return FeatureAxis(column, ticks, ticks, is_continuous=True, is_stretched=True)
     margin = _MARGIN * (high - low or abs(high) or 1)
     # A model of a positive quantity may take its logarithm, so the margin does not cross zero.
     start = low / 2 if 0 <= low <= margin and low < high and not _is_toy(known) else low - margin
     ticks = np.linspace(start, high + margin, resolution)
     return FeatureAxis(column, ticks, ticks, is_continuous=True)
+
+
+def _stretched(values: Array, resolution: int) -> Array | None:
+    """For a long tail: even steps in asinh, which is linear among the bulk and logarithmic beyond.
+
+    `values` are distinct and ascending, so that a heap of zeros does not count as the bulk.
+    """
+    low, high = values[0], values[-1]
+    first, middle, last = np.quantile(values, [0.1, 0.5, 0.9], method="nearest")
+    bulk = last - first
+    if not 0 < bulk < _CRAMPED * (high - low):
+        return None
+    if first - low < bulk / 4 and first > low:  # it crowds at its lower end, as amounts do
+        centre, unit = low, first - low
+    else:
+        centre, unit = middle, bulk / 8
+    start, end = np.arcsinh((np.array([low, high]) - centre) / unit)
+    margin = _MARGIN / 2 * (end - start)
+    start = start - margin
+    if low >= 0:  # a model of a positive quantity may take its logarithm
+        start = max(start, np.arcsinh((low / 2 - centre) / unit))
+    ticks = centre + unit * np.sinh(np.linspace(start, end + margin, resolution))
+    return np.maximum(ticks, low / 2) if low >= 0 else ticks
 
 
 def _is_toy(values: Array) -> bool:

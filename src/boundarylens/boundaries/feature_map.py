@@ -25,6 +25,7 @@ from boundarylens.errors import BoundaryLensError, listing
 from boundarylens.limits import check_count, check_resolution
 from boundarylens.planes.alignment import SharedClasses
 from boundarylens.planes.columns import column_roles
+from boundarylens.results.fidelity import with_fidelity
 from boundarylens.results.maps import BoundaryMap
 from boundarylens.results.wording import cell_text
 
@@ -156,6 +157,7 @@ class FeatureSpace:
         rows = self._rows[placed].astype(np.result_type(self._rows.dtype, held.dtype))
         values = {names[n]: held[n] for n in others}
         notes = (*_held_note(values, origin), *_gap_note(len(points) - len(placed)), *self._notes)
+        notes += tuple(_tail_note(names[axis.column]) for axis in axes if axis.is_stretched)
         nearness = np.exp(-slices.distances(rows, held, weights, self._quantities))
         found = []
         for number, model in enumerate(self._models):
@@ -163,9 +165,6 @@ class FeatureSpace:
             grid, own = (
                 grid_over(model, held, axes, points[placed], scores, exact),
                 predictions(scores),
-            )
-            sliced = (
-                predictions(model.scores(slices.on_slice(rows, held, shown))) if others else own
             )
             predicted = self._shared.translate(number, own)
             labels = self._shared.translate(number, grid.labels)
@@ -184,7 +183,6 @@ class FeatureSpace:
                     point_rows=self._kept[placed],
                     point_predictions=predicted,
                     point_nearness=nearness if others else None,
-                    fidelity=float(np.mean(sliced == own)),
                     audit=grid.audit,
                     engine=model.engine,
                     binding=model.binding,
@@ -196,7 +194,7 @@ class FeatureSpace:
                     _placer=partial(_place, axes, model.fitted_columns, samples.subset(slice(1))),
                 )
             )
-        return found
+        return list(map(with_fidelity, found))
 
 
 def _place(axes: Sequence[FeatureAxis], named: Names | None, like: Samples, source: Any) -> Array:
@@ -219,6 +217,10 @@ def _held_note(values: Mapping[str, Any], origin: str) -> list[str]:
     cells = [f"{name} = {cell_text(cell)}" for name, cell in list(values.items())[:_NAMED_IN_NOTE]]
     more = f" and {len(values) - len(cells):,} more" if len(values) > len(cells) else ""
     return [f"Held at {origin}: {', '.join(cells)}{more}."] if values else []
+
+
+def _tail_note(name: str) -> str:
+    return f"The axis of {name} is logarithmic toward its long tail."
 
 
 def _gap_note(count: int) -> list[str]:

@@ -29,6 +29,7 @@ class Complexity(Displayed):
         cluster_size: The root mean square distance of each class's samples from its centre.
         separation: The distance between the two centres, in pooled standard deviations.
         fidelity: The share of samples for which the map and the model prefer the same class.
+        one_color_fidelity: The fidelity that a map of one colour would have.
 
     Examples:
         >>> import boundarylens as bl
@@ -46,14 +47,16 @@ class Complexity(Displayed):
     cluster_size: tuple[float, float]
     separation: float
     fidelity: float
+    one_color_fidelity: float | None = None
 
     def __str__(self) -> str:
+        blank = self.one_color_fidelity
         return (
             f"overlap {self.overlap:.1%}, ambiguity {self.ambiguity:.1%}, "
             f"nonlinearity {self.nonlinearity:.1%}, "
             f"cluster sizes {self.cluster_size[0]:.3g} and {self.cluster_size[1]:.3g}, "
             f"separation {self.separation:.3g}, fidelity {self.fidelity:.1%}"
-        )
+        ) + ("" if blank is None else f" (one colour {blank:.1%})")
 
 
 @checked
@@ -92,6 +95,7 @@ def complexity(pair: BoundaryMap) -> Complexity:
         cluster_size=(first_size, second_size),
         separation=separation(pair.points, second),
         fidelity=pair.fidelity,
+        one_color_fidelity=pair.one_color_fidelity,
     )
 
 

@@ -13,6 +13,7 @@ from boundarylens.data.classes import ClassRef
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.embedding.projection import principal_projection
 from boundarylens.limits import check_count, check_resolution
+from boundarylens.results.fidelity import one_color_fidelity
 from boundarylens.results.maps import BoundaryMap
 
 SUPPORT_NEIGHBOR = 10
@@ -152,6 +153,7 @@ def two_class_map(
         point_rows=rows,
         supported=supported.reshape(shape),
         fidelity=fidelity,
+        one_color_fidelity=one_color_fidelity(logit_gap(embedding, classes, rows) > 0),
         accuracy=embedding.accuracy,
         recall=tuple(map(float, recall)),
     )

@@ -11,6 +11,7 @@ from typing import Any
 from weakref import WeakSet
 
 import matplotlib
+import numpy as np
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -18,6 +19,7 @@ from matplotlib.patches import Patch
 from matplotlib.text import Annotation
 
 from boundarylens.characters import printable
+from boundarylens.data.arrays import Array
 from boundarylens.plot.colors import class_color
 from boundarylens.results.maps import BoundaryMap
 
@@ -143,10 +145,13 @@ def caption(target: Any, facts: Sequence[str], notes: Sequence[str] = ()) -> Non
 
 def extent(result: BoundaryMap) -> tuple[float, float, float, float]:
     """The grid's outer edges: its points are the centres of the cells."""
-    dx, dy = (
-        (ticks[1] - ticks[0]) / 2 if len(ticks) > 1 else 0.5 for ticks in (result.x, result.y)
-    )
-    return result.x[0] - dx, result.x[-1] + dx, result.y[0] - dy, result.y[-1] + dy
+    x, y = cell_edges(result.x), cell_edges(result.y)
+    return x[0], x[-1], y[0], y[-1]
+
+
+def cell_edges(ticks: Array) -> Array:
+    steps = np.diff(ticks) if len(ticks) > 1 else np.ones(1)
+    return np.r_[ticks[0] - steps[0] / 2, (ticks[1:] + ticks[:-1]) / 2, ticks[-1] + steps[-1] / 2]
 
 
 def class_handles(classes: Iterable[int], names: Sequence[str]) -> list[Any]:

@@ -185,7 +185,11 @@ def complexity(
         for number, (name, result) in enumerate(named.items()):
             values = [np.mean(getattr(each, measure)) for each in result.complexity]
             ax.plot(result.epochs, values, color=series_color(number), label=canvas.plain(name))
-        canvas.label_axes(ax, "epoch", measure.replace("_", " "))
+            if measure == "fidelity":
+                blank: Any = [each.one_color_fidelity for each in result.complexity]
+                ax.plot(result.epochs, blank, ":", color=series_color(number))
+        title = "fidelity (dotted: one colour)" if measure == "fidelity" else measure
+        canvas.label_axes(ax, "epoch", title.replace("_", " "))
     if len(named) > 1:
         canvas.side_legend(canvas.shared_by(panels), list(panels[0].lines))
     pairs = {result.spectra[0].title for result in named.values()}

@@ -14,6 +14,7 @@ from boundarylens.limits import check_count
 from boundarylens.plot import canvas, regions
 from boundarylens.plot.curves import panel_grid
 from boundarylens.plot.fitting import fitted
+from boundarylens.results.fidelity import lost_classes
 from boundarylens.results.maps import BoundaryMap
 
 _PANEL = 2.35
@@ -77,7 +78,7 @@ def maps(
     for result, ax in zip(results, panels):
         regions.draw(result, ax, far_cells=0 if same_axes else 0.3, small=True)
         heading = "" if is_grid else canvas.wrapped(result.title, 30)
-        ax.set_title((heading + regions.remark(result)).strip(), **canvas.font())
+        ax.set_title((heading + regions.remark(result) + _loss(result)).strip(), **canvas.font())
         ax.tick_params(labelsize=7)
         for axis in (ax.xaxis, ax.yaxis):
             if result.classes:
@@ -92,6 +93,14 @@ def maps(
     canvas.caption(canvas.shared_by(panels), _shared_notes(results))
     canvas.side_legend(canvas.shared_by(panels), regions.legend_handles(list(results)))
     return fitted(*panels).figure
+
+
+def _loss(result: BoundaryMap) -> str:
+    """The caption has room only for the notes that all the panels share."""
+    lost = [] if result.point_predictions is None else list(lost_classes(result))
+    if lost[1:]:
+        return f"\nloses {len(lost):,} classes"
+    return f"\nloses the class {canvas.plain(result.class_names[lost[0]], 14)}" if lost else ""
 
 
 def _shared_notes(results: Sequence[BoundaryMap]) -> list[str]:

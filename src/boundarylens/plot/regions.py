@@ -21,6 +21,7 @@ MOST_POINTS = 20_000
 _DISPUTED = (0.1, 0.1, 0.1)
 _MARKERS = "o^s"
 _THUMBNAIL_POINTS = 26
+_WHOLE_TRUTH = 0.995  # a map over all the features misses only what is finer than its cells
 
 
 @checked
@@ -82,8 +83,14 @@ def remark(result: BoundaryMap) -> str:
     """The number that no picture of this kind should be shown without."""
     if result.disputed is not None:
         return f"\ndisagree on {result.disputed.mean():.1%}"
-    is_whole_truth = result.kind == "feature" and not result.held
-    return "" if result.fidelity is None or is_whole_truth else f"\nfidelity {result.fidelity:.1%}"
+    if result.fidelity is None:
+        return ""
+    if result.kind == "feature" and not result.held and result.fidelity > _WHOLE_TRUTH:
+        return ""
+    blank = result.one_color_fidelity
+    return f"\nfidelity {result.fidelity:.1%}" + (
+        "" if blank is None else f" (one colour {blank:.1%})"
+    )
 
 
 def draw(result: BoundaryMap, ax: Axes, *, far_cells: float = 0.3, small: bool = False) -> None:

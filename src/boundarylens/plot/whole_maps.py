@@ -1,6 +1,7 @@
 """Drawing the maps that show every class and sample: feature maps and data maps."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy import ndimage
 
 from boundarylens.data.arrays import Array
-from boundarylens.plot import canvas, crowding
+from boundarylens.plot import canvas, crowding, stretching
 from boundarylens.plot.colors import class_color
 from boundarylens.results.maps import BoundaryMap
 
@@ -25,13 +26,16 @@ _MOST_NAMED, _MOST_LISTED = 20, 40  # classes
 
 
 def draw(result: BoundaryMap, ax: Axes, *, small: bool) -> None:
-    ax.imshow(
-        _pixels(result),
-        origin="lower",
-        extent=canvas.extent(result),
-        aspect="auto",
-        interpolation="antialiased" if result.kind == "data" else "nearest",
-    )
+    if any(map(stretching.is_stretched, (result.x, result.y))):
+        _stretched_regions(result, ax)
+    else:
+        ax.imshow(
+            _pixels(result),
+            origin="lower",
+            extent=canvas.extent(result),
+            aspect="auto",
+            interpolation="antialiased" if result.kind == "data" else "nearest",
+        )
     ax.autoscale(False)
     width = (0.6 if small else 1) * (0.6 if result.kind == "data" else 1)
     style: Any = {"colors": _INK, "linewidths": width, "capstyle": "round", "snap": False}
@@ -43,6 +47,17 @@ def draw(result: BoundaryMap, ax: Axes, *, small: bool) -> None:
         ax.set(xticks=[], yticks=[])
         if not small:
             _class_names(result, ax)
+
+
+def _stretched_regions(result: BoundaryMap, ax: Axes) -> None:
+    """The axes keep the features' own units, for whatever the user draws on them."""
+    for ticks, set_scale in ((result.x, ax.set_xscale), (result.y, ax.set_yscale)):
+        if stretching.is_stretched(ticks):
+            ways = stretching.to_cells, stretching.from_cells
+            set_scale("function", functions=tuple(partial(way, ticks) for way in ways))
+    x, y = canvas.cell_edges(result.x), canvas.cell_edges(result.y)
+    ax.pcolormesh(x, y, _pixels(result), rasterized=True)
+    ax.set(xlim=(x[0], x[-1]), ylim=(y[0], y[-1]))
 
 
 def cell_strength(result: BoundaryMap) -> Array:
@@ -62,8 +77,7 @@ def _pixels(result: BoundaryMap) -> Array:
 
 def _boundaries(result: BoundaryMap) -> Array:
     """The cells' edges at which the class changes, as segments, each run of them joined."""
-    left, right, bottom, top = canvas.extent(result)
-    edges = np.linspace(left, right, len(result.x) + 1), np.linspace(bottom, top, len(result.y) + 1)
+    edges = canvas.cell_edges(result.x), canvas.cell_edges(result.y)
     near = np.ones(result.labels.shape, bool) if result.supported is None else result.supported
     segments = []
     for turn in (1, -1):
@@ -130,12 +144,20 @@ def _samples(result: BoundaryMap, ax: Axes, small: bool) -> None:
 
 def _feature_axes(result: BoundaryMap, ax: Axes, small: bool) -> None:
     categories = result.x_categories, result.y_categories
-    for axis, name, bands, whole in zip(
-        (ax.xaxis, ax.yaxis), result.features or (), categories, _is_banded(result)
+    for axis, name, bands, whole, ticks in zip(
+        (ax.xaxis, ax.yaxis),
+        result.features or (),
+        categories,
+        _is_banded(result),
+        (result.x, result.y),
     ):
         axis.set_label_text(
             canvas.plain(name, 30 if small else 50), **canvas.font(8 if small else 9)
         )
+        if stretching.is_stretched(ticks):
+            marks = stretching.round_marks(ticks, 4 if small else 7)
+            axis.set_ticks(list(marks), list(marks.values()))
+            continue
         if bands is None:
             axis.set_major_locator(
                 MaxNLocator(4 if small else 7, integer=whole, steps=[1, 2, 5, 10])

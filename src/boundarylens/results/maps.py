@@ -15,7 +15,7 @@ from boundarylens.results.audit import Audit
 from boundarylens.results.binding import Binding
 from boundarylens.results.display import png
 
-_FORMAT_VERSION = 3
+_FORMAT_VERSION = 4
 _LISTED, _DRAWN = 10, 200
 
 
@@ -27,7 +27,7 @@ class BoundaryMap:
     `plot.map` draws it, and so does a notebook. A field that does not apply to its kind is None.
 
     Attributes:
-        x: The grid's horizontal coordinates, ascending.
+        x: The grid's horizontal coordinates, ascending. A long-tailed feature's are uneven.
         y: The grid's vertical coordinates, ascending.
         labels: The class index at each point, as `labels[row of y, column of x]`.
         confidence: The probability of that class, or None if the model gives only labels.
@@ -45,6 +45,7 @@ class BoundaryMap:
         point_rows: Each sample's position in the data.
         supported: Whether each grid point is near a sample.
         fidelity: The share of the samples whose prediction the map shows.
+        one_color_fidelity: The fidelity that a map of only the commonest prediction would have.
         accuracy: The model's accuracy on the samples.
         recall: The recall of each of a pair's classes.
         engine: Whether the "original" model answered, or a faster, "fused" copy.
@@ -101,6 +102,7 @@ class BoundaryMap:
     held: dict[str, Any] | None = None  # each other feature's value; None is a missing one
     _placer: Callable[[Any], Array] | None = None
     binding: Binding | None = None
+    one_color_fidelity: float | None = None
 
     def __repr__(self) -> str:
         return f"<BoundaryMap {self.title!r}: {self.kind}, {len(self.x)} x {len(self.y)}>"

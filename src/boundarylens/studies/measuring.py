@@ -34,6 +34,7 @@ _UNIFORMITY_SIDE = 10
 
 def _map_numbers(measured: Complexity, prefix: str = "") -> dict[str, Any]:
     numbers = asdict(measured) | {"cluster_size": np.mean(measured.cluster_size)}
+    del numbers["one_color_fidelity"]  # it is no measure of the map
     return {prefix + name: value for name, value in numbers.items()}
 
 

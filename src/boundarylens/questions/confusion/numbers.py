@@ -43,7 +43,8 @@ def _model(model: ModelContent) -> dict[str, Any]:
 def map_numbers(found: BoundaryMap) -> dict[str, Any]:
     """Of a feature map or a data map."""
     named = {"features": found.features, "held": found.held} if found.features else {}
-    return named | {"fidelity": found.fidelity, "samples": len(found.points)}
+    fidelity = {"fidelity": found.fidelity, "one_color_fidelity": found.one_color_fidelity}
+    return named | fidelity | {"samples": len(found.points)}
 
 
 def forecast_numbers(found: Forecast) -> dict[str, Any]:

@@ -4,13 +4,29 @@ from typing import Any
 
 import numpy as np
 
+from boundarylens.data.arrays import Array
 from boundarylens.plot.canvas import extent
+from boundarylens.plot.stretching import is_stretched, round_marks, to_cells
 from boundarylens.plot.whole_maps import cell_strength, name_places, spread_points
 from boundarylens.questions.confusion.result import Overview
 from boundarylens.report.catalog import NO_ENTRY, Catalog
 from boundarylens.report.packing import Packer
+from boundarylens.results.maps import BoundaryMap
 
 _DRAWN, _PICTURED = 10_000, 2500
+_MARKS = 6
+
+
+def _as_drawn(found: BoundaryMap, points: Array) -> tuple[Array, list[float], list[Any]]:
+    """The page draws a stretched axis in cells, and writes its values at the marks' places."""
+    edges, marks = list(extent(found)), list[Any]([None, None])
+    for axis, ticks in enumerate((found.x, found.y)):
+        if is_stretched(ticks):
+            points[:, axis] = to_cells(ticks, points[:, axis])
+            edges[2 * axis : 2 * axis + 2] = -0.5, len(ticks) - 0.5
+            own = round_marks(ticks, _MARKS)
+            marks[axis] = list(zip(to_cells(ticks, list(own)).tolist(), own.values()))
+    return points, edges, marks
 
 
 def overview_payload(packer: Packer, catalog: Catalog, overview: Overview) -> dict[str, Any]:
@@ -24,7 +40,7 @@ def overview_payload(packer: Packer, catalog: Catalog, overview: Overview) -> di
     entries[::-1][:_PICTURED] = catalog.entries(
         overview.samples, found.point_rows[kept[::-1][:_PICTURED]]
     )
-    points, edges = spread_points(found)[kept], extent(found)
+    points, edges, marks = _as_drawn(found, spread_points(found)[kept])
     thinned = (
         [f"{len(kept):,} of them, chosen at random, are drawn."]
         if len(kept) < len(found.points)
@@ -35,6 +51,8 @@ def overview_payload(packer: Packer, catalog: Catalog, overview: Overview) -> di
         "categories": [found.x_categories, found.y_categories],
         "split": overview.split,
         "fidelity": found.fidelity,
+        "oneColor": found.one_color_fidelity,
+        "marks": marks,
         "notes": [*found.notes, *thinned],
         "edges": {"x": edges[:2], "y": edges[2:]},
         "columns": len(found.x),

@@ -55,6 +55,7 @@ def _map(packer: Packer, result: BoundaryMap, kept: Array) -> dict[str, Any]:
         "grid": grid_edges(result),
         "cells": packer.array(probability + 128 * result.supported, "uint8"),
         "fidelity": result.fidelity,
+        "oneColor": result.one_color_fidelity,
     }
 
 

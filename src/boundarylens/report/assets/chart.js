@@ -85,21 +85,25 @@ export class Chart {
   /**
    * @param {string} across
    * @param {string} up
-   * @param {{wholeX?: boolean, formatY?: (value: number) => string, bands?: (string[] | null)[]}} options `bands` names 0, 1, 2, ... on each axis that has categories
+   * @param {{wholeX?: boolean, formatY?: (value: number) => string, bands?: (string[] | null)[], marks?: ([number, string][] | null)[]}} options `bands` names 0, 1, 2, ... on each axis that has categories, and `marks` any places
    */
-  axes(across, up, { wholeX = false, formatY = d3.format(".4~g"), bands = [] } = {}) {
+  axes(across, up, { wholeX = false, formatY = d3.format(".4~g"), bands = [], marks = [] } = {}) {
     const { left, right, top, bottom } = this.box;
     for (const [n, name] of bands[0]?.entries() ?? [])
       this.text(name, this.x(n), bottom + 11, { align: "center", room: this.x(1) - this.x(0) - 4 });
     for (const [n, name] of bands[1]?.entries() ?? [])
       this.text(name, left - 5, this.y(n), { align: "right", room: left - 22 });
-    for (const tick of bands[0] ? [] : this.x.ticks(Math.max(2, (right - left) / 80))) {
+    for (const [place, name] of marks[0] ?? [])
+      this.text(name, this.x(place), bottom + 11, { align: "center" });
+    for (const [place, name] of marks[1] ?? [])
+      this.text(name, left - 5, this.y(place), { align: "right" });
+    for (const tick of bands[0] || marks[0] ? [] : this.x.ticks(Math.max(2, (right - left) / 80))) {
       if (!wholeX || Number.isInteger(tick))
         this.text(d3.format(".5~g")(tick), this.x(tick), bottom + 11, { align: "center" });
     }
     let previous = Number.POSITIVE_INFINITY;
     const isLog = "base" in this.y;
-    for (const tick of bands[1] ? [] : this.y.ticks(Math.max(2, (bottom - top) / 45))) {
+    for (const tick of bands[1] || marks[1] ? [] : this.y.ticks(Math.max(2, (bottom - top) / 45))) {
       if (previous - this.y(tick) < 18 || (isLog && Math.abs(Math.log10(tick) % 1) > 1e-9))
         continue;
       previous = this.y(tick);

@@ -30,7 +30,7 @@ function reach(share, total) {
   return [share - centre + half, centre + half - share];
 }
 
-/** The confused pairs, worst first. `rate` is half of what `Interference.rate` gives in Python. */
+/** The confused pairs, worst first. `rate` is as `Interference.rate` defines it. */
 export function rankedPairs() {
   const { label, prediction, totals, count, share } = confusionNow();
   const keys = new Set(Array.from(label, (own, cell) => pairKey([own, prediction[cell]])));
@@ -38,9 +38,9 @@ export function rankedPairs() {
     .map((key) => key.split("-").map(Number))
     .filter(([a, b]) => a !== b && totals[a] && totals[b])
     .map(([a, b]) => {
-      const rate = (share(a, b) + share(b, a)) / 2;
+      const rate = share(a, b) + share(b, a);
       const ways = d3.zip(reach(share(a, b), totals[a]), reach(share(b, a), totals[b]));
-      const [below, above] = ways.map((both) => Math.hypot(...both) / 2);
+      const [below, above] = ways.map((both) => Math.hypot(...both));
       const errors = count(a, b) + count(b, a);
       return { classes: [a, b], errors, rate, low: Math.max(0, rate - below), high: rate + above };
     })

@@ -24,6 +24,7 @@ interface Projection {
   grid?: Grid;
   cells?: Numbers;
   fidelity?: number;
+  oneColor?: number;
 }
 
 interface Frame {
@@ -114,6 +115,10 @@ interface Overview
   categories: (string[] | null)[];
   split: string;
   fidelity: number;
+  /** The fidelity of a map of one colour. */
+  oneColor: number;
+  /** For an axis that is stretched for a long tail, and so counts cells: places and their texts. */
+  marks: ([number, string][] | null)[];
   notes: string[];
   edges: { x: Span; y: Span };
   columns: number;

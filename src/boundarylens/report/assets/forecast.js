@@ -26,7 +26,7 @@ function chosen() {
 
 /** @param {Forecast} forecast */
 function gather({ pairs, training, confusion }) {
-  const [x, y] = [training.map((share) => 100 * share), confusion.map((sum) => 50 * sum)];
+  const [x, y] = [training.map((share) => 100 * share), confusion.map((rate) => 100 * rate)];
   chart.scales(scaleOver(x, 0.08), scaleOver(y, 0.08));
   const place = (/** @type {number} */ n) =>
     [chart.x(x[n]), chart.y(y[n])].map((pixels) => Math.round(pixels / 6)).join();
@@ -62,7 +62,7 @@ function draw() {
   byId("forecast-part").dataset.about = `${currentModel().name}${when}`;
   chart = new Chart(canvas, `Rank correlation ${withInterval({ value: value ?? 0, low, high })}`);
   spots = gather(shown);
-  chart.axes(`overlap of the training samples${when} (%)`, "error rate on test samples (%)");
+  chart.axes(`overlap of the training samples${when} (%)`, "confusion rate on test samples (%)");
   const open = pairKey(current()?.pair.classes ?? []);
   for (const [n, { x, y, pairs }] of spots.entries()) {
     const isMarked = n === focused || pairs.some((pair) => pairKey(pair) === open);

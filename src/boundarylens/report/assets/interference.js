@@ -65,11 +65,11 @@ function listPairs() {
     return Object.assign(line, { onclick: () => openPair(classes) });
   });
   const caption = ranked.length
-    ? "The error rate is how often either class is taken for the other, averaged over the two. A pair shares its rank (=) with one above it if their intervals overlap."
+    ? "The confusion rate is the share of the first class that is taken for the second, plus the reverse, so it can reach 200 %. A pair shares its rank (=) with one above it if their intervals overlap."
     : "No class is taken for another here.";
   byId("ranking").replaceChildren(
     element("caption", { className: "note" }, caption),
-    row("th", ["Rank", "Pair", "Errors", "Error rate"]),
+    row("th", ["Rank", "Pair", "Errors", "Confusion rate"]),
     ...rows,
   );
   announce(byId("matrix-notice"), { split: confusionNow().split });

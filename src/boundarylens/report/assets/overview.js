@@ -73,7 +73,7 @@ function describe({ features, notes, label, labels, strength, prediction, nearne
     .join(" ")
     .concat(pairs.length ? ", and click it to open its pair of classes." : ".");
   byId("overview-caption").textContent = [
-    "Fidelity is the share of samples whose prediction the map shows.",
+    "Fidelity is the share of samples whose prediction the map shows. It is worth only what it has above that of a map of one colour.",
     ...notes,
   ].join(" ");
   const seen = d3.union(
@@ -94,13 +94,16 @@ function draw() {
   choices("overview-choice", Object.fromEntries(names), String(overviews.indexOf(map)), (n) =>
     update({ overview: Number(n) }),
   );
-  const title = `fidelity ${percent(map.fidelity)} · ${whole(map.x.length)} ${samplesOf(map.split)}`;
+  const title = `fidelity ${percent(map.fidelity)} (one colour ${percent(map.oneColor)}) · ${whole(map.x.length)} ${samplesOf(map.split)}`;
   const left = map.categories[1] ? 104 : 62;
   chart = new Chart(canvas, title, map.features ? { left } : { left: 0, right: 0, bottom: 0 });
   chart.scales(d3.scaleLinear(map.edges.x, [0, 1]), d3.scaleLinear(map.edges.y, [0, 1]));
   if (map.features) {
     const [across, up] = map.features;
-    chart.axes(across, up ?? "", { bands: [map.categories[0], up ? map.categories[1] : []] });
+    chart.axes(across, up ?? "", {
+      bands: [map.categories[0], up ? map.categories[1] : []],
+      marks: map.marks,
+    });
   }
   chart.clipped(() => {
     drawRegions(map);

@@ -39,14 +39,14 @@ function showControls() {
 /** @param {import("report/current.js").Current} now */
 function caption(now) {
   const [drawn, total] = [now.split.index.length, now.split.total];
-  const fidelity = now.frame.neighbors?.fidelity;
+  const { fidelity = 0, oneColor = 0 } = now.frame.neighbors ?? {};
   const third = now.view === "exact" && thirdClassPoints(now).length;
   return [
     drawn < total
       ? `${whole(drawn)} of ${whole(total)} samples are drawn: a quarter are the hardest of each class, and the rest are random, so errors look commoner than they are.`
       : `All ${whole(total)} samples are drawn.`,
     now.view === "neighbors" &&
-      `The map agrees with the model at ${percent(fidelity ?? 0)} of the samples, which is its fidelity.`,
+      `The map agrees with the model at ${percent(fidelity)} of the samples, which is its fidelity; a map of one colour would agree at ${percent(oneColor)}.`,
     third && `A cross marks the ${whole(third)} that are predicted as a third class.`,
   ];
 }

@@ -19,7 +19,11 @@ const COMPLEXITY = [
   ["cluster_size", short, "A class's RMS distance from its centre; the mean of the two."],
   ["ambiguity", percent, "Cells whose probability is between 0.1 and 0.9."],
   ["nonlinearity", percent, "Cells that the best straight line gets wrong."],
-  ["fidelity", percent, "Samples at which the map agrees with the model."],
+  [
+    "fidelity",
+    percent,
+    "Samples at which the map agrees with the model; in brackets, a map of one colour.",
+  ],
 ];
 
 /** @param {Current} now */
@@ -118,8 +122,12 @@ function drawVariance(now) {
 /** @param {Current} now */
 function drawComplexity(now) {
   for (const [key, format] of COMPLEXITY) {
-    const curve = now.pair.measures.map((each) => d3.mean([each.complexity[key]].flat()) ?? 0);
-    const title = `Training ${key.replace("_", " ")}: ${format(curve[now.position])}`;
+    const curveOf = (/** @type {string} */ name) =>
+      now.pair.measures.map((each) => d3.mean([each.complexity[name]].flat()) ?? 0);
+    const curve = curveOf(key);
+    const blank =
+      key === "fidelity" ? ` (${percent(curveOf("one_color_fidelity")[now.position])})` : "";
+    const title = `Training ${key.replace("_", " ")}: ${format(curve[now.position])}${blank}`;
     const canvas = Object.assign(canvasById(key), { ariaLabel: title });
     const chart = new Chart(canvas, title, { left: 44 });
     if (curve.length > 1)

@@ -195,7 +195,11 @@ function drawMarks(chart, { split, view, position, projection, firstTrained }, f
 export function drawPair(now, focused) {
   const { model, pair, frame, position, checkpoints, splitName } = now;
   const fidelity =
-    now.projection.fidelity === undefined ? [] : [`fidelity ${percent(now.projection.fidelity)}`];
+    now.projection.fidelity === undefined
+      ? []
+      : [
+          `fidelity ${percent(now.projection.fidelity)} (one colour ${percent(now.projection.oneColor ?? 0)})`,
+        ];
   const title = [
     ...fidelity,
     samplesOf(splitName),
