@@ -102,6 +102,28 @@ def test_a_frame_with_categories_and_gaps_gives_what_comparing_all_pairs_does():
     assert verdict.faults == ("leak",) and verdict.leaked.tolist() == slow
 
 
+def test_large_whole_numbers_and_scaled_flags_may_be_rounded_too():
+    inputs, labels = (each[leaking(30)] for each in measurements())
+    inputs[:, 0], inputs[:, 1] = (inputs[:, 0] * 1e4).round(), (inputs[:, 1] > 0) / 3
+    inputs[TRAIN : TRAIN + 30] = np.char.mod("%.3g", inputs[:30]).astype(float)
+    assert verdict_on(inputs, labels).leaked.tolist() == planted(30)
+
+
+@pytest.mark.parametrize("saved", [np.float32, lambda x: x.round(4)])
+def test_common_rows_stay_common_when_the_test_split_has_fewer_digits(saved):
+    inputs = np.random.default_rng(0).integers(20, size=(ALL, 3)) / 7
+    inputs[TRAIN:] = saved(inputs[TRAIN:])
+    assert not len(verdict_on(inputs, np.zeros(ALL, int)).leaked)
+
+
+def test_cells_may_be_lists_or_dates():
+    inputs, labels = measurements()
+    frame = pd.DataFrame({"x": inputs[:, 0], "y": inputs[:, 1], "empty": np.nan})
+    frame["day"] = pd.date_range("2020-01-01", periods=ALL)
+    frame["tags"] = [["a", n % 3] for n in range(ALL)]
+    assert verdict_on(frame.iloc[leaking(20)], labels[leaking(20)]).leaked.tolist() == planted(20)
+
+
 def test_wide_and_sparse_rows_are_found_too():
     texts, labels = (each[leaking(30)] for each in sentences())
     counts = CountVectorizer(ngram_range=(1, 3)).fit_transform(texts)
@@ -163,6 +185,9 @@ RECURRING = {
     "mostly zeros": lambda rng: (
         rng.lognormal(size=(ALL, 4)).round(2) * (rng.random((ALL, 4)) < 0.3)
     ),
+    "wages by year": lambda rng: (
+        np.c_[rng.geometric(0.002, ALL) / 7, np.ones(ALL)] * rng.choice([1, np.e], (ALL, 1))
+    ),
     "products": lambda rng: PolynomialFeatures().fit_transform(rng.integers(8, size=(ALL, 4))),
     "short texts": lambda rng: np.array([f"thanks {n}" for n in rng.zipf(1.3, ALL)], object),
     "stock phrases": phrases,
@@ -186,6 +211,11 @@ def test_among_rows_that_may_recur_a_leak_shows_against_a_random_split():
     assert np.isin(np.arange(60) + TRAIN, verdict.leaked[:, 0]).mean() > 0.8
     assert verdict_on(inputs, labels).tested == ("leak",)
     assert verdict_on(inputs[:, :2], labels).tested == ()
+
+
+def test_conflicts_among_short_texts_are_not_tested_even_if_none_repeats():
+    texts = np.array([f"order {n}" for n in range(ALL)], object)
+    assert verdict_on(texts, np.arange(ALL) % 2).tested == ("leak",)
 
 
 def test_a_model_that_memorises_is_stopped_and_gets_its_accuracy_without_the_copies(tmp_path):

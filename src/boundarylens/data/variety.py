@@ -31,14 +31,15 @@ def expected_twins(rows: Array, counts: Array) -> Array:
     near misses.
     """
     blocks, rng = _underived(_row_blocks(rows), counts), np.random.default_rng(0)
-    if len(blocks) < 2:  # nothing shows how often a lone column's values meet
+    if len(blocks) < 2:
         return counts.astype(float)
     keys = [rng.integers(1 << 63, size=codes.max() + 1)[codes] for codes, _ in blocks]
     whole, independent, near = np.bitwise_xor.reduce(keys), 1.0, np.zeros(len(counts))
     for block, key in zip(blocks, keys):
         # A value that no other row has would recur as often as such values do (Good and Turing).
         once, twice = np.bincount(np.bincount(block[0]), minlength=3)[1:3]
-        unseen = min(1, 2 * twice / max(1, once)) / counts.sum()
+        # One column alone may be lumpy, as wages are, so the finest counts as that.
+        unseen = (1 if block is blocks[-1] else min(1, 2 * twice / max(1, once))) / counts.sum()
         share, rest = np.maximum(_chances([block], counts), unseen), pd.factorize(whole ^ key)[0]
         near = np.maximum(near, (np.bincount(rest, counts)[rest] - counts) * share / (1 - share))
         independent = independent * share
@@ -67,7 +68,7 @@ def _row_blocks(rows: Array) -> list[tuple[Array, bool]]:
 
 
 def _underived(blocks: list[tuple[Array, bool]], counts: Array) -> list[tuple[Array, bool]]:
-    """Without the columns that follow from coarser ones, as a sum or a product does.
+    """Coarsest first, without the columns that follow from coarser ones, as a product does.
 
     That shows where the coarser ones tell all rows apart, though chance would make many meet.
     """

@@ -7,14 +7,14 @@ import pandas as pd
 from scipy import stats
 
 from boundarylens.data.arrays import Array
-from boundarylens.questions.leaks.twins import Twins, firsts
+from boundarylens.questions.leaks.twins import Twins, firsts, spread
 
 _SIGNIFICANT = 3.1  # standard deviations, which chance passes once in a thousand times
 _STRAY, _MANY = 0.01, 0.025  # shares of the samples
 _FEWEST = 5  # different inputs
 _TRIAL = 0.2  # the share of copies that a test must be able to find, to count as made
 _SATURATED = 0.15  # the share of samples that occur once
-_PLAIN = 0.9  # the share of samples that are not common
+_VARIED = 0.4  # the share of inputs whose copy would stand out
 _TAIL = 1 / 3  # of the inputs that repeat
 
 
@@ -81,10 +81,10 @@ def judged(twins: Twins, labels: Array, training: int) -> Verdict:
         "leak": is_many or (is_beyond and _are_many(groups[is_leaked], tests)),
         "conflicts": _are_many(np.repeat(families[conflicts[:, 0]], 2), len(labels)),
     }
-    is_plain = bool(is_unusual.mean() > _PLAIN)
+    is_varied = twins.distinctive[spread(len(twins.distinctive))].mean() > _VARIED
     could = {
-        "leak": _could_find_leak(crossing, exact, is_test, is_plain),
-        "conflicts": is_plain and _TRIAL * len(labels) >= _FEWEST,
+        "leak": _could_find_leak(crossing, exact, is_test, bool(is_varied)),
+        "conflicts": is_varied and _TRIAL * len(labels) >= _FEWEST,
     }
     return Verdict(
         np.column_stack([leaked, twin]),
@@ -129,11 +129,11 @@ def _crossing(groups: Array, labels: Array, is_test: Array, counted: Array) -> C
     return Crossing(int(seen), float(chances.sum()), float(chances @ (1 - chances)))
 
 
-def _could_find_leak(crossing: Crossing, groups: Array, is_test: Array, is_plain: bool) -> bool:
+def _could_find_leak(crossing: Crossing, groups: Array, is_test: Array, is_varied: bool) -> bool:
     """Whether copying some training samples into the test split would have shown."""
     copies, share = _TRIAL * is_test.sum(), is_test.mean()
-    if is_plain:
-        return bool(copies >= _FEWEST)
+    if is_varied and copies >= _FEWEST:
+        return True
     new = copies * np.mean(np.bincount(groups)[groups[~is_test]] == 1)
     chance = 2 * share * (1 - share)
     variance = crossing.variance + new * chance * (1 - chance)

@@ -43,8 +43,8 @@ def _leak(copies: Copies, number: int, speaks: bool) -> Finding:
     effect = "no test sample is left to measure the accuracy on."
     if others.samples:
         effect = (
-            f"without them {copies.name} is right on {others} instead of {percent(whole.value)}, "
-            f"and on them on {copies.on_leaked}."
+            f"without them, the accuracy of {copies.name} is {others} instead of "
+            f"{percent(whole.value)}. On them it is {copies.on_leaked}."
         )
     is_fault = "leak" in verdict.faults
     is_inflated = not others.samples or (_gains(copies) and whole.value - others.value >= _MATTERS)
@@ -68,7 +68,7 @@ def _against_chance(copies: Copies) -> str:
     if verdict.certain == len(verdict.leaked):
         near = sum(not copies.is_exact(pair) for pair in verdict.leaked)
         return "Each is too unusual to recur by chance" + (
-            f", and {near:,} of them are altered slightly." if near else "."
+            f" ({len(verdict.leaked) - near:,} exact, {near:,} slightly altered)." if near else "."
         )
     crossing = verdict.crossing
     return (

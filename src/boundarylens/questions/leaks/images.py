@@ -12,7 +12,7 @@ from boundarylens.data.arrays import Array, chunks
 from boundarylens.data.copies import digests, numbered
 from boundarylens.questions.leaks.closeness import NEIGHBORS, discoveries, neighbors_within
 from boundarylens.questions.leaks.hashing import Index, unit
-from boundarylens.questions.leaks.twins import Pool, Twins, firsts
+from boundarylens.questions.leaks.twins import Pool, Twins, examined, firsts
 
 _WAVES = 7  # along each side
 _SKETCH_GAP, _PIXEL_GAP = 0.25, 0.2  # between patterns of length one
@@ -75,9 +75,9 @@ def image_twins(pool: Pool) -> Twins:
         is_unlikely[is_own] = discoveries(chances[is_own], len(split), _UNLIKELY)
     kept = kept[is_unlikely]
     kept = kept[_look_the_same(pool, sketch, asked[kept], first[other[kept]], shifts[kept])]
-    distinctive, repeated = np.zeros(len(first), bool), np.flatnonzero(np.bincount(inputs) > 1)
-    for part in chunks(len(repeated), math.prod(pool.train.shape)):
-        distinctive[repeated[part]] = list(map(_has_shades, pool.take(first[repeated[part]])))
+    distinctive, doubted = np.zeros(len(first), bool), examined(inputs)
+    for part in chunks(len(doubted), math.prod(pool.train.shape)):
+        distinctive[doubted[part]] = list(map(_has_shades, pool.take(first[doubted[part]])))
     return Twins(inputs, distinctive, np.column_stack([inputs[asked[kept]], other[kept]]))
 
 

@@ -1,7 +1,6 @@
-"""Rows of measurements that are far closer to each other than their neighbours explain."""
+"""Rows that are others with fewer digits, and closer to them than their neighbours explain."""
 
 import numpy as np
-import pandas as pd
 from scipy.spatial import cKDTree
 
 from boundarylens.data.arrays import Array
@@ -16,17 +15,17 @@ from boundarylens.questions.leaks.twins import NO_PAIRS
 TOLERANCE = 0.06  # of a column's scale
 _UNLIKELY_SOURCE = 0.25  # the chance of a neighbour that gives this very row when it is rounded
 _DECIMALS = range(6)
-_FEW_LEVELS = 12
+_LARGE = 300  # the spread of whole numbers from which their last digits are details
 _DIMENSIONS = 6  # in more of them, a tree is no quicker than comparing all pairs
 _ROUNDED_SHARE = 0.005
 
 
 def is_measured(cells: Array) -> bool:
-    """Whether a column has many values, and fractions that rounding could change."""
+    """Whether a column has fractions or large numbers, which rounding could change."""
     if cells.dtype.kind != "f":
         return False
     known = cells[~np.isnan(cells)]
-    return bool((known != known.round()).any()) and len(pd.unique(known)) > _FEW_LEVELS
+    return bool(len(known) and ((known != known.round()).any() or known.std() > _LARGE))
 
 
 def close_rows(values: Array, keys: Array) -> Array:
@@ -44,6 +43,7 @@ def close_rows(values: Array, keys: Array) -> Array:
     is_found = (gaps[:, 0] > 0) & np.isfinite(gaps[:, 0])
     own, other, gaps = shared[is_found], shared[found[is_found, 0]], gaps[is_found, 0]
     is_close = np.abs(scaled[own] - scaled[other]).max(axis=1) <= TOLERANCE
+    is_close &= _rounds_to(values[own], values[other]) | _rounds_to(values[other], values[own])
     own, other, gaps = own[is_close], other[is_close], gaps[is_close]
     if not len(own):
         return NO_PAIRS
@@ -56,6 +56,19 @@ def close_rows(values: Array, keys: Array) -> Array:
         tried = int(is_round[shared].sum())
         are_twins[fits] |= discoveries(chances[fits], tried, _UNLIKELY_SOURCE, _UNLIKELY_SOURCE)
     return np.column_stack([own, other])[are_twins]
+
+
+def _rounds_to(long: Array, short: Array) -> Array:
+    """Whether each row gives the other when every cell is rounded to the digits that it has there.
+
+    >>> _rounds_to(np.array([[1.234, 5678], [1.234, 5678]]), np.array([[1.2, 5700], [1.24, 5700]]))
+    array([ True, False])
+    """
+    slack = 2e-6 * np.abs(short)
+    for decimals in range(8, -9, -1):
+        is_round = np.isclose(short, short.round(decimals), rtol=2e-7, atol=0)
+        slack = np.where(is_round, np.maximum(slack, 0.501 * 10.0**-decimals), slack)
+    return np.logical_not((np.abs(long - short) > slack).any(axis=1))
 
 
 def _is_round(rows: Array, decimals: int) -> Array:

@@ -14,8 +14,10 @@ from boundarylens.questions.leaks.twins import NO_PAIRS, Pool, Twins, firsts
 
 _UNLIKELY = 0.01  # twins that chance would give a row
 _MOST_COLUMNS, _MOST_CELLS = 300, 20_000_000
+_QUICK_CELLS = 500_000  # a larger table in which no row repeats is plainly varied
 _SEARCHED_COLUMNS = 32
 _FILLED_CELLS = 20
+_SINGLE_PRECISION = 1e5  # up to here, a number is the same in 32 bits as in 64
 
 
 def table_twins(pool: Pool) -> Twins:
@@ -30,17 +32,23 @@ def table_twins(pool: Pool) -> Twins:
     columns = [_comparable(own, is_quantity[place]) for place, own in zip(read, cells.T)]
     inputs = _combined(columns, len(pool))
     first, counts = firsts(inputs), np.bincount(inputs)
-    columns, distinctive = [each[first] for each in columns], np.zeros(len(first), bool)
-    if columns and counts.max() > 1:
+    columns, distinctive = [each[first] for each in columns], np.full(len(first), bool(columns))
+    near = _near(columns, len(first))
+    if columns and (counts.max() > 1 or len(near) or cells.size < _QUICK_CELLS):
         pool.check()
         distinctive = expected_twins(np.array(columns).T, counts) < _UNLIKELY
-    return Twins(inputs, distinctive, _near(columns, len(first)))
+    # A common row stays common when one split was saved with fewer digits.
+    return Twins(inputs, distinctive, near[distinctive[near].any(axis=1)])
 
 
 def _comparable(cells: Array, is_quantity: bool) -> Array:
     """A quantity's values, and otherwise a number for each category or text."""
     if is_quantity and (cells.dtype != object or not any(isinstance(c, str) for c in cells)):
-        return cells.astype(np.float64) + 0.0  # which makes -0.0 into 0.0
+        values = cells.astype(np.float64) + 0.0  # which makes -0.0 into 0.0
+        is_small = np.abs(values) < _SINGLE_PRECISION
+        values[is_small] = values[is_small].astype(np.float32)
+        return values
+    cells = np.fromiter((c if c.__hash__ else repr(c) for c in cells), object)
     codes, values = pd.factorize(cells, use_na_sentinel=False)
     texts = [plain(v) if isinstance(v, str) and v.count(" ") > 1 else v for v in values]
     return pd.factorize(pd.Series(texts, dtype=object), use_na_sentinel=False)[0][codes]
@@ -58,7 +66,8 @@ def _combined(columns: list[Array], count: int) -> Array:
 
 
 def _near(columns: list[Array], count: int) -> Array:
-    """Categories, whole numbers and gaps have to be equal."""
+    """Categories, small whole numbers and gaps have to be equal."""
+    columns = [each.clip(-1e150, 1e150) if each.dtype.kind == "f" else each for each in columns]
     are_measured = list(map(is_measured, columns))
     if not any(are_measured):
         return NO_PAIRS

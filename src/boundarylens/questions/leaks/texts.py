@@ -9,7 +9,7 @@ import numpy as np
 
 from boundarylens.data.arrays import Array
 from boundarylens.data.copies import numbered
-from boundarylens.questions.leaks.twins import NO_PAIRS, Pool, Twins, firsts
+from boundarylens.questions.leaks.twins import NO_PAIRS, Pool, Twins, examined, firsts
 
 # Between digits a mark changes the number, so it stays.
 _MARKS = re.compile(
@@ -33,7 +33,7 @@ def text_twins(pool: Pool) -> Twins:
     texts = [plain(text) for _, batch in pool.batches(1000) for text in batch]
     inputs = numbered([text.replace(" ", "") for text in texts])
     distinct = [texts[position] for position in firsts(inputs)]
-    return Twins(inputs, _are_distinctive(distinct, np.bincount(inputs) > 1), NO_PAIRS)
+    return Twins(inputs, _are_distinctive(distinct, examined(inputs)), NO_PAIRS)
 
 
 def _phrases(text: str) -> set[tuple[str, ...]]:
@@ -41,9 +41,9 @@ def _phrases(text: str) -> set[tuple[str, ...]]:
     return set(zip(words, words[1:], words[2:])) if len(words) > _SHORT else set()
 
 
-def _are_distinctive(texts: Sequence[str], repeats: Array) -> Array:
+def _are_distinctive(texts: Sequence[str], asked: Array) -> Array:
     """Those that are not short, and have runs of three words that no other text has."""
-    own = {number: _phrases(texts[number]) for number in np.flatnonzero(repeats).tolist()}
+    own = {number: _phrases(texts[number]) for number in asked.tolist()}
     distinctive = np.zeros(len(texts), bool)
     if wanted := set().union(*own.values()):
         uses = Counter(phrase for text in texts for phrase in _phrases(text) & wanted)

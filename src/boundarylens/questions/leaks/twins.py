@@ -11,14 +11,15 @@ from boundarylens.data.arrays import Array, chunks
 from boundarylens.data.samples import Samples
 
 NO_PAIRS = np.empty((0, 2), np.int64)
+_SPREAD = 40
 
 
 @dataclass(frozen=True, eq=False)
 class Twins:
     """`inputs` numbers the distinct inputs of the pooled samples by their first occurrence.
 
-    Of those that repeat, the `distinctive` ones are too unusual to do so by chance. `near` has
-    pairs of them that differ slightly, and are much closer than chance would bring them.
+    Of those that are `examined`, the `distinctive` ones are too unusual to repeat by chance. `near`
+    has pairs of them that differ slightly, and are much closer than chance would bring them.
     """
 
     inputs: Array
@@ -61,6 +62,16 @@ class Pool:
         self.check()
         parts = [split.take(own) for split, own in zip(self.splits, rows) if len(own)]
         return np.concatenate(parts)[np.argsort(np.argsort(is_test, kind="stable"))]
+
+
+def spread(count: int) -> Array:
+    return np.unique(np.linspace(0, count - 1, _SPREAD).astype(int))
+
+
+def examined(inputs: Array) -> Array:
+    """The inputs that repeat, and a few more, which show whether a copy would have stood out."""
+    counts = np.bincount(inputs)
+    return np.union1d(np.flatnonzero(counts > 1), spread(len(counts)))
 
 
 def firsts(numbers: Array) -> Array:

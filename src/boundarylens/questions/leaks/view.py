@@ -9,17 +9,12 @@ from boundarylens.results.wording import SPLIT_WORDS
 
 _CELLS = ("split", "index", "row", "file", "label")
 _MOST_ROWS = 5000
-_SIDE_BY_SIDE = "display: grid; grid-template-columns: 1fr 1fr; gap: 12px; overflow-wrap: anywhere"
-_WIDE = (
-    "#leaks .gallery { grid-template-columns: repeat(auto-fill, minmax(min(420px, 100%), 1fr)) }"
-)
 
 
 def view(found: Leaks, _: Payload) -> Html:
-    views = markup.scoped(
+    return markup.scoped(
         ({"models": [number]}, _of_model(each)) for number, each in enumerate(found.models) if each
     )
-    return markup.joined([tag("style", _WIDE), views])
 
 
 def _of_model(copies: Copies) -> Html:
@@ -52,7 +47,7 @@ def _pairs(copies: Copies, pairs: Array, title: str, file: str) -> Html:
     extent = f"The first {SHOWN_PAIRS} of {len(pairs):,} are shown." * (len(pairs) > SHOWN_PAIRS)
     extent += f" The file has the first {_MOST_ROWS:,}." * (len(pairs) > _MOST_ROWS)
     cards = (
-        tag("div", *(_card(copies, position) for position in pair), style=_SIDE_BY_SIDE)
+        tag("div", *(_card(copies, position) for position in pair), class_="twins")
         for pair in pairs[:SHOWN_PAIRS].tolist()
     )
     controls = tag("span", extent, class_="note"), markup.csv_link(file, header, rows)
