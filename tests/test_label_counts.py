@@ -107,7 +107,7 @@ def test_the_report_raises_the_alarm_only_where_the_test_can_tell():
         assert ("wrong_labels" in kinds) == (outcome == "found")
         assert ("wrong_labels" in found["tested"]) == (outcome != "cannot_tell")
     low, high = noisy["suspect_labels"]["train"]["count_range"]
-    assert low <= 60 <= high and f"({low} to {high})" in noisy["diagnoses"][0]["text"]
+    assert low <= 60 <= high and f"from {low} to {high}" in noisy["diagnoses"][0]["text"]
 
 
 def test_the_folds_are_scikit_learns_own_with_the_same_parts():
@@ -152,6 +152,14 @@ def test_frames_texts_sparse_rows_and_searches_are_refitted():
     ):
         found = bl.suspect_labels(model.fit(inputs, y), (inputs, y))
         assert found.folds == 5 and holds(found, wrong)
+
+
+def test_a_black_box_that_has_learnt_some_wrong_labels_does_not_hide_them():
+    x, y, wrong = table(0.1, shares=(0.4, 0.3, 0.3))
+    forest = RandomForestClassifier(20, max_depth=9, random_state=0).fit(x, y)
+    assert 0.92 < forest.score(x, y) < 0.98
+    found = bl.suspect_labels(lambda rows: forest.predict_proba(rows), (x, y))
+    assert "second" in found.judge and holds(found, wrong)
 
 
 class NeedsWeights(LogisticRegression):

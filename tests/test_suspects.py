@@ -79,7 +79,7 @@ def test_a_runs_history_finds_what_its_last_checkpoint_has_memorised(memoriser):
     assert found.memorised_count > 25 and np.median(found.margins[:40, 1]) < 0
     last = bl.load_model(network(), weights=memoriser.weights_file(), std=3)
     seconded = bl.suspect_labels(last, DATA)
-    assert seconded.has_second_model and precision(seconded) >= 0.85
+    assert "second" in seconded.judge and precision(seconded) >= 0.85
     with pytest.warns(bl.BoundaryLensWarning, match="may have memorised"):
         blind = bl.suspect_labels(bl.embed(last, NOISY))
     assert all(

@@ -13,7 +13,9 @@ QUESTION = Question(
     steps=[Step(in_report, "the suspect labels")],
     numbers=numbers,
     findings=findings,
-    faults={"wrong_labels": "a model that gives scores, and is mostly right where it is sure"},
+    faults={
+        "wrong_labels": "200 samples, a model with scores that is mostly right where it is sure"
+    },
     tested=tested,
     view=view,
 )

@@ -53,6 +53,12 @@ class Count:
             return "found"
         return "few" if self.flips < WEAKEST_FAULT * self.samples else "cannot_tell"
 
+    @property
+    def is_tested(self) -> bool:
+        """Whether the weakest fault was found, or could have been."""
+        has_enough = WEAKEST_FAULT * self.samples >= _FEWEST_TO_ACT_ON
+        return self.outcome == "found" or (self.outcome == "few" and has_enough)
+
     def allowing(self, hidden: int) -> "Count":
         """With room for so many wrong labels, which the judge may have learnt."""
         return replace(self, high=max(self.high, hidden), flips=max(self.flips, hidden))

@@ -22,7 +22,7 @@ def findings(found: Mapping[int, Sequence[Suspects]]) -> list[Finding]:
 
 def tested(found: Mapping[int, Sequence[Suspects]]) -> list[str]:
     """One model that can tell is enough, since all have the same labels."""
-    can_tell = any(each[0].ranking.count.outcome != "cannot_tell" for each in found.values())
+    can_tell = any(each[0].ranking.count.is_tested for each in found.values())
     return ["wrong_labels"] if can_tell else []
 
 

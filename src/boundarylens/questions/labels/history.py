@@ -37,7 +37,8 @@ class LabelHistory:
     A place is -1 where the input is not at hand. `warnings` say why the ranking may mislead.
     `shifted` is the model's evidence from shifted copies of the images, where it was asked, and
     `second` is that of a model of our own. With `is_unseen`, no step has seen the labels that it
-    judges, and `folds` says into how many the samples were parted to that end.
+    judges, and `folds` says into how many the samples were parted to that end. With `is_blend`,
+    the step has the second model in it.
     """
 
     name: str
@@ -51,7 +52,14 @@ class LabelHistory:
     binding: Binding | None = None
     second: Evidence | None = None
     is_unseen: bool = False
+    is_blend: bool = False
     folds: int | None = None
+
+    @property
+    def judge(self) -> str:
+        if self.is_blend:
+            return "a blend of the model and a quick second one"
+        return "a quick second model that has not seen them" if self.second else "the model"
 
     @property
     def traces(self) -> list[Trace]:

@@ -29,6 +29,13 @@ def ranked(histories: Sequence[LabelHistory], split: str) -> Ranking:
     histories = [_with_useful_second(each) for each in histories]
     first = histories[0]
     found = _judgement(histories, split)
+    # A run's early epochs rank well, even where a second model counts better.
+    ranking = [
+        replace(each, second=None) if each.steps[1:] and not each.has_memorised else each
+        for each in histories
+    ]
+    if any(a.second is not b.second for a, b in zip(ranking, histories)):
+        found = replace(_judgement(ranking, split), count=found.count)
     order = np.argsort(-found.scores, kind="stable")
     doubts = (_doubt(each, split) for each in histories)
     warnings = (*(text for each in histories for text in each.warnings), *filter(None, doubts))
@@ -42,7 +49,7 @@ def ranked(histories: Sequence[LabelHistory], split: str) -> Ranking:
         scores=found.scores[order],
         count=found.count,
         folds=first.folds,
-        has_second_model=any(each.second is not None for each in histories),
+        judge=first.judge,
         epochs=np.array([trace.epoch for trace in first.traces]),
         weights=epoch_weights(first.traces),
         margins=np.column_stack([evidence.margins[order] for _, evidence in first.steps]),
@@ -69,10 +76,19 @@ def _judgement(histories: Sequence[LabelHistory], split: str) -> Judgement:
         count = count.allowing(count.disputed)  # training has made it less sure of those
     if not any(map(_can_judge, histories)):
         count = replace(count, low=0, estimate=0).allowing(count.disputed)
-    if all(_hides_labels(each, split) for each in histories):
-        held = first.leading[0].test_accuracy
-        count = count.allowing(size if held is None else round((1 - held) * size))
-    return replace(found, count=count)
+    hidden = min(_hidden_share(each, split) for each in histories)
+    return replace(found, count=count.allowing(round(hidden * size)))
+
+
+def _hidden_share(history: LabelHistory, split: str) -> float:
+    """Of the labels, as many as it may have learnt although they are wrong."""
+    trace = history.leading[0]
+    if _hides_labels(history, split):
+        return 1 - (trace.test_accuracy or 0)
+    has_others = history.is_unseen or history.second or history.shifted or history.steps[1:]
+    if split == "test" or has_others or trace.test_accuracy is None:
+        return 0
+    return trace.train_accuracy - trace.test_accuracy
 
 
 def _is_unseen(history: LabelHistory) -> bool:

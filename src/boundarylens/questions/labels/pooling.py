@@ -75,7 +75,8 @@ def judge(pool: Pool, class_count: int, memorises: float, test_error: float) -> 
     count = count_in(pool, class_count, test_error)
     estimate, doubted = count.estimate, int(np.count_nonzero(suggested != pool.classes[:, 0]))
     if count.outcome == "found":  # only then can the fitted flips be believed
-        estimate = int(np.clip(round(noise.rate * count.samples), estimate, count.high))
+        fitted = np.clip(noise.rate * count.samples, count.low, count.high)
+        estimate = round((estimate + fitted) / 2)
     low, estimate = min(doubted, count.low), min(doubted, estimate)
     return Judgement(
         special.logsumexp(support[:, 1:], axis=1) - support[:, 0],

@@ -44,7 +44,7 @@ class Ranking:
     has_splits: bool
     bindings: tuple[Binding, ...] = ()
     folds: int | None = None
-    has_second_model: bool = False
+    judge: str = "the model"
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -73,30 +73,29 @@ class Ranking:
     def headline(self) -> str:
         count, kind = self.estimated_count, SPLIT_WORDS[self.split]
         kind = f"{kind} labels" if self.has_splits else "labels"
-        span, labels = "{:,} to {:,}".format(*self.count_range), f"the {len(self):,} {kind}"
+        span, labels = "from {:,} to {:,}".format(*self.count_range), f"the {len(self):,} {kind}"
         if self.count.outcome == "cannot_tell":
-            return f"The evidence cannot tell how many of {labels} are wrong ({span})."
+            return f"The evidence cannot tell how many of {labels} are wrong, in a range {span}."
         if not count:
-            span = f" ({span} may be wrong)" if self.count.high else ""
+            span = f", though up to {self.count.high:,} may be wrong" if self.count.high else ""
             return f"None of {labels} stands out from the merely hard samples{span}."
         return (
-            f"About {count:,} ({span}) of {labels}, or {percent(count / len(self))}, "
-            f"{'look' if count > 1 else 'looks'} wrong."
+            f"About {count:,} of {labels} ({percent(count / len(self))}) "
+            f"{'look' if count > 1 else 'looks'} wrong, in a range {span}."
         )
 
     @property
     def evidence(self) -> str:
         """The test behind the range, as a sentence without its capital."""
         count = self.count
-        judge = "out of fold, the model" if self.folds else "the model"
-        judge = "a second model, without seeing them," if self.has_second_model else judge
+        judge = f"out of fold, {self.judge}" if self.folds else self.judge
         seen = (
             f"{judge} disagrees with {percent(count.disputed / len(self))} of them, and with "
             f"{percent(count.sure_disputed / count.sure)} of the {count.sure:,} "
             "where it is surest."
         )
         if count.outcome == "found":
-            return f"{seen} Hard samples and overlapping classes would fade there; flips do not."
+            return f"{seen} Flipped labels do that, whereas overlap would fade there."
         if count.outcome == "few":
             return f"{seen} That rules out flips in {WEAKEST_FAULT * 100:g} % of them."
         if count.flips > count.disputed:

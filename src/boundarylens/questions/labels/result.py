@@ -50,7 +50,7 @@ class SuspectLabels(Ranking):
         has_splits: Whether the data has both a training and a test split.
         bindings: For each model that was asked, how it was called and how its answers were read.
         folds: The number of folds if an estimator was refitted, and otherwise None.
-        has_second_model: Whether a quick model on the inputs judged in the model's place.
+        judge: Whose disagreement with the labels was counted, in words.
 
     Examples:
         >>> import boundarylens as bl

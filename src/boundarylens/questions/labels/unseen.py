@@ -49,7 +49,8 @@ def with_unseen(
             return _refitted(history, model, np.inf if refit else seconds, seed, bool(refit))
         except NotRefitted as reason:
             history.warnings.append(f"{history.name} was not refitted out of fold, since {reason}")
-    if _is_doubtful(history, split) and (scores := _second_opinion(history, model)) is not None:
+    is_wanted = is_estimator or _is_doubtful(history, split)
+    if is_wanted and (scores := _second_opinion(history, model)) is not None:
         return replace(history, second=_evidence(history, [scores]))
     return history
 
@@ -73,7 +74,7 @@ def _judged_by(
     evidence = _evidence(history, [logits] if second is None else [logits, second])
     trace = history.leading[0]
     step = Trace(0, 0, evidence.accuracy, trace.test_accuracy), evidence
-    return replace(history, steps=[step], is_unseen=True, folds=folds)
+    return replace(history, steps=[step], is_unseen=True, is_blend=second is not None, folds=folds)
 
 
 def is_coarse(evidence: Evidence) -> bool:
@@ -90,7 +91,9 @@ def _is_doubtful(history: LabelHistory, split: str) -> bool:
     # Of a run, the last checkpoint tells: the earlier ones are on their way to the same labels.
     trace = history.traces[-1]
     held = trace.test_accuracy
-    return trace.train_accuracy > (_FITS_ALL if held is None else held + _GAP)
+    if held is None:
+        return len(history.steps) == 1 or trace.train_accuracy > _FITS_ALL
+    return trace.train_accuracy > held + _GAP
 
 
 def _second_opinion(history: LabelHistory, model: Classifier | None) -> Array | None:

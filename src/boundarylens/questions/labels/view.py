@@ -51,7 +51,7 @@ def suspects_html(rankings: Sequence[Ranking], shown: int, exports: Sequence[Htm
         markup.note(
             "The most suspect come first. A hard sample can look like a wrong label, so check each "
             "before you change it. The margin is the label's logit minus the highest other one"
-            + (f", out of fold in {first.folds} folds" if first.folds else "")
+            + (", out of fold" if first.folds else "")
             + (
                 f"; each curve follows it from epoch {first.epochs[0]:g} to {first.epochs[-1]:g}, "
                 "and below the dotted line the model predicts another class."
