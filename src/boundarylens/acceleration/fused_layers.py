@@ -75,8 +75,10 @@ class FusedConvolution(nn.Module):
                 x, *layer, "relu" if self.relu else "none", [], ""
             )
         after: Any = ("add", 1.0, "relu" if self.relu else None, [], "")
-        if self.overwrite:
-            return _ONEDNN._convolution_pointwise_.binary(residual, x, *layer, *after)
+        # Torch 2.11 cannot make the output for a map of one pixel, whose layout is ambiguous.
+        if self.overwrite or residual.shape[2:] == (1, 1):
+            total = residual if self.overwrite else residual.clone()
+            return _ONEDNN._convolution_pointwise_.binary(total, x, *layer, *after)
         return _ONEDNN._convolution_pointwise.binary(x, residual, *layer, *after)
 
 
