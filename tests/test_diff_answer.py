@@ -165,6 +165,7 @@ def test_a_report_compares_the_checkpoint_that_it_says_to_keep(runs):
     assert [each["recall_change"] for each in found["classes"]] == pytest.approx(expected, abs=0.02)
     assert found["epochs"] == [3, 2] and "b at epoch 2 (the checkpoint to keep)" in text
     assert compared("a", "b@1")[0]["epochs"] == [3, 1]
+    assert compared("a", "b@3")[0]["epochs"] == [3, 3]
     assert compared("b@best", "b")[0]["epochs"] == [2, 3]
 
 

@@ -109,7 +109,9 @@ def test_imbalanced_data_is_judged_by_its_balanced_accuracy():
     labels = (np.arange(1000) < 30).astype(int)
     eager = np.where(np.arange(1000) < 130, 1, 0)  # finds all 30, at 100 false alarms
     found = bl.analyze(bl.Embedding(None, np.eye(2)[eager], labels), effort="quick")
-    assert "chance" not in str(found) and "balanced accuracy" in found.findings[0]
+    assert "than chance" not in str(found) and "balanced accuracy" in found.findings[0]
     assert found.to_dict()["balanced_accuracy"]["value"] == pytest.approx((1 + 870 / 970) / 2)
-    with pytest.warns(bl.BoundaryLensWarning, match="balanced accuracy of 50.0%, no better"):
+    with pytest.warns(
+        bl.BoundaryLensWarning, match="right on 97.0 %.* shuffled.* 97.0 %.* no better"
+    ):
         bl.analyze(bl.Embedding(None, np.eye(2)[0 * eager], labels), effort="quick")

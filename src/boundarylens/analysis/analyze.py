@@ -114,7 +114,9 @@ class Analysis:
             view = each.view(found, page) if (found := self._results.get(each.name)) else None
             parts.append(Part(each.name, each.tab, each.title, each.needs, each.within, view))
         title = ", ".join(self._names)
-        return report_html(title, self.summary, parts, self._findings, page, self._provenance)
+        return report_html(
+            title, self.summary, self.tested, parts, self._findings, page, self._provenance
+        )
 
     def save(self, path: PathLike, *, points_per_class: int | None = None) -> None:
         """Write the report as one self-contained .html file, or its numbers as .json.

@@ -6,7 +6,7 @@ from typing import Any
 
 from boundarylens.errors import BoundaryLensError
 from boundarylens.questions import QUESTIONS
-from boundarylens.report.finding import Level
+from boundarylens.report.finding import Level, in_words
 
 
 @dataclass(frozen=True)
@@ -32,15 +32,10 @@ def tested(results: Mapping[str, Any]) -> list[str]:
 def summary(diagnoses: Sequence[Diagnosis], kinds_tested: Sequence[str]) -> str:
     if alarms := [each.kind for each in diagnoses if each.level != "note"]:
         count = "is one alarm" if len(alarms) == 1 else f"are {len(alarms)} alarms"
-        return f"There {count}: {_in_words(dict.fromkeys(alarms))}."
-    found = {each.kind for each in diagnoses}
-    if not (passed := [kind for kind in kinds_tested if kind not in found]):
+        return f"There {count}: {in_words(dict.fromkeys(alarms))}."
+    if not kinds_tested:
         return "There is no alarm, but this input allowed no test for a fault."
-    return f"Nothing was found wrong. The tests looked for: {_in_words(passed)}."
-
-
-def _in_words(kinds: Iterable[str]) -> str:
-    return ", ".join(kind.replace("_", " ") for kind in kinds)
+    return "Nothing was found wrong."
 
 
 def check_kinds(typed: Iterable[str]) -> list[str]:

@@ -26,7 +26,7 @@ from boundarylens.report.exports import Record
 from boundarylens.report.privacy import shown
 from boundarylens.results.wording import SPLIT_WORDS, distinct_names
 from boundarylens.runs.checkpoint import Checkpoint
-from boundarylens.runs.run import Run, names_run, open_reference
+from boundarylens.runs.run import Run, is_run, names_run, open_reference
 from boundarylens.runs.traces import traced_samples
 
 MOST_SUBJECTS = 12
@@ -44,6 +44,7 @@ class Subject:
     viewed: Mapping[str, Embedding] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     stated_split: str | None = None  # of a lone embedding that came as "train" or "test"
+    names_checkpoint: bool = False  # as "RUN@40" does, and "RUN" does not
 
     @property
     def held_out_split(self) -> str:
@@ -173,13 +174,13 @@ def _subject(source: Any) -> Subject:
     if not names_run(source):
         model = load_model(source)
         return Subject(model.name, model, model.origin)
-    run, checkpoint = open_reference(source)
+    stored, is_named = open_reference(source), not is_run(source)
     try:
         model = load_model(source)
     except BoundaryLensError as error:
         note = f"Planes and the scores between samples need the model: {error}."
-        return Subject(run.name, None, (run, checkpoint), notes=(note,))
-    return Subject(model.name, model, model.origin)
+        return Subject(stored[0].name, None, stored, notes=(note,), names_checkpoint=is_named)
+    return Subject(model.name, model, model.origin, names_checkpoint=is_named)
 
 
 def embedded(subject: Subject, data: Dataset | None) -> Subject:

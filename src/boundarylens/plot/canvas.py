@@ -177,12 +177,14 @@ def side_legend(target: Any, handles: Sequence[Any]) -> None:
     columns = -(-len(handles) // max(4, int(5 * height)))
     legend = target.legend(
         handles,
-        [handle.get_label() for handle in handles],  # named outright, so "_x" is not dropped
+        [" "] * len(handles),  # and named below, since older releases drop a name like "_x"
         prop=font(),
         frameon=False,
         ncols=columns,
         **({"loc": "outside right center"} if is_figure else place),
     )
+    for text, handle in zip(legend.texts, handles):
+        text.set_text(handle.get_label())
     legend.set_label(OUR_LEGEND)
     figure = target if is_figure else target.figure
     if is_figure or (is_own(figure) and len(figure.axes) == 1):

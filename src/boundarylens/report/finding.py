@@ -61,3 +61,7 @@ def leading(findings: Iterable[Finding]) -> list[Finding]:
     room = max(_USUAL_FINDINGS, sum(bool(each.fault) for each in ranked) + 1)
     chosen = sorted(ranked, key=lambda each: (not each.fault, each not in firsts))[:room]
     return [each for each in ranked if each in chosen]
+
+
+def in_words(kinds: Iterable[str]) -> str:
+    return ", ".join(kind.replace("_", " ") for kind in kinds)

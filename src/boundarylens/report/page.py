@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from string import Template
 from urllib.parse import urlencode
 
-from boundarylens.report.finding import Finding, leading
+from boundarylens.report.finding import Finding, in_words, leading
 from boundarylens.report.markup import (
     ASSETS,
     Html,
@@ -66,6 +66,7 @@ def _answers(findings: Sequence[Finding], question: str) -> Html:
 def report_html(
     title: str,
     summary: str,
+    tested: Sequence[str],
     parts: Sequence[Part],
     findings: Sequence[Finding],
     page: Payload,
@@ -87,14 +88,15 @@ def report_html(
 
     if page.catalog.left_out:
         page.notes.append("Some drawn samples have no picture or text, to keep the file small.")
-    unanswered = (each for each in parts if each.view is None and each.needs)
+    remarks = [f"These faults were tested for: {in_words(tested)}."] * bool(tested)
+    remarks += [f"{each.title} {each.needs}" for each in parts if each.view is None and each.needs]
     return Template(asset("report.html")).substitute(
         title=page.shortened(escape(title)),
         summary=escape(summary),
         style=styles(),
         tabs=joined(tag("a", text, href=f"#at={place}") for place, text in tabs.items()),
         findings=page.shortened(joined(map(item, leading(findings)))),
-        unanswered=joined(tag("p", f"{each.title} {each.needs}") for each in unanswered),
+        unanswered=joined(tag("p", each) for each in remarks),
         sections=joined(map(section, sections)),
         notes=list_items(page.notes or ["Nothing was left out."]),
         data=page.encoded(provenance),

@@ -25,7 +25,7 @@ QUESTION = Question(
     findings=findings,
     faults={
         "chance": "enough samples of two or more classes",
-        "threshold": "a model that gives scores and beats chance",
+        "threshold": "a model that gives scores, beats chance, and is no run that got worse",
         "underfits": _SECOND_MODEL,
         "overlap": _SECOND_MODEL,
     },

@@ -17,8 +17,8 @@ _SKILL_ONCE_SHIFTED = {True: 0.15, False: 0.4}  # by whether the class is rare
 class Causes:
     """One model's. `second` is set against its answers after any `shift`.
 
-    `in_training` is what that shift does for the training samples. `is_explained` says that another
-    question has found why it errs. `constant` is its answer, if it has only one.
+    `in_training` is what that shift does for the training samples. `constant` is its only answer,
+    if any. Other questions say whether its run `got_worse`, and whether it `has_wrong_labels`.
     """
 
     name: str
@@ -33,7 +33,8 @@ class Causes:
     shifted: Guessing | None
     in_training: Gain | None
     second: Second | None = None
-    is_explained: bool = False
+    got_worse: bool = False
+    has_wrong_labels: bool = False
 
     @property
     def is_renumbered(self) -> bool:
@@ -50,22 +51,25 @@ class Causes:
     @property
     def fault(self) -> str | None:
         """The first that applies, since the later ones would be its symptoms."""
-        second = None if self.is_explained else self.second
         if self.is_renumbered or self.is_at_chance:
             return "chance"
-        if second and second.shows_underfitting:
+        if self.got_worse:
+            return None
+        if self.second and self.second.shows_underfitting:
             return "underfits"
         if self.shift:
             return "threshold"
-        return "overlap" if second and second.shows_overlap and self.guessing.is_beaten() else None
+        overlaps = self.second and self.second.shows_overlap and self.guessing.is_beaten()
+        return "overlap" if overlaps and not self.has_wrong_labels else None
 
     @property
     def tested(self) -> set[str]:
         is_settled = self.guessing.is_beaten() or self.guessing.is_shown
-        works = is_settled and self.fault != "chance"
+        works = is_settled and self.fault != "chance" and not self.got_worse
         is_compared = not self.leaves_room or bool(self.second and self.second.is_telling)
         kinds = {"chance": is_settled, "threshold": works and self.has_scores}
         kinds |= dict.fromkeys(("underfits", "overlap"), works and is_compared)
+        kinds["overlap"] &= not (self.has_wrong_labels or self.shift)
         return {kind for kind, is_tested in kinds.items() if is_tested}
 
     def to_dict(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Putting each model to the tests: first those on its answers alone, then a second model."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -44,21 +45,24 @@ def wants_second_model(inquiry: Inquiry) -> bool:
 
 
 def with_second_models(inquiry: Inquiry) -> list[Causes]:
-    def compared(subject: Subject, found: Causes) -> Causes:
+    def compared(subject: Subject, found: Causes, copies: Any) -> Causes:
         if not found.leaves_room or found.is_renumbered:
             return found
         own = found.shift.predictions if found.shift else subject.held_out.predictions
-        leaked = np.zeros(0, int)
+        leaked = copies.verdict.leaked[:, 0] - len(copies.ids[0]) if copies else np.zeros(0, int)
         second = second_model(subject, own, leaked, inquiry.seed, inquiry.budget.deadline)
         return replace(found, second=second)
 
-    return list(map(compared, inquiry.subjects, inquiry.results["causes"]))
+    leaks = inquiry.results.get("leaks")
+    copies = leaks.models if leaks else [None] * len(inquiry.subjects)
+    return list(map(compared, inquiry.subjects, inquiry.results["causes"], copies))
 
 
 def without_symptoms(inquiry: Inquiry) -> list[Causes]:
-    """A run that got worse, or wrong labels, would pass for underfitting or overlap."""
     stories, found = inquiry.results["health"].stories, inquiry.results["causes"]
+    suspects = inquiry.results.get("labels", {}).values()
+    is_noisy = any(each[0].ranking.count.outcome == "found" for each in suspects)
     return [
-        replace(each, is_explained=number in stories and stories[number].is_alarming)
-        for number, each in enumerate(found)
+        replace(each, got_worse=n in stories and stories[n].is_alarming, has_wrong_labels=is_noisy)
+        for n, each in enumerate(found)
     ]

@@ -22,9 +22,14 @@ def to_keep(inquiry: Inquiry) -> dict[int, Checkpoint]:
     given = [(s.run[0].path.resolve(), s.run[1]) for s in inquiry.subjects if s.run]
     found = {}
     for number, story in inquiry.results["health"].stories.items():
-        (run, own), health = inquiry.subjects[number].require_run(), story.health
-        if health and own == run.checkpoint() and (story.is_alarming or health.since_best.high < 0):
-            best = run.checkpoint(float(story.epochs[health.best]))
+        subject = inquiry.subjects[number]
+        run, own = subject.require_run()
+        if (
+            story.earlier_best is not None
+            and own == run.checkpoint()
+            and not subject.names_checkpoint
+        ):
+            best = run.checkpoint(story.earlier_best)
             # Whoever gives a run's best checkpoint beside its last wants those two compared.
             if (run.path.resolve(), best) not in given:
                 found[number] = best

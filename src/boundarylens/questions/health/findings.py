@@ -35,7 +35,7 @@ def _finding(story: Story, found: Health, number: int) -> Finding:
         step += " Its cause remains open: look at the learning rate and the data from there on."
     stake = max(-found.since_best.value, found.memorised_share)
     alarm = Finding("health", number, *_alarm(story, found), step, link, "act", stake)
-    return replace(alarm, detail=detail, fault=found.verdict, explains=("chance", "threshold"))
+    return replace(alarm, detail=detail, fault=found.verdict, explains=("chance",))
 
 
 def _loss(change: Change) -> str:
@@ -107,7 +107,7 @@ def _calm(story: Story, found: Health) -> tuple[str, str, str]:
     )
     if found.late_gain.low > 0:
         return f"{story.name} is still improving", f"{gain}.", "More epochs may help."
-    return f"{story.name} has levelled off without overfitting", f"{gain}.", ""
+    return f"{story.name} has levelled off", f"{gain}.", ""
 
 
 def _keep(story: Story, found: Health) -> str:
@@ -116,7 +116,7 @@ def _keep(story: Story, found: Health) -> str:
     epoch, accuracy = story.epochs[found.best], percent(found.test.accuracy[found.best])
     best = f"epoch {epoch:g} ({story.best})"
     caveat = "optimistic, because the same test samples chose it"
-    if not story.is_alarming and found.since_best.high >= 0:
+    if story.earlier_best is None:
         return f"The last checkpoint will do: the {accuracy} of {best} is {caveat}."
     close = f" The last is not clearly worse, at {points(*astuple(found.since_best))}."
     return f"Keep {best}. Its {accuracy} is {caveat}.{close if found.since_best.high >= 0 else ''}"

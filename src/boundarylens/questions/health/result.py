@@ -34,6 +34,15 @@ class Story:
     def is_alarming(self) -> bool:
         return self.health is not None and self.health.verdict in _ALARMS
 
+    @property
+    def earlier_best(self) -> float | None:
+        """The epoch to keep, unless the last one will do."""
+        found = self.health
+        if found is None or found.best == len(self.epochs) - 1:
+            return None
+        is_worth_it = self.is_alarming or found.since_best.high < 0
+        return float(self.epochs[found.best]) if is_worth_it else None
+
 
 @dataclass(frozen=True, eq=False)
 class Checkup:

@@ -42,7 +42,7 @@ def _finding(ranking: Ranking, number: int, is_alarm: bool) -> Finding:
         level,
         ranking.estimated_count / len(ranking),
         fault="wrong_labels" if is_alarm else "",
-        explains=("overfits",),
+        explains=("overfits", "threshold"),
     )
 
 
