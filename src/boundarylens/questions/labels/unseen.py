@@ -40,11 +40,11 @@ def with_unseen(
         )
     if history.samples is None or history.places.min() < 0:
         return history
-    model = model.bind(history.samples) if model and history.binding else None
-    if model and is_estimator and split == "test":
+    model = model.bind(history.samples) if model and is_estimator else None
+    if model and split == "test":
         logits = smoothed(model, embed(model, history.samples).logits)
         return _judged_by(history, model, logits, None)
-    if model and is_estimator and refit is not False:
+    if model and refit is not False:
         try:
             return _refitted(history, model, np.inf if refit else seconds, seed, bool(refit))
         except NotRefitted as reason:
