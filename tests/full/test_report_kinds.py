@@ -121,7 +121,7 @@ def test_each_later_model_has_its_own_diff(browser, saved):
     with opened(browser, saved(three_models)) as page:
         for name in "bc":
             page.select_option("#model", label=name)
-            assert page.inner_text("#changes .answer:visible").startswith(f"{name} is ")
+            assert f" {name} may " in page.inner_text("#changes .answer:visible strong")
             assert {row["model"] for row in exported(page, "#changes")} == {name}
 
 
