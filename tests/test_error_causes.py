@@ -210,3 +210,38 @@ def test_the_page_the_terminal_and_the_json_agree_and_any_kind_is_a_check(cli, t
             each["text"] in terminal
             and each["text"].partition(":")[0].replace(" %", "\xa0%") in page
         )
+
+
+def kinds(model, data):
+    return [each.kind for each in bl.analyze(model, data, effort="quick").diagnoses]
+
+
+def test_a_weak_model_does_not_blame_the_labels():
+    (train, test), best = splits(shares=[1] * 6, apart=5, count=1200)
+    lost = 0.15  # of the samples look to it like any class, and it is sure of them all the same
+
+    def weak(x):
+        scrambled = np.roll(best(x), 2, axis=1)
+        return np.where(x[:, 6:7] > stats.norm.isf(lost), scrambled, best(x))
+
+    found = kinds(weak, (train, test))
+    assert found[0] == "underfits" and "wrong_labels" not in found
+
+
+def test_a_model_that_wrong_labels_have_spoilt_is_not_said_to_underfit():
+    ((inputs, labels), test), _ = splits(shares=[1] * 6, apart=4, count=900)
+    given = np.where(np.arange(900) % 6, labels, (labels + 1 + np.arange(900) % 5) % 6)
+    tree = DecisionTreeClassifier(max_depth=7, random_state=0).fit(inputs, given)
+    analysis = bl.analyze(tree, ((inputs, given), test), effort="quick")
+    assert [each.kind for each in analysis.diagnoses if each.level != "note"] == ["wrong_labels"]
+    assert "Training on wrong labels" in str(analysis) and "underfits" not in analysis.tested
+
+
+def test_photographs_on_which_quick_models_are_level_are_not_said_to_overlap():
+    fashion = bl.load_data("fashion-mnist-sample")
+    flat = fashion.train.take(range(2000)).reshape(2000, -1)
+    linear = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.2)
+    linear.fit(flat, fashion.train.labels[:2000])
+    data = bl.Dataset(fashion.train.subset(slice(2000)), fashion.test)
+    found, _ = causes(lambda x: linear.decision_function(x.reshape(len(x), -1)), data)
+    assert found.second.shared > 0.55 and found.fault is None and "overlap" not in found.tested

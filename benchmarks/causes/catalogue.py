@@ -9,7 +9,7 @@ from benchmarks.causes import data_faults, model_faults, run_faults
 from benchmarks.causes.situation import Plan, Situation
 from benchmarks.causes.truth import Unsuitable
 
-FIRST_SEEDS = {"tuning": 0, "reporting": 1000}
+FIRST_SEEDS = {"tuning": 0, "reporting": 2000}
 ATTEMPTS = 15  # the seeds that each situation has to itself
 
 

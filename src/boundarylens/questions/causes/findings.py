@@ -138,6 +138,8 @@ def _beaten(found: Causes, second: Second) -> Words:
         if found.has_training
         else "Pass both splits, to tell overfitting from underfitting."
     )
+    if found.has_wrong_labels:
+        why = "Training on wrong labels can cause that, so correct those first."
     return f"A quick second model beats {found.name}", f"{comparison(found, second)}.", why
 
 

@@ -55,7 +55,8 @@ class Causes:
             return "chance"
         if self.got_worse:
             return None
-        if self.second and self.second.shows_underfitting:
+        # Wrong labels spoil a model, and its fit to them, much as too little capacity does.
+        if self.second and self.second.shows_underfitting and not self.has_wrong_labels:
             return "underfits"
         if self.shift:
             return "threshold"
@@ -69,7 +70,9 @@ class Causes:
         is_compared = not self.leaves_room or bool(self.second and self.second.is_telling)
         kinds = {"chance": is_settled, "threshold": works and self.has_scores}
         kinds |= dict.fromkeys(("underfits", "overlap"), works and is_compared)
+        kinds["underfits"] &= not (self.has_wrong_labels and self.second and self.second.is_better)
         kinds["overlap"] &= not (self.has_wrong_labels or self.shift)
+        kinds["overlap"] &= not (self.second and self.second.may_be_beaten)
         return {kind for kind, is_tested in kinds.items() if is_tested}
 
     def to_dict(self) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Whether a quick second model does better than the user's, or makes the same errors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from boundarylens.questions.causes.learners import scores_of, vectors_of
 _MOST_SAMPLES, _FEWEST_SAMPLES = 3000, 50
 _LEAST_GAIN, _LEAST_OF_THE_ERRORS = 0.05, 0.2
 _AS_GOOD, _FAR_WEAKER = 0.04, 0.1
-_MANY_ERRORS, _MOSTLY = 0.1, 0.55
+_MANY_ERRORS, _MOSTLY, _CURVED = 0.1, 0.55, 0.015
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Second:
 
     `shared` is the share of the model's errors that it makes too. `fit` is how well the model does
     on its training samples or, without those, how well it expects to do by its own probabilities.
+    `may_be_beaten` says that a stronger kind of model than any here is likely to do better.
     """
 
     learner: str
@@ -33,6 +34,7 @@ class Second:
     gain: Gain
     shared: float
     fit: float | None
+    may_be_beaten: bool = False
 
     @property
     def is_better(self) -> bool:
@@ -49,7 +51,8 @@ class Second:
         """It is as good, cannot be much better, and fails on the same samples."""
         gain = self.gain
         is_level = abs(gain.size) <= _AS_GOOD and gain.size + 2 * gain.mean.error < _FAR_WEAKER
-        return is_level and 1 - gain.mean.before >= _MANY_ERRORS and self.shared >= _MOSTLY
+        errs_alike = 1 - gain.mean.before >= _MANY_ERRORS and self.shared >= _MOSTLY
+        return is_level and errs_alike and not self.may_be_beaten
 
     @property
     def is_telling(self) -> bool:
@@ -99,7 +102,11 @@ def second_model(
         shared = np.sum((own != given) & (said != given)) / max(1, np.sum(own != given))
         gain = Gain.of(own, said, given)
         found.append(Second(learner, len(shown), len(asked), gain, float(shared), fit))
-    return max(found, key=lambda each: each.gain.size, default=None)
+    best = max(found, key=lambda each: each.gain.size, default=None)
+    # If a curved boundary helps on pixels, a convolutional network would gain still more.
+    if best and inputs[0].kind == "image" and best.gain.size > found[0].gain.size + _CURVED:
+        return replace(best, may_be_beaten=True)
+    return best
 
 
 def _halves(vectors: Array) -> Array:

@@ -20,7 +20,7 @@ from boundarylens.runs.epoch_weights import epoch_weights, memorising
 from boundarylens.runs.evidence import Evidence
 
 _NEGLIGIBLE_WEIGHT = 1e-3
-_UNDONE = 0.05
+_UNDONE, _CLEARLY_BETTER = 0.05, 0.03
 _COMPETENT = 0.65  # of the model's accuracy on new samples, which flipped labels lower for both
 _LEAST_SKILL = 0.15  # of the way from chance to full accuracy
 
@@ -107,7 +107,9 @@ def _with_useful_second(history: LabelHistory) -> LabelHistory:
     alone, (trace, own) = replace(history, second=None), history.leading
     if history.second.accuracy < _COMPETENT * (trace.test_accuracy or min(0.9, own.accuracy)):
         return alone
-    if history.has_memorised or is_coarse(own):
+    # Where a weak model is sure and wrong, the second one agrees with the labels.
+    is_weak = history.second.accuracy > own.accuracy + _CLEARLY_BETTER
+    if history.has_memorised or is_coarse(own) or is_weak:
         return history
     classes = len(history.class_names)
     ours = count_in(Pool([(1, history.second)]), classes)

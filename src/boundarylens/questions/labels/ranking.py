@@ -126,7 +126,7 @@ class Ranking:
         """List the given class, the suggested one and their count among the likely wrong labels."""
         top, names = slice(self.estimated_count), self.class_names
         counts = Counter(zip(self.labels[top].tolist(), self.suggested[top].tolist()))
-        return [(names[a], names[b], count) for (a, b), count in counts.most_common()]
+        return [(names[a], names[b], count) for (a, b), count in counts.most_common() if a != b]
 
     def table(self, count: int | None = None) -> Iterator[tuple[Any, ...]]:
         """Yield the rows of the CSV file as tuples.

@@ -20,7 +20,7 @@ from boundarylens.runs.traces import Trace
 REFITTING_SECONDS = 60.0
 _COARSE = 0.25  # of the samples are tied for surest
 _GAP, _FITS_ALL = 0.01, 0.97
-_KEPT_ACCURACY = 0.6
+_KEPT_ACCURACY, _MAY_BE_WEAK = 0.6, 0.9
 
 
 def with_unseen(
@@ -83,11 +83,13 @@ def is_coarse(evidence: Evidence) -> bool:
 
 
 def _is_doubtful(history: LabelHistory, split: str) -> bool:
-    """Whether the model may have learnt wrong labels, or cannot say where it is sure."""
+    """Whether the model may have learnt wrong labels, be too weak, or not say where it is sure."""
     if is_coarse(history.leading[1]):
         return True
     if split == "test":
         return False
+    if history.leading[1].accuracy < _MAY_BE_WEAK:
+        return True
     # Of a run, the last checkpoint tells: the earlier ones are on their way to the same labels.
     trace = history.traces[-1]
     held = trace.test_accuracy
