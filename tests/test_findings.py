@@ -116,3 +116,16 @@ def test_the_details_name_the_command_the_data_and_the_training_seeds(runs, cli,
         "1 for the initial weights, 1 for the order"
     )
     assert "in Python" in bl.analyze(answers(), effort="quick").to_dict()["provenance"]["command"]
+
+
+def test_of_two_models_only_one_reports_the_wrong_labels():
+    labels = np.arange(800) % 2
+    sure = np.random.default_rng(0).uniform(3, 6, (800, 1))
+    logits = sure * np.eye(2)[np.where(np.arange(800) < 100, 1 - labels, labels)]
+    blurred = logits + np.random.default_rng(1).normal(0, 1.6, logits.shape)
+    models = {"blurred": blurred, "sharp": logits}
+    found = bl.analyze(
+        {k: bl.Embedding(None, v, labels) for k, v in models.items()}, effort="quick"
+    )
+    said = [(each.kind, each.model) for each in found.diagnoses if "labels" in each.kind]
+    assert said == [("wrong_labels", "sharp")]

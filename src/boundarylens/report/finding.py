@@ -19,7 +19,8 @@ class Finding:
     evidence, under "at", and the selection that shows it.
 
     `fault` is one of its question's `faults`, and is set only where a test has found that fault.
-    It comes before the faults that it `explains`, which may be its symptoms.
+    It comes before the faults that it `explains`, which may be its symptoms. Without a fault, it
+    may open the report if it is about the first model, unless `opens` says otherwise.
     """
 
     question: str
@@ -34,11 +35,15 @@ class Finding:
     detail: str = ""
     fault: str = ""
     explains: tuple[str, ...] = ()
-    opens: bool = False  # the report, though it is no fault and not about the first model
+    opens: bool | None = None
 
     @property
     def kind(self) -> str:
         return self.fault or self.question
+
+    @property
+    def may_open(self) -> bool:
+        return bool(self.fault) or (self.model == 0 if self.opens is None else self.opens)
 
     def __str__(self) -> str:
         return " ".join(filter(None, (f"{self.claim}:", self.evidence, self.detail, self.step)))
@@ -50,7 +55,7 @@ def leading(findings: Iterable[Finding]) -> list[Finding]:
     Among the latter, no question is crowded out by another.
     """
     ranked = sorted(
-        (each for each in findings if each.fault or each.model == 0 or each.opens),
+        (each for each in findings if each.may_open),
         key=lambda each: (_LEVELS.index(each.level), -each.stake),
     )
     for cause in [each for each in ranked if each.fault and each.explains]:

@@ -58,7 +58,7 @@ def _answers(findings: Sequence[Finding], question: str) -> Html:
     by_model: dict[int, list[Html]] = {}
     for each in findings:
         if each.question == question and each.level != "stop":
-            said = tag("div", _finding(each, in_full=True), class_=f"answer {each.level}")
+            said = tag("div", _finding(each, in_full=True), class_=f"answer is-{each.level}")
             by_model.setdefault(each.model, []).append(said)
     return scoped(({"models": [n], "quiet": True}, joined(s)) for n, s in by_model.items())
 
@@ -78,7 +78,9 @@ def report_html(
 
     def item(finding: Finding) -> Html:
         topic = tag("span", topics[finding.question], class_="topic")
-        return tag("li", topic, tag("div", _finding(finding, in_full=False)), class_=finding.level)
+        return tag(
+            "li", topic, tag("div", _finding(finding, in_full=False)), class_=f"is-{finding.level}"
+        )
 
     def section(part: Part) -> Html:
         inner = (each for each in parts if each.within == part.name)

@@ -1,6 +1,7 @@
 """What a report says of the suspect labels."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from boundarylens.questions.labels.ranking import Ranking, Suspects
 from boundarylens.report.finding import Finding, Level
@@ -17,7 +18,8 @@ def findings(found: Mapping[int, Sequence[Suspects]]) -> list[Finding]:
     rankings = {number: each[0].ranking for number, each in found.items()}
     proven = [n for n, each in rankings.items() if each.count.outcome == "found"]
     speaker = max(proven, key=lambda n: rankings[n].count.low, default=None)
-    return [_finding(each, number, number == speaker) for number, each in rankings.items()]
+    said = [_finding(each, number, number == speaker) for number, each in rankings.items()]
+    return said if speaker is None else [replace(each, opens=False) for each in said]
 
 
 def tested(found: Mapping[int, Sequence[Suspects]]) -> list[str]:
