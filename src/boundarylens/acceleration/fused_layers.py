@@ -76,7 +76,8 @@ class FusedConvolution(nn.Module):
             )
         after: Any = ("add", 1.0, "relu" if self.relu else None, [], "")
         # Torch 2.11 cannot make the output for a map of one pixel, whose layout is ambiguous.
-        if self.overwrite or residual.shape[2:] == (1, 1):
+        is_pixel = x.shape[2:] == (1, 1) and residual.shape == (len(x), self.weight.shape[0], 1, 1)
+        if self.overwrite or is_pixel:
             total = residual if self.overwrite else residual.clone()
             return _ONEDNN._convolution_pointwise_.binary(total, x, *layer, *after)
         return _ONEDNN._convolution_pointwise.binary(x, residual, *layer, *after)

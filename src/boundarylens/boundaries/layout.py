@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse, special
 
-from boundarylens.boundaries.imports import imported
 from boundarylens.data.arrays import Array
 from boundarylens.environment import usable_cores
+from boundarylens.extras import imported
 from boundarylens.interrupts import uninterrupted
 
 _COMPONENTS = 64

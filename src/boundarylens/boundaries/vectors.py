@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from boundarylens.boundaries.imports import imported
 from boundarylens.data.arrays import Array, chunks
 from boundarylens.data.samples import Samples
+from boundarylens.extras import imported
 
 _WIDTH = 512
 _WIDEST_TABLE = 1000  # a wider one is pixels or word counts, whose columns share their units

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from boundarylens.boundaries.imports import imported
 from boundarylens.boundaries.vectors import InputVectors
 from boundarylens.classifier import Classifier
 from boundarylens.data.arrays import Array, chunks
 from boundarylens.data.samples import Samples
+from boundarylens.extras import imported
 from boundarylens.planes.columns import column_roles
 
 _SIDE = 16  # to which images are averaged down

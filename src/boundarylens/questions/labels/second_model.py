@@ -11,9 +11,11 @@ from scipy import linalg, sparse
 
 from boundarylens.data.arrays import Array, batches
 from boundarylens.data.samples import Samples
+from boundarylens.extras import imported
 
 _LANDMARKS, _TEXT_LANDMARKS = 400, 1000
 _MOST_CELLS, _MOST_SAMPLES, _MOST_CLASSES = 60_000_000, 100_000, 300
+_FEWEST_SAMPLES = 50
 _RIDGES = (0.03, 0.1, 0.3, 1, 3, 10)
 _CATEGORIES, _LONGEST_TEXT, _TEXT_SAMPLES = 30, 300, 20_000
 _ROWS_AT_ONCE = 4096
@@ -22,12 +24,14 @@ _ROWS_AT_ONCE = 4096
 def left_out_scores(
     samples: Samples, labels: Array, classes: int, read: Array | None
 ) -> Array | None:
-    """A score for each sample and class, or None if the data is too large for this to be quick.
+    """A score for each sample and class, or None if the data is too large to be quick, or tiny.
 
     `read` says which of a table's columns count.
     """
     is_large = len(samples) * np.prod(samples.shape) > _MOST_CELLS or classes > _MOST_CLASSES
     if is_large or len(samples) > (_TEXT_SAMPLES if samples.kind == "text" else _MOST_SAMPLES):
+        return None
+    if len(samples) < _FEWEST_SAMPLES:
         return None
     points = _points(samples, read)
     if not points.shape[1]:
@@ -85,12 +89,11 @@ def _points(samples: Samples, read: Array | None) -> Any:
 
 
 def _letter_groups(texts: Array) -> Any:
-    from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
-
-    groups = HashingVectorizer(
+    words = imported("sklearn.feature_extraction.text")
+    groups = words.HashingVectorizer(
         analyzer="char_wb", ngram_range=(4, 4), alternate_sign=False, norm=None, dtype=np.float32
     ).transform([str(text)[:_LONGEST_TEXT] for text in texts])
-    return sparse.csr_array(TfidfTransformer(sublinear_tf=True).fit_transform(groups))
+    return sparse.csr_array(words.TfidfTransformer(sublinear_tf=True).fit_transform(groups))
 
 
 def _standardised(values: Array) -> Array:
