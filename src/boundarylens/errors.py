@@ -39,7 +39,7 @@ class BoundaryLensWarning(UserWarning):
         >>> with warnings.catch_warnings(action="error", category=bl.BoundaryLensWarning):
         ...     bl.embed(lambda x: x < 0, ([-2.0, 2.0] * 20, [0, 1] * 20))
         Traceback (most recent call last):
-        boundarylens.errors.BoundaryLensWarning: <lambda> is right on 0.0% of the samples, ...
+        boundarylens.errors.BoundaryLensWarning: <lambda> is right on 0.0 % of 40 samples, ...
     """
 
 

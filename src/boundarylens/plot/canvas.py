@@ -169,22 +169,29 @@ def classes_in(label: str) -> int:
     return int(found[1].replace(",", "")) if found else 1
 
 
+def named_legend(target: Any, handles: Sequence[Any], names: Sequence[str], **options: Any) -> Any:
+    """The names are set afterwards, since older releases of matplotlib drop one like "_x"."""
+    legend = target.legend(handles, [" "] * len(handles), **options)
+    for text, name in zip(legend.texts, names):
+        text.set_text(name)
+    return legend
+
+
 def side_legend(target: Any, handles: Sequence[Any]) -> None:
     """A legend to the right of an axes or a figure, in as many columns as its height needs."""
     is_figure = isinstance(target, Figure)
     height = target.get_figheight() if is_figure else target.bbox.height / target.figure.dpi
     place: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1.01, 0.5)}
     columns = -(-len(handles) // max(4, int(5 * height)))
-    legend = target.legend(
+    legend = named_legend(
+        target,
         handles,
-        [" "] * len(handles),  # and named below, since older releases drop a name like "_x"
+        [handle.get_label() for handle in handles],
         prop=font(),
         frameon=False,
         ncols=columns,
         **({"loc": "outside right center"} if is_figure else place),
     )
-    for text, handle in zip(legend.texts, handles):
-        text.set_text(handle.get_label())
     legend.set_label(OUR_LEGEND)
     figure = target if is_figure else target.figure
     if is_figure or (is_own(figure) and len(figure.axes) == 1):

@@ -137,7 +137,9 @@ def _fit_legend(ax: Any, width: float, height: float, caption: float) -> None:
         parts = [label.partition("\n") for _, label in entries]
         texts = [_cut(name, limit) + end + numbers for name, end, numbers in parts]
         marks, columns = [handle for handle, _ in entries], -(-len(entries) // rows)
-        legend = ax.legend(marks, texts, ncols=columns, prop=canvas.font(size), **place)
+        legend = canvas.named_legend(
+            ax, marks, texts, ncols=columns, prop=canvas.font(size), **place
+        )
         return _inches(legend)[0] <= space[0] or (columns == 1 and limit == _NAME_LENGTHS[-1])
 
     entries = list(zip(handles, labels))
