@@ -179,12 +179,12 @@ def test_a_clone_that_fails_leaves_the_judgement_to_the_model_itself():
 
 def test_the_second_models_closed_form_is_leaving_each_sample_out(monkeypatch):
     monkeypatch.setattr(second_model, "_RIDGES", (1,))
-    x, y, _ = table(0.1, count=40)
+    x, y, _ = table(0.1, count=60)
     samples = bl.Samples(x, y)
     found = second_model.left_out_scores(samples, y, 2, None)
     basis = second_model._basis(second_model._points(samples, None)).astype(float)
     targets = np.eye(2)[y] - np.eye(2)[y].mean(axis=0)
-    for row in range(40):
+    for row in range(60):
         rest, theirs = np.delete(basis, row, 0), np.delete(targets, row, 0)
         weights = np.linalg.solve(rest.T @ rest + np.eye(basis.shape[1]), rest.T @ theirs)
         np.testing.assert_allclose(found[row], basis[row] @ weights, atol=1e-3)
