@@ -121,7 +121,8 @@ def test_each_later_model_has_its_own_diff(browser, saved):
     with opened(browser, saved(three_models)) as page:
         for name in "bc":
             page.select_option("#model", label=name)
-            assert f" {name} may " in page.inner_text("#changes .answer:visible strong")
+            answer = page.inner_text("#changes .answer:visible strong")
+            assert f" {name} " in answer and answer.endswith(" replace a:")
             assert {row["model"] for row in exported(page, "#changes")} == {name}
 
 
