@@ -248,7 +248,9 @@ def test_a_full_disk_is_a_clear_error_for_every_figure(suffix, tmp_path, monkeyp
 @pytest.mark.full
 def test_the_lightning_callback_can_be_sent_to_another_process(tmp_path):
     callback = pickle.loads(pickle.dumps(bl.lightning_callback(tmp_path, blobs()[:2], mean=0.5)))
-    callback.on_train_start(type("Trainer", (), {"ckpt_path": None, "fast_dev_run": False}), None)
+    from lightning import Trainer
+
+    callback.on_train_start(Trainer(accelerator="cpu", logger=False), None)
     callback.recorder.record(nn.Linear(6, 3), 1)
     assert bl.Run(tmp_path).manifest["mean"] == [0.5]
 
