@@ -19,7 +19,7 @@ from .api.whole_maps import data_map as data_map
 from .api.whole_maps import feature_grid as feature_grid
 from .api.whole_maps import feature_map as feature_map
 from .api.whole_maps import feature_maps as feature_maps
-from .boundaries.nearest import NearestBoundary as NearestBoundary
+from .boundaries.nearest_result import NearestBoundary as NearestBoundary
 from .classifier import Classifier as Classifier
 from .data.load import load_data as load_data
 from .data.samples import Dataset as Dataset

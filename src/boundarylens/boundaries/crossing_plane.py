@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from boundarylens.boundaries.nearest import NearestBoundary
+from boundarylens.boundaries.nearest_result import NearestBoundary
 from boundarylens.boundaries.space import Space
 from boundarylens.classifier import Classifier
 from boundarylens.data.arrays import Array, batches
@@ -19,6 +19,7 @@ def crossing_plane(
     model: Classifier, boundary: NearestBoundary, train: Samples, row: int
 ) -> BoundaryMap | None:
     """Across, it runs from the sample to its boundary point. Up leads to the training sample."""
+    assert boundary.frame is not None
     space = Space(model, blendable(boundary.samples, np.arange(1)), boundary.frame, None)
     ends = np.concatenate([boundary.points[:1], blendable(train, np.array([row]))])
     flip, other = space.moves_to(np.zeros(2, int), ends).astype(np.float64)
