@@ -10,7 +10,7 @@ from boundarylens.api.naming import named_groups
 from boundarylens.arguments import checked
 from boundarylens.boundaries.data_map import DataSpace, data_maps
 from boundarylens.boundaries.feature_map import FeatureSpace
-from boundarylens.boundaries.map_samples import samples_for
+from boundarylens.data.unlabelled import samples_for
 from boundarylens.embedding import embedding as embeddings
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.errors import BoundaryLensError

@@ -9,12 +9,13 @@ from scipy import special
 from scipy.spatial import cKDTree
 
 from boundarylens.boundaries.layout import Layout
-from boundarylens.boundaries.map_samples import samples_for, thinned
+from boundarylens.boundaries.map_samples import thinned
 from boundarylens.boundaries.vectors import InputVectors
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.heads import LinearHead
 from boundarylens.data.arrays import Array, chunks
 from boundarylens.data.samples import Samples
+from boundarylens.data.unlabelled import samples_for
 from boundarylens.embedding.embedding import Embedding, embed
 from boundarylens.embedding.pair_map import Ticks, cells, covering_grid, support_radius
 from boundarylens.errors import BoundaryLensError

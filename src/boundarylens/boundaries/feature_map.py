@@ -15,12 +15,13 @@ from boundarylens.boundaries.feature_axes import (
     feature_axis,
 )
 from boundarylens.boundaries.feature_queries import grid_over
-from boundarylens.boundaries.map_samples import samples_for, thinned
+from boundarylens.boundaries.map_samples import thinned
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.outputs import predictions
 from boundarylens.data.arrays import Array
 from boundarylens.data.labels import Names
 from boundarylens.data.samples import Samples
+from boundarylens.data.unlabelled import samples_for
 from boundarylens.errors import BoundaryLensError, listing
 from boundarylens.limits import check_count, check_resolution
 from boundarylens.planes.alignment import SharedClasses

@@ -1,22 +1,8 @@
-"""The samples that a map draws: with or without labels, and no more than it can show."""
-
-from typing import Any
+"""The samples that a map draws: no more than it can show."""
 
 import numpy as np
 
-from boundarylens.data.labels import Names
-from boundarylens.data.load import load_data
-from boundarylens.data.samples import Samples, stratified_order
-from boundarylens.data.unlabelled import unlabelled
-
-
-def samples_for(named: Names | None, source: Any) -> tuple[Samples, bool]:
-    """The samples, and whether they came with labels. Of two splits, the held-out one.
-
-    `named` are the columns that the model takes by name.
-    """
-    bare = unlabelled(source, inputs=named or ())
-    return (bare or load_data(source).held_out).with_columns(named or ()), bare is None
+from boundarylens.data.samples import stratified_order
 
 
 def thinned(labels: np.ndarray, most: int, seed: int = 0) -> tuple[np.ndarray, tuple[str, ...]]:

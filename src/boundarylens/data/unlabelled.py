@@ -9,12 +9,22 @@ import numpy as np
 from scipy import sparse
 
 from boundarylens.data import arrow, folders, images, tables
-from boundarylens.data.load import read_npz
+from boundarylens.data.load import load_data, read_npz
 from boundarylens.data.samples import Samples
 from boundarylens.data.table_files import table_suffix
 from boundarylens.data.table_labels import has_labels
 from boundarylens.errors import explained
 from boundarylens.inputs import note_inputs
+
+
+def samples_for(named: Collection[str] | None, source: Any, **options: Any) -> tuple[Samples, bool]:
+    """The samples, and whether they came with labels. Of two splits, the held-out one.
+
+    `named` are the columns that the model takes by name. `options` are `load_data`'s.
+    Bind a model to them with `labelled=` set to the second value.
+    """
+    bare = unlabelled(source, inputs=named or (), **options)
+    return (bare or load_data(source, **options).held_out).with_columns(named or ()), bare is None
 
 
 def unlabelled(source: Any, *, inputs: Collection[str] = (), **options: Any) -> Samples | None:
