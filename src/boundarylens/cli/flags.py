@@ -94,10 +94,14 @@ class DataFlags:
     """The side to which image files are brought."""
     class_names: Annotated[list[str] | None, MANY] = None
     """A name for each class, in order."""
+    metadata: Annotated[list[str] | None, MANY] = None
+    """Columns that describe the samples, such as site or sex, or a CSV file of them by file."""
 
     def load(self) -> Any:
         from boundarylens.data.load import load_data
 
+        if self.metadata and self.data is None:
+            raise BoundaryLensError("--metadata describes the samples of --data; pass that too")
         options = asdict(self)
         return None if (source := options.pop("data")) is None else load_data(source, **options)
 

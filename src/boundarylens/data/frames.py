@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,21 @@ class SparseRows(LazyInputs):
 
     def __getitem__(self, indices: Array) -> Array:
         return self._matrix[indices].toarray()
+
+
+class Withheld(NamedTuple):
+    """A column that was taken out of a table's inputs, with a cell for each row of the source."""
+
+    cells: Array
+    dtype: Any
+    is_quantity: bool
+
+    @classmethod
+    def of(cls, column: Any) -> "Withheld":
+        if isinstance(column, cls):
+            return column
+        cells, quantities = cells_of(frame := pd.DataFrame({0: column}))
+        return cls(cells[:, 0], frame.dtypes[0], quantities[0])
 
 
 def _values(column: pd.Series) -> Array:

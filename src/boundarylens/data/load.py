@@ -17,6 +17,7 @@ from boundarylens.data.arrays import Array
 from boundarylens.data.benchmarks import read_benchmark
 from boundarylens.data.classes import find_name, name_index
 from boundarylens.data.labels import encode_labels
+from boundarylens.data.metadata import Wanted, with_metadata
 from boundarylens.data.samples import Dataset, Samples
 from boundarylens.data.table_files import table_suffix
 from boundarylens.errors import BoundaryLensError, explained, listing
@@ -45,6 +46,7 @@ def load_data(
     class_names: Sequence[str] | None = None,
     layout: str | None = None,
     image_size: int | None = None,
+    metadata: Any = None,
 ) -> Dataset:
     """Load labelled data from a name, a path, arrays, a data frame or another library's data set.
 
@@ -61,6 +63,10 @@ def load_data(
         layout: Either "NCHW" or "NHWC" for images whose channel axis is ambiguous, or "raw" for
             arrays that are not images.
         image_size: The side, in pixels, of the square to which image files are scaled and cropped.
+        metadata: What describes the samples, such as their site, so that reports can say for whom
+            a model fails. It is a list of a table's columns, which a model then gets only if it
+            was fitted on them. Or it is a CSV file or a data frame, with a column `file` that
+            names each image.
 
     Returns:
         A `Dataset`. With only one split, its `test` is None.
@@ -72,8 +78,8 @@ def load_data(
         (4000, 2000, (1, 28, 28))
     """
     note_inputs(source)
-    class_names = _list(class_names)
-    data = _load(source, _Options(label, class_names, layout, image_size))
+    class_names, wanted = _list(class_names), Wanted.of(metadata)
+    data = with_metadata(_load(source, _Options(label, class_names, layout, image_size)), wanted)
     own = data.train.class_names if data.train.order_is_stated else None
     if class_names is None or own == tuple(class_names):
         return data
@@ -172,12 +178,23 @@ def _from_arrays(arrays: Mapping[str, Any], source: object, options: _Options) -
             f"{source} holds {listing(arrays) or 'nothing'}; it needs x_train, y_train, x_test "
             "and y_test, or x and y"
         )
-    return Dataset(
-        *(
-            Samples(named[f"x{s}"], named[f"y{s}"], _list(names), layout=options.layout)
-            for s in suffixes
-        )
-    )
+    splits = [
+        Samples(named[f"x{s}"], named[f"y{s}"], _list(names), layout=options.layout)
+        for s in suffixes
+    ]
+    for suffix, split in zip(suffixes, splits):
+        split.set_aside = arrays_beside(arrays, suffix, len(split))
+    return Dataset(*splits)
+
+
+def arrays_beside(arrays: Mapping[str, Any], suffix: str, count: int) -> dict[str, Any]:
+    """The other arrays with a value for each sample, such as site_test, which may be metadata."""
+    return {
+        name: values
+        for key, values in arrays.items()
+        if str(key).lower().endswith(suffix) and getattr(values, "shape", ()) == (count,)
+        if (name := str(key)[: -len(suffix) or None]).lower() not in ("x", "y", "class_names")
+    }
 
 
 def _list(names: Iterable[Any] | None) -> list[str] | None:

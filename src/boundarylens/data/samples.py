@@ -3,7 +3,7 @@
 import copy
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -22,8 +22,8 @@ from boundarylens.data.arrays import (
     to_numpy,
 )
 from boundarylens.data.classes import canonical, find_column, find_name, name_index
-from boundarylens.data.frames import SparseRows, cells_of, shared_type
-from boundarylens.data.identities import Identities
+from boundarylens.data.frames import SparseRows, Withheld, cells_of, shared_type
+from boundarylens.data.identities import Identities, metadata_frame
 from boundarylens.data.labels import Names, encode_labels, natural_key, plain_labels
 from boundarylens.data.spellings import Spelling
 from boundarylens.errors import BoundaryLensError, listing
@@ -43,6 +43,8 @@ class Samples:
             arrays that are not images.
         clean_labels: The true classes, if `labels` is known to hold wrong ones.
         columns: The names of a table's columns. A data frame brings its own.
+        metadata: A data frame, or a dict of columns, with a row for each sample, such as its site
+            or its camera. The model never sees it. Reports use it to say for whom a model fails.
 
     Examples:
         >>> import boundarylens as bl
@@ -64,6 +66,7 @@ class Samples:
         layout: str | None = None,
         clean_labels: Any = None,
         columns: Sequence[str] | None = None,
+        metadata: Any = None,
     ) -> None:
         columns = getattr(inputs, "columns", None) if columns is None else columns
         self.columns = None if columns is None else tuple(str(name) for name in columns)
@@ -73,6 +76,7 @@ class Samples:
         self.inputs, self.kind, self.quantities = _prepare(inputs, layout)
         # Columns such as `id`, over the source's rows: they are inputs only if a model names them.
         self.set_aside: dict[str, Any] = {}
+        self.table_order: tuple[str, ...] = ()  # the columns, with those that became metadata
         self.spellings: dict[str, Spelling] = {}  # for a table from a file, by column
         self.label_column: str | None = None
         self.unread: frozenset[str] = frozenset()  # columns that no page or picture may show
@@ -92,6 +96,8 @@ class Samples:
         self.label_set: Array = np.unique(encoded)
         files = getattr(inputs, "files", None) if self.kind == "image" else None
         self.ids = Identities.counted(len(self.labels), files)
+        if metadata is not None:
+            self.ids = replace(self.ids, metadata=metadata_frame(metadata, len(self)))
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -103,6 +109,11 @@ class Samples:
     def shape(self) -> tuple[int, ...]:
         """The shape of one input; images are (C, H, W)."""
         return tuple(self.inputs.shape[1:])
+
+    @property
+    def metadata(self) -> pd.DataFrame | None:
+        """The columns that describe the samples, with a row for each, or None."""
+        return self.ids.metadata
 
     @property
     def mislabeled(self) -> Array:
@@ -150,13 +161,14 @@ class Samples:
         added = [name for name in self.set_aside if canonical(name) in wanted and name not in own]
         if not (added and own):
             return self
-        frame = pd.DataFrame({name: self.set_aside[name] for name in added}).iloc[self.ids.row]
-        cells, quantities = cells_of(frame)
+        cells, dtypes, quantities = zip(*(Withheld.of(self.set_aside[name]) for name in added))
         wide = copy.copy(self)
-        wide.inputs = np.column_stack([self.take(range(len(self))), cells])
+        wide.inputs = np.column_stack(
+            [self.take(range(len(self))), *(c[self.ids.row] for c in cells)]
+        )
         wide.kind = "records" if wide.inputs.dtype == object else "numbers"
         wide.columns = (*own, *added)
-        wide.dtypes = (*(self.dtypes or (None,) * len(own)), *frame.dtypes)
+        wide.dtypes = (*(self.dtypes or (None,) * len(own)), *dtypes)
         wide.quantities = np.append(
             False if self.quantities is None else self.quantities, quantities
         )

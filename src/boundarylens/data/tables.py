@@ -75,8 +75,8 @@ def _samples(
     columns = None if whole else list(kept)
     samples = Samples(inputs, labels, class_names, layout=layout, columns=columns)
     samples.label_column = label
-    aside = [name for name in others if (name == split if whole else name not in kept)]
-    samples.set_aside = {name: column(name) for name in aside}
+    aside = [n for n in others if (n != whole[0] if whole else n not in kept)]
+    samples.set_aside = {name: kept[name] if name in kept else column(name) for name in aside}
     return samples
 
 
@@ -149,8 +149,8 @@ def from_text_table(
         for position, name in enumerate(samples.columns):
             if typed[name].hasnans:
                 mark_gaps(inputs[:, position], table.columns[name])
-    elif np.abs(floats := inputs.astype(np.float64, copy=False)).max() < _LARGEST_EXACT_FLOAT:
-        samples.inputs = floats
+    else:
+        samples.inputs = as_floats(inputs)
     values = {name: column.to_numpy() for name, column in typed.items()}
     values |= dict(zip(samples.columns, inputs.reshape(len(inputs), -1).T))
     samples.spellings = {
@@ -158,6 +158,12 @@ def from_text_table(
         for name in typed
     }
     return _divided(samples)
+
+
+def as_floats(cells: Array) -> Array:
+    """A file's numbers are floats, unless that would round some."""
+    floats = cells.astype(np.float64, copy=False)
+    return floats if np.abs(floats).max() < _LARGEST_EXACT_FLOAT else cells
 
 
 def _cells(series: Any) -> Any:

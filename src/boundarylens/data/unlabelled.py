@@ -1,7 +1,7 @@
 """Inputs that may have no labels, for the questions that can be answered without them."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from boundarylens.data import arrow, folders, images, tables
-from boundarylens.data.load import load_data, read_npz
-from boundarylens.data.samples import Samples
+from boundarylens.data.classes import find_column
+from boundarylens.data.load import arrays_beside, load_data, read_npz
+from boundarylens.data.metadata import Wanted, with_metadata
+from boundarylens.data.samples import Dataset, Samples
 from boundarylens.data.table_files import table_suffix
 from boundarylens.data.table_labels import has_labels
 from boundarylens.errors import explained
@@ -36,19 +38,34 @@ def unlabelled(source: Any, *, inputs: Collection[str] = (), **options: Any) -> 
     """
     if options.get("label") is not None:
         return None
+    wanted = Wanted.of(options.get("metadata"))
+    bare = _bare(source, [*inputs, *wanted.own], options)
+    return None if bare is None else with_metadata(Dataset(bare), wanted).train
+
+
+def _bare(source: Any, inputs: Collection[str], options: dict[str, Any]) -> Samples | None:
     if isinstance(source, str | os.PathLike):
         note_inputs(source)
         return _from_path(Path(source).expanduser(), inputs, options)
     if type(source).__name__ == "DataFrame":
         bare = not has_labels(map(str, source.columns), inputs)
         return tables.from_frame(source, None, None, labelled=False).train if bare else None
-    if isinstance(source, Mapping) and [str(key).lower() for key in source] == ["x"]:
-        source = next(iter(source.values()))
+    if isinstance(source, Mapping) and (key := _lone_inputs(source, options)):
+        if (samples := _bare(source[key], inputs, options)) is not None:
+            samples.set_aside |= arrays_beside(source, "", len(samples))
+        return samples
     is_texts = isinstance(source, list) and all(isinstance(each, str) for each in source)
     if is_texts or hasattr(source, "__array__") or sparse.issparse(source):
         count = len(source) if is_texts else source.shape[0]
         return Samples(source, np.zeros(count, int), layout=options.get("layout"))
     return None
+
+
+def _lone_inputs(keys: Iterable[Any], options: dict[str, Any]) -> str | None:
+    """The key x, if nothing but metadata stands beside it."""
+    named = Wanted.of(options.get("metadata")).own
+    others = [key for key in keys if find_column(str(key), named) is None]
+    return others[0] if [str(key).lower() for key in others] == ["x"] else None
 
 
 def _from_path(path: Path, inputs: Collection[str], options: dict[str, Any]) -> Samples | None:
@@ -61,8 +78,8 @@ def _from_path(path: Path, inputs: Collection[str], options: dict[str, Any]) -> 
         return Samples(pictures, np.zeros(len(files), int))
     if suffix == ".npz":
         with explained(f"cannot read {path}", "check that it is whole"), np.load(path) as arrays:
-            bare = len(arrays) == 1
-        return unlabelled(read_npz(path), **options) if bare else None
+            bare = _lone_inputs(arrays, options)
+        return _bare(read_npz(path), inputs, options) if bare else None
     if suffix == ".parquet" and not has_labels(arrow.parquet_columns(path), inputs):
         return arrow.read_parquet(
             [path],
