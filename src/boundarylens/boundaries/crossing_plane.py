@@ -10,7 +10,7 @@ from boundarylens.data.samples import Samples
 from boundarylens.planes.answers import answered
 from boundarylens.planes.plane import blendable, chunk_size
 from boundarylens.planes.refinement import evaluate_grid
-from boundarylens.results.maps import BoundaryMap
+from boundarylens.results.maps import BoundaryMap, at_threshold
 
 _RESOLUTION = 200
 
@@ -46,7 +46,7 @@ def crossing_plane(
 
     with model.active(space.inputs, 2000):
         grid = answered(evaluate_grid(_RESOLUTION, exact=False), ask)
-    return BoundaryMap(
+    found = BoundaryMap(
         *(x, y, grid.labels, grid.confidence, grid.queries),
         *(model.names(), "plane", model.name),
         points=np.array([[0, 0], [near, 0], [along, height]]),
@@ -55,3 +55,4 @@ def crossing_plane(
         engine=model.engine,
         binding=model.binding,
     )
+    return at_threshold(found, model.threshold)

@@ -23,7 +23,7 @@ from boundarylens.limits import check_resolution, check_seed
 from boundarylens.planes.columns import column_roles
 from boundarylens.progress import progress_bar
 from boundarylens.results.fidelity import with_fidelity
-from boundarylens.results.maps import BoundaryMap
+from boundarylens.results.maps import BoundaryMap, at_threshold
 
 MOST_SAMPLES = 10_000
 _NEIGHBORS, _SAMPLES_A_NEIGHBOR = 10, 30
@@ -165,4 +165,4 @@ def _neighbor_inverse(embedding: Embedding, rows: Array, points: Array, grid: Ti
         engine=embedding.engine,
         binding=embedding.binding,
     )
-    return with_fidelity(shown)
+    return with_fidelity(at_threshold(shown, embedding.threshold))

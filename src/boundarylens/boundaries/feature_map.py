@@ -27,7 +27,7 @@ from boundarylens.limits import check_count, check_resolution
 from boundarylens.planes.alignment import SharedClasses
 from boundarylens.planes.columns import column_roles
 from boundarylens.results.fidelity import with_fidelity
-from boundarylens.results.maps import BoundaryMap
+from boundarylens.results.maps import BoundaryMap, at_threshold
 from boundarylens.results.wording import cell_text
 
 MOST_RANKED = 2000  # features
@@ -195,7 +195,10 @@ class FeatureSpace:
                     _placer=partial(_place, axes, model.fitted_columns, samples.subset(slice(1))),
                 )
             )
-        return list(map(with_fidelity, found))
+        return [
+            with_fidelity(at_threshold(each, model.threshold, self._shared.second_class(number)))
+            for number, (model, each) in enumerate(zip(self._models, found))
+        ]
 
 
 def _place(axes: Sequence[FeatureAxis], named: Names | None, like: Samples, source: Any) -> Array:

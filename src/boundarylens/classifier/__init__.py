@@ -19,6 +19,7 @@ from boundarylens.classifier.outputs import (
     checked,
     with_lacking,
 )
+from boundarylens.classifier.threshold import moved, reaches
 from boundarylens.data.arrays import Array, batches
 from boundarylens.data.classes import numbered, padded
 from boundarylens.data.labels import Names
@@ -28,6 +29,7 @@ from boundarylens.deadline import Deadline
 from boundarylens.errors import BoundaryLensError, models_code, unknown
 from boundarylens.locks import held
 from boundarylens.results.binding import Binding
+from boundarylens.results.thresholds import own_probabilities
 
 
 class Classifier(ABC):
@@ -45,6 +47,10 @@ class Classifier(ABC):
             read from some of the samples.
         class_names: The name of each of the model's outputs.
 
+    Attributes:
+        threshold: The probability from which a two-class model predicts its second class, or None
+            if it predicts its most probable class.
+
     Examples:
         >>> import boundarylens as bl
         >>> from sklearn import datasets, linear_model
@@ -53,6 +59,8 @@ class Classifier(ABC):
         >>> classifier = bl.load_model(model)
         >>> classifier.scores(x[[0, 50, 100]]).argmax(axis=1).tolist()
         [0, 1, 2]
+        >>> classifier.probabilities(x[:1]).round(2).tolist()
+        [[0.98, 0.02, 0.0]]
     """
 
     batch_size = 256
@@ -61,6 +69,7 @@ class Classifier(ABC):
     class_aliases: Names | None = None
     fitted_columns: Names | None = None  # for a model that recorded the names of its columns
     origin: tuple[Any, Any] | None = None  # the run and checkpoint that it was loaded from
+    threshold: float | None = None
 
     _deadline: Deadline | None = None
 
@@ -76,6 +85,7 @@ class Classifier(ABC):
     _forms: tuple[Hashable, Hashable]  # of the inputs and of the classes that it was bound to
     _at: Hashable  # the stamp of the weights that it was bound with
     _output_is_read = _batches_matter = _takes_frames = False
+    _is_moved = False  # to its threshold, which waits until its own output has been tried
     _step = 0.0  # the spacing of a quantised output
     _scores_key: str | None = None
     _inputs_text: str | None = None
@@ -135,11 +145,24 @@ class Classifier(ABC):
     def scores(self, batch: Array) -> Array:
         """Return the logits, shaped (N, classes), or N class indices if it gives only labels.
 
+        The largest is the predicted class, so a `threshold` shifts them.
+
         Args:
             batch: A batch of inputs, as `Samples.take` gives them.
         """
         with self.active(batch, len(batch)) as bound:
             return bound._as_scores(bound._outputs(batch), len(batch))
+
+    def probabilities(self, batch: Array) -> Array:
+        """Return the model's own probabilities, shaped (N, classes), whatever its `threshold`.
+
+        Args:
+            batch: A batch of inputs, as `Samples.take` gives them.
+        """
+        with self.active(batch, len(batch)) as bound:
+            if bound.output == "labels":
+                raise BoundaryLensError(f"{self.name} gives only labels; use scores() for those")
+            return own_probabilities(bound.scores(batch), bound.threshold)
 
     def features(self, batch: Array) -> tuple[Array | None, Array]:
         """Return the features, or None if the model has no embedding, and the scores.
@@ -287,6 +310,14 @@ class Classifier(ABC):
     def _gradients(self, inputs: Array, pairs: Array) -> tuple[Array, Array] | None:
         return None
 
+    def _at_threshold(self, threshold: float) -> "Classifier":
+        loaded = self.unbound
+        origin = loaded.origin and (loaded.origin[0].at_threshold(threshold), loaded.origin[1])
+        return loaded._with(name=self.name, threshold=threshold, origin=origin, _kept={})
+
+    def _is_second(self, raw: Array, threshold: float) -> Array:
+        return reaches(raw, self.output, threshold)
+
     def _check_inputs(self, samples: Samples) -> None:
         """Refuse samples whose values the model is known not to take."""
 
@@ -341,5 +372,7 @@ class Classifier(ABC):
                 "not; pass --output logits or --output labels (output=)"
             )
         logits = as_logits(raw, self.name, self.output)
+        if self._is_moved and self.threshold is not None:
+            logits = moved(logits, self.threshold, self._is_second(raw, self.threshold))
         matching = self._matching
         return with_lacking(logits, len(matching.names) - matching.outputs if matching else 0)

@@ -16,6 +16,7 @@ from boundarylens.classifier import order, trial
 from boundarylens.classifier.given_labels import LabelReader
 from boundarylens.classifier.heads import widened
 from boundarylens.classifier.outputs import checked, output_kind, predictions
+from boundarylens.classifier.threshold import check_two_classes, moved_head
 from boundarylens.data.arrays import Array
 from boundarylens.data.classes import find_column, find_name, name_index
 from boundarylens.data.labels import Names
@@ -24,6 +25,7 @@ from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError, listing, warn
 from boundarylens.locks import held
 from boundarylens.results.binding import Binding
+from boundarylens.results.thresholds import own_logits
 
 if TYPE_CHECKING:
     from boundarylens.classifier import Classifier
@@ -165,6 +167,9 @@ def _settle(model: Classifier, samples: Samples, labelled: bool) -> None:
         model.batch_size = 1
     if is_random:
         warn(f"{model.name} {RANDOM_ANSWERS}")
+    if model.threshold is not None:
+        check_two_classes(model.name, model.output, model.class_count)
+        model.head, model._is_moved = moved_head(model.head, model.threshold), True
     model.binding = Binding(
         output=str(model.output),
         single_column=is_single and not model._labels,
@@ -173,6 +178,8 @@ def _settle(model: Classifier, samples: Samples, labelled: bool) -> None:
         columns=model.fitted_columns,
         alone=alone,
         random=is_random,
+        threshold=model.threshold,
+        second_class=None if model.threshold is None else model.names()[1],
     )
 
 
@@ -246,7 +253,9 @@ def _by_place(
         return options[0]
     rows = order.trial_rows(samples, model.multiplications)
     classes = np.searchsorted(samples.label_set, samples.labels[rows])
-    answers = classes, predictions(model.scores(model.view(samples).take(rows)))
+    # A threshold may leave a class few answers, and says nothing of the order.
+    scores = own_logits(model.scores(model.view(samples).take(rows)), model.threshold)
+    answers = classes, predictions(scores)
     if lead and not any(order.is_clearly_better(each, lead, *answers) for each in options):
         return replace(lead, by="other")
     if lead and purpose == "replacing":
@@ -265,10 +274,11 @@ def _by_place(
 
 def _with_classes(model: Model, matching: Matching) -> Model:
     lacking = matching.names[matching.outputs :]
+    second = None if model.threshold is None else matching.names[1]
     return model._with(
         _matching=matching,
         _labels=model._labels and model._labels.beside(lacking),
-        binding=replace(model.binding, classes=matching.by, lacking=lacking),
+        binding=replace(model.binding, classes=matching.by, lacking=lacking, second_class=second),
         class_names=matching.names,
         class_count=len(matching.names),
         head=widened(model.head, len(lacking)),

@@ -56,7 +56,7 @@ def _folder(model: Classifier) -> Path | None:
     try:
         if model.output == "labels" or binding.random or (content := model._content()) is None:
             raise Unkeyable("that takes a torch or ONNX model's steady scores")
-        read = binding.output, binding.scores, len(binding.lacking), binding.alone
+        read = binding.output, binding.scores, len(binding.lacking), binding.alone, model.threshold
         return model.cache / content_key((__version__, read, model.no_embedding, content))
     except Unkeyable as reason:
         warn(f"{model.name} is not cached, as a change to it could go unseen: {reason}")

@@ -47,6 +47,8 @@ class ModelFlags:
     """The name of the final layer, if it cannot be found."""
     output: str | None = None
     """What the model returns: logits, probabilities or labels."""
+    threshold: float | None = None
+    """The probability from which a model of two classes predicts its second one."""
     scores: str | None = None
     """Which of a model's several outputs holds its class scores: a key or a position."""
     width: float | None = None
@@ -77,8 +79,12 @@ class ModelFlags:
 
         if names_run(text):  # one of the user's own architecture has no model for a flag to change
             is_stored = not open_reference(text)[0].manifest["architecture"]
-            return text if is_stored or self == ModelFlags() else self.load(text)
-        return text if names_outputs(text) else self.load(text)
+            is_bare = (is_stored and self.threshold is None) or self == ModelFlags()
+            return text if is_bare else self.load(text)
+        if not names_outputs(text):
+            return self.load(text)
+        is_bare = self.threshold is None or "threshold=" in text
+        return text if is_bare else f"{text},threshold={self.threshold}"
 
 
 @Parameter(name="*", group="Data")

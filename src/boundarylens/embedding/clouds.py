@@ -5,7 +5,6 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from boundarylens.arguments import checked
 from boundarylens.data.arrays import Array
@@ -14,6 +13,7 @@ from boundarylens.embedding.embedding import Embedding
 from boundarylens.embedding.projection import principal_projection
 from boundarylens.errors import BoundaryLensError
 from boundarylens.results.display import Displayed
+from boundarylens.results.thresholds import own_probabilities
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +90,7 @@ def decision_space(embedding: Embedding, a: ClassRef, b: ClassRef) -> Cloud:
         raise BoundaryLensError("the model gives labels only; the decision space needs its scores")
     classes = embedding.resolve(a, b)
     rows = embedding.rows(classes)
-    points = special.softmax(embedding.logits[rows].astype(float), axis=1)[:, classes]
+    points = own_probabilities(embedding.logits[rows], embedding.threshold)[:, classes]
     return Cloud("decision", points, embedding.labels[rows], rows, classes, embedding.class_names)
 
 

@@ -88,7 +88,7 @@ def complexity(pair: BoundaryMap) -> Complexity:
     )
     return Complexity(
         overlap=overlap(pair.points, second),
-        ambiguity=float(np.mean(pair.confidence.ravel()[supported] < 0.9)),
+        ambiguity=float(np.mean(np.abs(pair.confidence.ravel()[supported] - 0.5) < 0.4)),
         nonlinearity=straight_line_error(
             centres, pair.labels.ravel()[supported] == pair.classes[1]
         ),

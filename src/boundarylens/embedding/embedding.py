@@ -14,6 +14,7 @@ from boundarylens.classifier import Classifier, order
 from boundarylens.classifier.heads import Head, LinearHead
 from boundarylens.classifier.outputs import COARSE_ROUNDING, same_gaps, with_lacking
 from boundarylens.classifier.passes import Part, answers_of
+from boundarylens.classifier.threshold import check_two_classes, moved, moved_head, reaches
 from boundarylens.data.arrays import Array, check_finite, to_numpy
 from boundarylens.data.classes import ClassRef, class_index
 from boundarylens.data.identities import Identities
@@ -25,6 +26,7 @@ from boundarylens.errors import BoundaryLensError, explained
 from boundarylens.recomputing import recomputed
 from boundarylens.results.binding import Binding
 from boundarylens.results.display import Displayed
+from boundarylens.results.thresholds import check_threshold, own_logits, own_probabilities
 
 
 class Embedding(Displayed):
@@ -43,6 +45,8 @@ class Embedding(Displayed):
         indices: The numbers by which tables and reports identify the samples.
         half_precision: Whether the features were computed in 16 bits, in which case no rank is
             given.
+        threshold: The probability from which the second of two classes is predicted. It shifts the
+            attribute `logits`, whose largest is always the prediction, but not `probabilities`.
 
     Examples:
         >>> import boundarylens as bl
@@ -67,6 +71,7 @@ class Embedding(Displayed):
         head: Any = None,
         indices: Any = None,
         half_precision: bool = False,
+        threshold: float | None = None,
     ) -> None:
         self.half_precision = half_precision or "float16" in str(getattr(features, "dtype", ""))
         self.features = None if features is None else _rows(features, "features")
@@ -88,6 +93,13 @@ class Embedding(Displayed):
         self.has_scores, self.engine = True, "original"
         self.binding: Binding | None = None
         self.no_features = "none were given"
+        self.threshold = None if threshold is None else check_threshold(threshold)
+        if self.threshold is not None:
+            check_two_classes("the model", "logits", self.logits.shape[1])
+            is_second = reaches(self.logits, "logits", self.threshold)
+            self.logits = moved(self.logits, self.threshold, is_second)
+            self.head = moved_head(self.head, self.threshold)
+            vars(self).pop("predictions", None)  # matching the classes may have read them
 
     def __len__(self) -> int:
         return len(self.logits)
@@ -133,6 +145,18 @@ class Embedding(Displayed):
         """The predicted class index of each sample."""
         # In parts, because argmax copies the whole of a read-only array.
         return np.concatenate([self.logits[r].argmax(axis=1) for r in row_batches(self.logits)])
+
+    @property
+    def own_logits(self) -> Array:
+        """The model's logits as they were before any threshold shifted them."""
+        return own_logits(self.logits, self.threshold)
+
+    @property
+    def probabilities(self) -> Array:
+        """The model's own probabilities, shaped (N, classes), whatever its threshold."""
+        if not self.has_scores:
+            raise BoundaryLensError("the model gives only labels; use `predictions` for those")
+        return own_probabilities(self.logits, self.threshold)
 
     @property
     def accuracy(self) -> float:
@@ -260,6 +284,6 @@ def assembled(model: Classifier, samples: Samples, parts: Iterable[Part]) -> Emb
     )
     embedding.head, embedding.ids = model.head, samples.ids  # the model has checked its head
     embedding.has_scores, embedding.engine = model.output != "labels", model.engine
-    embedding.binding = model.binding
+    embedding.binding, embedding.threshold = model.binding, model.threshold
     embedding.no_features = f"{model.name} has none: {model.no_embedding}"
     return embedding

@@ -14,7 +14,7 @@ from boundarylens.embedding.embedding import Embedding
 from boundarylens.embedding.projection import principal_projection
 from boundarylens.limits import check_count, check_resolution
 from boundarylens.results.fidelity import one_color_fidelity
-from boundarylens.results.maps import BoundaryMap
+from boundarylens.results.maps import BoundaryMap, at_threshold
 
 SUPPORT_NEIGHBOR = 10
 _MARGIN = 0.05
@@ -138,7 +138,7 @@ def two_class_map(
 ) -> BoundaryMap:
     rows, shape = embedding.rows(classes), (len(grid[1]), len(grid[0]))
     recall = (np.mean(embedding.predictions[embedding.rows([c])] == c) for c in classes)
-    return BoundaryMap(
+    found = BoundaryMap(
         x=grid[0],
         y=grid[1],
         labels=np.where(gap > 0, classes[1], classes[0]).astype(np.int32).reshape(shape),
@@ -157,3 +157,4 @@ def two_class_map(
         accuracy=embedding.accuracy,
         recall=tuple(map(float, recall)),
     )
+    return at_threshold(found, embedding.threshold if 1 in classes else None)

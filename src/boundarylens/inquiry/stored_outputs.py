@@ -12,19 +12,23 @@ from boundarylens.data.load import read_npz
 from boundarylens.data.samples import Dataset
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.errors import BoundaryLensError, explained, listing
+from boundarylens.models.options import ModelOptions, parse_model
 
 
 def names_outputs(source: Any) -> bool:
     """Whether it is the path of a model's stored outputs: an .npz, or a folder of .npy files."""
     if not isinstance(source, str | os.PathLike):
         return False
-    path = Path(source).expanduser()
+    path = Path(parse_model(os.fspath(source), ModelOptions())[0]).expanduser()
     return path.suffix.lower() == ".npz" or any(path.glob("logits*.npy"))
 
 
 def read_embeddings(path: Path) -> Embedding | dict[str, Embedding]:
     """From features_train, logits_train, y_train and their _test twins, or features, logits, y."""
-    if (path := path.expanduser()).is_dir():  # mapped, so that they may be larger than memory
+    text, options = parse_model(str(path), ModelOptions())
+    if options != ModelOptions(threshold=options.threshold):
+        raise BoundaryLensError(f"{text} holds a model's outputs, whose only option is threshold=")
+    if (path := Path(text).expanduser()).is_dir():  # mapped, so that they may be larger than memory
         with explained(f"cannot read {path}", "save each array with numpy.save, without objects"):
             arrays = {file.stem: np.load(file, mmap_mode="r") for file in path.glob("*.npy")}
     else:
@@ -37,7 +41,10 @@ def read_embeddings(path: Path) -> Embedding | dict[str, Embedding]:
             "and y, or those three with _train and with _test"
         )
     found = {
-        s[1:]: Embedding(arrays.get(f"features{s}"), arrays[f"logits{s}"], arrays[f"y{s}"], names)
+        s[1:]: Embedding(
+            *(arrays.get(f"features{s}"), arrays[f"logits{s}"], arrays[f"y{s}"], names),
+            threshold=options.threshold,
+        )
         for s in suffixes[:2]
     }
     if "" not in found:

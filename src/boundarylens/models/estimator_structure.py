@@ -44,6 +44,8 @@ def steps(estimator: Any) -> list[Any]:
     """The transformers that a row passes at prediction time, then the last estimator."""
     if is_a(estimator, "FrozenEstimator"):
         return steps(estimator.estimator)
+    if is_a(estimator, "BaseThresholdClassifier"):
+        return steps(getattr(estimator, "estimator_", estimator.estimator))
     if hasattr(estimator, "best_estimator_"):
         return steps(estimator.best_estimator_)
     if not hasattr(estimator, "steps"):
@@ -59,7 +61,7 @@ def members(estimator: Any) -> Iterator[Any]:
         yield estimator.calibrated_classifiers_[0].estimator
     elif is_a(estimator, "VotingClassifier", "StackingClassifier", "OneVsRestClassifier"):
         yield from estimator.estimators_
-    elif is_a(estimator, "BaseThresholdClassifier", "SelfTrainingClassifier"):
+    elif is_a(estimator, "SelfTrainingClassifier"):
         yield getattr(estimator, "estimator_", estimator.estimator)
 
 

@@ -9,6 +9,7 @@ from boundarylens.classifier import Classifier
 from boundarylens.classifier.given_labels import LabelReader
 from boundarylens.classifier.heads import LinearHead
 from boundarylens.classifier.outputs import TIE, as_logits, led_by, same_gaps
+from boundarylens.classifier.threshold import check_two_classes
 from boundarylens.classifier.trial import spread
 from boundarylens.data.arrays import Array, to_numpy
 from boundarylens.data.labels import plain_labels
@@ -22,6 +23,7 @@ from boundarylens.models.estimator_structure import (
     is_a,
     steps,
 )
+from boundarylens.models.estimator_thresholds import Cut, cut_of
 from boundarylens.models.options import ModelOptions
 from boundarylens.models.preprocessing import Preprocessing
 
@@ -55,10 +57,13 @@ class EstimatorClassifier(Classifier):
     """A linear model's or an MLP's last input is its embedding; other estimators have none.
 
     The class is always that of `predict`. Scores are used only while they lead to the same one.
+    A threshold that the user gives takes its place, and applies to `predict_proba`.
     """
 
     batch_size = _LARGEST_BATCH
     no_embedding: str | None = "the estimator does not end in a linear layer"
+    _cut: Cut | None = None  # of a wrapper that predicts by a threshold of its own
+    _given_threshold: float | None = None
 
     def __init__(self, estimator: Any, options: ModelOptions) -> None:
         options.refuse("an estimator", "weights", "head", "width", "dtype")
@@ -75,11 +80,26 @@ class EstimatorClassifier(Classifier):
         self._finds_outliers = not hasattr(self.estimator, "classes_")
         names = tuple(_OUTLIER_CLASSES.values()) if self._finds_outliers else own
         self.class_names, self.class_count = self._given_names or names, len(own)
+        self._cut = cut_of(self.estimator) if self._given_threshold is None else None
+        self.threshold = self._cut.threshold if self._cut else self._given_threshold
+
+    def _at_threshold(self, threshold: float) -> Classifier:
+        check_two_classes(self.name, self._given_output, len(self.class_aliases or ()))
+        if not self._given_output and not hasattr(self.estimator, "predict_proba"):
+            if not hasattr(self.estimator, "decision_function"):
+                check_two_classes(self.name, "labels", 2)
+            raise BoundaryLensError(
+                f"{self.name} has no predict_proba(), and a threshold is a probability; to set it "
+                "on the logistic function of decision_function(), pass --output logits (output=)"
+            )
+        return super()._at_threshold(threshold)._with(_given_threshold=threshold, _cut=None)
+
+    def _is_second(self, raw: Array, threshold: float) -> Array:
+        return self._cut.is_second(raw) if self._cut else super()._is_second(raw, threshold)
 
     def _usable_outputs(self, classes: int) -> list[str]:
         last = deciders(self.estimator)[-1]
-        # These predict by votes or by a threshold of their own, not by their largest score.
-        if is_a(last, "BaseThresholdClassifier") or (is_a(last, "BaseSVC") and classes > 2):
+        if is_a(last, "BaseSVC") and classes > 2:  # it predicts by votes, not by its largest score
             return ["labels"]
         outputs = list(_METHODS)[is_a(last, "BaggingClassifier") :]
         return [output for output in outputs if hasattr(self.estimator, _METHODS[output])]
@@ -116,7 +136,8 @@ class EstimatorClassifier(Classifier):
         else:
             rows = spread(samples, min(len(samples), _TRIAL_ROWS, self.batch_size))
             with self._users_code(samples.shape):
-                self._choose_output(samples.take(rows), outputs)
+                choose = self._choose_output if self.threshold is None else self._choose_thresholded
+                choose(samples.take(rows), outputs)
         if self.output == "labels":
             self._labels = LabelReader(self.name, self.names(), are_indices=True, closed=True)
 
@@ -136,6 +157,27 @@ class EstimatorClassifier(Classifier):
             self._asks_predict = differs or has_own_code(self.estimator)
             if not (scores.max(axis=1) - own > TIE).any():
                 return
+
+    def _choose_thresholded(self, batch: Array, outputs: list[str]) -> None:
+        table, self._asks_predict = self._table(batch), False
+        if self._cut:
+            self.output = self._cut.output
+            is_second = self._cut.is_second(self._answer(table))
+            if self.output not in outputs or (is_second != self._predicted(table)).any():
+                self.output, self.threshold, self._cut = "labels", None, None
+        else:
+            # Logits keep a linear model linear where its probabilities are saturated.
+            is_logistic = "logits" in outputs and self.logits_give_probabilities(batch)
+            self.output = self._given_output or ("logits" if is_logistic else "probabilities")
+
+    def logits_give_probabilities(self, batch: Array) -> bool:
+        """Whether `predict_proba` is the softmax of `decision_function`, if it has both."""
+        if not all(hasattr(self.estimator, _METHODS[each]) for each in ("logits", "probabilities")):
+            return True
+        table = self._table(batch)
+        logits = as_logits(to_numpy(self.estimator.decision_function(table)), self.name, "logits")
+        own = to_numpy(self.estimator.predict_proba(table))
+        return np.allclose(special.softmax(logits.astype(np.float64), axis=1), own, 0, 1e-6)
 
     def _table(self, batch: Array) -> Any:
         if batch.ndim == 1 and self._inputs.names is None:

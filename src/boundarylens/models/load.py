@@ -20,6 +20,7 @@ from boundarylens.models.keras_model import KerasClassifier, is_keras
 from boundarylens.models.onnx_graph import OnnxClassifier
 from boundarylens.models.options import PICKLE_RISK, ModelOptions, parse_model
 from boundarylens.models.preprocessing import Channels
+from boundarylens.results.thresholds import check_threshold
 from boundarylens.runs.run import names_run
 
 _PICKLES = (".joblib", ".pkl", ".pickle", ".sav")
@@ -40,6 +41,7 @@ def load_model(
     transform: Callable[[Any], Any] | None = None,
     head: Any = None,
     output: str | None = None,
+    threshold: float | None = None,
     device: str = "auto",
     dtype: str | None = None,
     width: float | None = None,
@@ -70,6 +72,8 @@ def load_model(
         head: The final layer or its name, if it is not found by itself. Its input is the embedding.
         output: Whether the model gives "logits", "probabilities" or "labels". By default that is
             read from some of the samples.
+        threshold: The probability from which a model of two classes predicts its second one, as in
+            `predict_proba(x)[:, 1] >= threshold`. It holds for every result.
         device: Where a torch module runs. "auto" takes CUDA or MPS if there is one.
         dtype: The precision of a copy to run instead: "bfloat16", "float16" or "float32".
         width: The width of an architecture of `build_network`.
@@ -94,9 +98,12 @@ def load_model(
     options = ModelOptions(**{each.name: given[each.name] for each in fields(ModelOptions)})
     note_inputs(source, None if isinstance(weights, Mapping) else weights)
     if isinstance(source, str | os.PathLike):
-        model = _from_text(*parse_model(os.fspath(source), options))
+        text, options = parse_model(os.fspath(source), options)
+        model = _from_text(text, options)
     else:
         model = _from_object(source, options)
+    if options.threshold is not None:
+        model = model._at_threshold(check_threshold(options.threshold))
     if cache is not None:
         model.cache = Path(cache).expanduser().absolute()
     return model

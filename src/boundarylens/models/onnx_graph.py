@@ -161,6 +161,8 @@ class OnnxClassifier(Classifier):
         own = np.array([self._classes.index(c) for c in answers[self._label].ravel().tolist()])
         if self.output == "labels":
             return own
+        if self.threshold is not None:  # it takes the place of the graph's own decision
+            return answers[self._result]
         led = led_by(scores := answers[self._result], own)
         is_shared = self.output != "logits" and are_probabilities(scores)
         return led * (scores.sum(axis=1) / led.sum(axis=1))[:, None] if is_shared else led

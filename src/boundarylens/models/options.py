@@ -16,7 +16,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(("weights", "head", "output", "scores", "device", "dtype", "name"), str),
     **dict.fromkeys(("mean", "std"), lambda text: [float(part) for part in text.split("/")]),
     "class_names": lambda text: text.split("/"),
-    "width": float,
+    **dict.fromkeys(("width", "threshold"), float),
 }
 
 
@@ -28,6 +28,7 @@ class ModelOptions:
     transform: Callable[[Any], Any] | None = None
     head: Any = None
     output: str | None = None
+    threshold: float | None = None
     device: str = "auto"
     dtype: str | None = None
     width: float | None = None

@@ -86,6 +86,11 @@ class SharedClasses:
                 "compare models of the same task"
             )
 
+    def second_class(self, model: int) -> int:
+        """The number here of the class to which a model's threshold applies."""
+        has_threshold = self.models[model].threshold is not None
+        return int(self.translate(model, np.ones(1, int))[0]) if has_threshold else 1
+
     def translate(self, model: int, labels: Array) -> Array:
         own, given = self.models[model].names(), self._own[model].labels
         places = _places(own, self.names)

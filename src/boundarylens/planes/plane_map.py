@@ -14,7 +14,7 @@ from boundarylens.planes.grids import grid_of
 from boundarylens.planes.plane import Plane
 from boundarylens.planes.sampling import planes_for
 from boundarylens.recomputing import recomputed
-from boundarylens.results.maps import BoundaryMap
+from boundarylens.results.maps import BoundaryMap, at_threshold
 
 
 @recomputed
@@ -34,7 +34,7 @@ def plane_maps(
     grids = [grid_of(model, plane, resolution, exact) for model in models]
     labels = [shared.translate(number, grid.labels) for number, grid in enumerate(grids)]
     x, y = plane.axes(resolution)
-    return [
+    found = [
         BoundaryMap(
             x=x,
             y=y,
@@ -54,6 +54,9 @@ def plane_maps(
             notes=(note,) if note else (),
         )
         for model, grid, own in zip(models, grids, labels)
+    ]
+    return [
+        at_threshold(m, models[n].threshold, shared.second_class(n)) for n, m in enumerate(found)
     ]
 
 

@@ -116,7 +116,7 @@ def draw(result: BoundaryMap, ax: Axes, *, far_cells: float = 0.3, small: bool =
 
 def _pixels(result: BoundaryMap, far_cells: float) -> Array:
     """A class's colour, paler where the model is unsure."""
-    sure = np.ones(result.labels.shape) if result.confidence is None else result.confidence
+    sure = np.ones(result.labels.shape) if result.sureness is None else result.sureness
     if result.supported is None:
         strength = 0.62 + 0.3 * sure
     else:

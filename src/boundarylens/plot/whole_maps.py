@@ -62,7 +62,7 @@ def _stretched_regions(result: BoundaryMap, ax: Axes) -> None:
 
 def cell_strength(result: BoundaryMap) -> Array:
     """How much of its class's colour a cell has: less where the model is unsure, none far away."""
-    sure = np.full(result.labels.shape, 0.85) if result.confidence is None else result.confidence
+    sure = np.full(result.labels.shape, 0.85) if result.sureness is None else result.sureness
     strength = 0.07 + 0.23 * np.clip((sure - 0.4) / 0.6, 0, 1)
     if result.supported is None:
         return strength

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from boundarylens.errors import listing
+from boundarylens.results.thresholds import threshold_words
 
 _CLASSES = {
     "name": "outputs matched to classes by name",
@@ -31,6 +32,8 @@ class Binding:
         columns: The columns that the model takes by name, in its own order.
         alone: Whether each sample is sent on its own, because a batch would change its answer.
         random: Whether the model answers the same input differently each time.
+        threshold: The probability from which the second class is predicted, if one is set.
+        second_class: The name of the class to which the threshold applies.
 
     Examples:
         >>> import boundarylens as bl
@@ -47,6 +50,8 @@ class Binding:
     columns: tuple[str, ...] | None = None
     alone: bool = False
     random: bool = False
+    threshold: float | None = None
+    second_class: str | None = None
 
     def __str__(self) -> str:
         one = {"logits": "one logit", "probabilities": "one probability"}.get(self.output)
@@ -55,6 +60,7 @@ class Binding:
             self.classes and _CLASSES[self.classes],
             self.lacking and f"no output for {listing(self.lacking)}, which counts as wrong",
             output + (f" from the output {self.scores!r}" if self.scores else ""),
+            self.threshold is not None and threshold_words(self.threshold, self.second_class),
             self.columns and f"{len(self.columns):,} column(s) taken by name",
             self.inputs,
             self.alone and "one sample at a time, since a batch changes its answers",

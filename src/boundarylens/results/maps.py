@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+from scipy import special
 
 from boundarylens.data.arrays import Array
 from boundarylens.errors import BoundaryLensError, explained
@@ -14,8 +15,9 @@ from boundarylens.files import PathLike, check_format, check_suffix, replacing
 from boundarylens.results.audit import Audit
 from boundarylens.results.binding import Binding
 from boundarylens.results.display import png
+from boundarylens.results.thresholds import log_odds, threshold_words
 
-_FORMAT_VERSION = 4
+_FORMAT_VERSION = 5
 _LISTED, _DRAWN = 10, 200
 
 
@@ -57,6 +59,8 @@ class BoundaryMap:
         y_categories: The same for y.
         held: The value at which each other column is held. None stands for a missing value.
         binding: How the model was called and how its answers were read.
+        threshold: The probability from which a two-class model predicts `second_class`, if set.
+        second_class: The index of the class to which the threshold applies.
 
     Examples:
         >>> import boundarylens as bl
@@ -103,12 +107,19 @@ class BoundaryMap:
     _placer: Callable[[Any], Array] | None = None
     binding: Binding | None = None
     one_color_fidelity: float | None = None
+    threshold: float | None = None
+    second_class: int | None = None
 
     def __repr__(self) -> str:
         return f"<BoundaryMap {self.title!r}: {self.kind}, {len(self.x)} x {len(self.y)}>"
 
     def _repr_png_(self) -> bytes:
         return png("map", self)
+
+    @property
+    def sureness(self) -> Array | None:
+        """The confidence, rescaled to be a half on the boundary wherever a threshold puts that."""
+        return _shifted(self, -1)
 
     def classes_at(self, points: Array) -> Array:
         """Return the class index that the map shows at some places, from the nearest grid point.
@@ -179,6 +190,23 @@ class BoundaryMap:
             values["audit"] = values["audit"] and Audit(**values["audit"])
             values["binding"] = values.get("binding") and Binding.from_dict(values["binding"])
             return cls(**values)
+
+
+def at_threshold(found: BoundaryMap, threshold: float | None, second: int = 1) -> BoundaryMap:
+    """For a map made from scores at a threshold: with the model's own probabilities, and a note."""
+    if threshold is None:
+        return found
+    words = threshold_words(threshold, found.class_names[second])
+    notes = (*found.notes, f"{words[0].upper()}{words[1:]}.")
+    found = replace(found, threshold=threshold, second_class=second, notes=notes)
+    return replace(found, confidence=_shifted(found, 1))
+
+
+def _shifted(found: BoundaryMap, sign: int) -> Array | None:
+    if found.threshold is None or found.confidence is None:
+        return found.confidence
+    shift = sign * log_odds(found.threshold) * np.where(found.labels == found.second_class, 1, -1)
+    return special.expit(special.logit(found.confidence.clip(0, 1)) + shift).astype(np.float32)
 
 
 class Maps(list[BoundaryMap]):

@@ -32,7 +32,7 @@ class Evidence:
 
     @classmethod
     def of(cls, embedding: Embedding, second_opinion: Array) -> Self:
-        own = special.log_softmax(embedding.logits, axis=1)
+        own = special.log_softmax(embedding.own_logits, axis=1)
         rows, count = np.arange(len(own)), min(RIVALS, own.shape[1] - 1)
         strength = own + second_opinion / 4
         strength[rows, embedding.labels] = -np.inf

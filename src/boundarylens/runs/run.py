@@ -15,6 +15,7 @@ from safetensors.numpy import load
 
 from boundarylens.arguments import checked
 from boundarylens.classifier.heads import LinearHead
+from boundarylens.classifier.threshold import moved_head
 from boundarylens.data.arrays import Array
 from boundarylens.data.identities import Identities
 from boundarylens.data.samples import Dataset, Samples
@@ -82,6 +83,8 @@ class Run(Displayed):
         >>> run.to_frame()["epoch"].tolist(), run.embedding(1).features.shape
         ([1, 2], (30, 4))
     """
+
+    _threshold: float | None = None
 
     @checked
     def __init__(self, path: PathLike) -> None:
@@ -210,11 +213,19 @@ class Run(Displayed):
             self.class_names,
             indices=self.indices(split),
             half_precision=checkpoint.half_precision,
+            threshold=self._threshold,
         )
         if "head.weight" in stored:  # checked when it was recorded
-            embedding.head = LinearHead(stored["head.weight"], stored["head.bias"])
+            head = LinearHead(stored["head.weight"], stored["head.bias"])
+            embedding.head = head if self._threshold is None else moved_head(head, self._threshold)
         embedding.no_features = "the recorder found no head (record with head=)"
         return embedding
+
+    def at_threshold(self, threshold: float) -> "Run":
+        """The same run, whose embeddings predict the second class from this probability up."""
+        moved = Run(self.path)
+        moved._threshold = threshold
+        return moved
 
     def until(self, at: Selector = None) -> list[Checkpoint]:
         """The checkpoints up to and including one."""

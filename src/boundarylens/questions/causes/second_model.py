@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from boundarylens.data.arrays import Array
 from boundarylens.data.samples import stratified_order
@@ -12,6 +11,7 @@ from boundarylens.deadline import Deadline
 from boundarylens.inquiry.subjects import Subject
 from boundarylens.questions.causes.gain import Gain
 from boundarylens.questions.causes.learners import scores_of, vectors_of
+from boundarylens.results.thresholds import own_probabilities
 
 _MOST_SAMPLES, _FEWEST_SAMPLES = 3000, 50
 _LEAST_GAIN, _LEAST_OF_THE_ERRORS = 0.05, 0.2
@@ -119,7 +119,8 @@ def _expected(subject: Subject) -> float | None:
     answers = subject.held_out
     if not answers.has_scores:
         return None
-    return float(special.softmax(answers.logits[:_MOST_SAMPLES], axis=1).max(axis=1).mean())
+    own = own_probabilities(answers.logits[:_MOST_SAMPLES], answers.threshold)
+    return float(own.max(axis=1).mean())
 
 
 def _as_often_as(own: Array, scores: Array, classes: Array, counts: Array) -> Array:

@@ -45,9 +45,9 @@ def hardest(model: ModelContent, view: PairView, split: str, frame: int) -> Arra
 
 
 def _map(packer: Packer, result: BoundaryMap, kept: Array) -> dict[str, Any]:
-    """A cell's byte: 128 if supported, plus the second class's probability in 128 steps."""
-    assert result.classes and result.confidence is not None and result.supported is not None
-    steps = np.minimum((result.confidence - 0.5) * 128, 63).astype(int)
+    """A cell's byte: 128 if supported, plus how sure the second class is, in 128 steps."""
+    assert result.classes and result.sureness is not None and result.supported is not None
+    steps = np.minimum((result.sureness - 0.5) * 128, 63).astype(int)
     probability = np.where(result.labels == result.classes[1], 64 + steps, 63 - steps)
     return {
         "x": packer.quantised(result.points[kept, 0]),

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from boundarylens.boundaries.crossing_plane import crossing_plane
 from boundarylens.boundaries.nearest import NearestBoundary, affordable, nearest_boundary
@@ -20,6 +19,7 @@ from boundarylens.questions.explanation.neighbors import NeighborFinder, Neighbo
 from boundarylens.recomputing import recomputed
 from boundarylens.results.binding import Binding
 from boundarylens.results.maps import BoundaryMap
+from boundarylens.results.thresholds import own_probabilities
 
 _RELOADED = 24  # checkpoints, for a sample that the run did not record
 
@@ -107,7 +107,7 @@ def gather(
         notes += ["There is no plane, because the three points lie on a line."] * (plane is None)
     return Evidence(
         *(model.name, samples, index, train, ranking[0], ranking[1]),
-        probabilities=special.softmax(scores[0].astype(float)) if scores.ndim == 2 else None,
+        probabilities=own_probabilities(scores[0], model.threshold) if scores.ndim == 2 else None,
         neighbors=[found[c] for c in (label, other) if c is not None and len(found[c].rows)],
         nearness=finder.nearness,
         boundary=boundary,

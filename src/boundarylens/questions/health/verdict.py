@@ -47,7 +47,7 @@ def learning_curves(
         epochs.append(epoch)
         for name, each in splits.items():
             labels[name] = each.labels
-            loss = -special.log_softmax(each.logits, axis=1)[np.arange(len(each)), each.labels]
+            loss = -special.log_softmax(each.own_logits, axis=1)[np.arange(len(each)), each.labels]
             rows.setdefault(name, []).append((each.predictions == each.labels, loss))
     curves = {k: Curves(labels[k], *map(np.array, zip(*found))) for k, found in rows.items()}
     return np.array(epochs), curves

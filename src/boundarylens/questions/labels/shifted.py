@@ -47,7 +47,7 @@ def shifted_evidence(
             moved = copy.copy(part)
             moved.inputs = _Shifted(part, shift)
             found = embed(model, moved, labeled=False)
-            logits = logits + found.logits / len(SHIFTS)
+            logits = logits + found.own_logits / len(SHIFTS)
             if found.features is not None:
                 features = features + found.features / len(SHIFTS)
         return Embedding(features if features.ndim else None, logits, labels[rows], class_names)

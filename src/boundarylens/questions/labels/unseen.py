@@ -42,7 +42,7 @@ def with_unseen(
         return history
     model = model.bind(history.samples) if model and is_estimator else None
     if model and split == "test":
-        logits = smoothed(model, embed(model, history.samples).logits)
+        logits = smoothed(model, embed(model, history.samples).own_logits)
         return _judged_by(history, model, logits, None)
     if model and refit is not False:
         try:

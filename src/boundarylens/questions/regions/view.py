@@ -68,8 +68,8 @@ def _regions(packer: Packer, result: BoundaryMap) -> dict[str, Any]:
     regions: dict[str, Any] = {"title": result.title, "queries": result.queries}
     regions["audit"] = str(result.audit)
     regions["labels"] = packer.array(result.labels, "uint16")
-    if result.confidence is not None:
-        regions["confidence"] = packer.array(np.round(100 * result.confidence), "uint8")
+    if result.sureness is not None:
+        regions["confidence"] = packer.array(np.round(100 * result.sureness), "uint8")
     if result.disputed is not None:
         regions["disputed"] = packer.array(result.disputed, "uint8")
     return regions
