@@ -21,12 +21,12 @@ from boundarylens.progress import progress_bar
 from boundarylens.questions.confusion.facts import model_facts
 from boundarylens.questions.confusion.overview import overviews_in
 from boundarylens.questions.confusion.result import (
-    Accuracy,
     Decisions,
     ModelContent,
     PairView,
     Split,
 )
+from boundarylens.results.accuracy import Accuracy
 from boundarylens.runs.checkpoint import Checkpoint
 
 _RANKED = 200

@@ -14,23 +14,9 @@ from boundarylens.embedding.evolution import PairSnapshot
 from boundarylens.embedding.forecast import Forecast
 from boundarylens.embedding.hard_samples import HardSamples
 from boundarylens.embedding.interference import Interference, Pair
-from boundarylens.results.intervals import Interval, proportion_interval
+from boundarylens.results.accuracy import Accuracy
 from boundarylens.results.maps import BoundaryMap
 from boundarylens.runs.checkpoint import Checkpoint
-
-
-@dataclass(frozen=True)
-class Accuracy:
-    hits: int
-    count: int
-
-    @property
-    def value(self) -> float:
-        return self.hits / self.count
-
-    @property
-    def interval(self) -> Interval:
-        return proportion_interval(self.hits, self.count)
 
 
 @dataclass(frozen=True, eq=False)

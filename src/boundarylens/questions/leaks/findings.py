@@ -28,26 +28,24 @@ def findings(found: Leaks) -> Iterator[Finding]:
 
 def _gains(copies: Copies) -> bool:
     """Whether the model is right more often on the copies, by Fisher's exact test."""
-    table = [
-        [each.right, each.samples - each.right] for each in (copies.on_leaked, copies.on_others)
-    ]
+    table = [[each.hits, each.count - each.hits] for each in (copies.on_leaked, copies.on_others)]
     return bool(stats.fisher_exact(table, "greater").pvalue < 0.01)
 
 
 def _leak(copies: Copies, number: int, speaks: bool) -> Finding:
     verdict, whole, others = copies.verdict, copies.on_all, copies.on_others
-    count, share = len(verdict.leaked), len(verdict.leaked) / whole.samples
+    count, share = len(verdict.leaked), len(verdict.leaked) / whole.count
     verb = "stands" if count == 1 else "stand"
-    part = f"{count:,} of the {whole.samples:,} test samples ({percent(share)})"
+    part = f"{count:,} of the {whole.count:,} test samples ({percent(share)})"
     claim = f"{part} also {verb} in training"
     effect = "no test sample is left to measure the accuracy on."
-    if others.samples:
+    if others.count:
         effect = (
             f"without them, the accuracy of {copies.name} is {others} instead of "
             f"{percent(whole.value)}. On them it is {copies.on_leaked}."
         )
     is_fault = "leak" in verdict.faults
-    is_inflated = not others.samples or (_gains(copies) and whole.value - others.value >= _MATTERS)
+    is_inflated = not others.count or (_gains(copies) and whole.value - others.value >= _MATTERS)
     level: Level = "note" if not (is_fault and speaks) else "stop" if is_inflated else "act"
     step = "So few need no action; leave them out when you next split the data."
     if is_fault:

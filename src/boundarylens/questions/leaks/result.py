@@ -8,36 +8,9 @@ from boundarylens.data.arrays import Array
 from boundarylens.data.identities import Identities
 from boundarylens.data.samples import Samples
 from boundarylens.questions.leaks.chance import Verdict
-from boundarylens.results.intervals import proportion_interval
-from boundarylens.results.wording import between, percent
+from boundarylens.results.accuracy import Accuracy
 
 SHOWN_PAIRS = 24
-
-
-@dataclass(frozen=True)
-class Accuracy:
-    right: int
-    samples: int
-
-    @classmethod
-    def of(cls, is_right: Array) -> "Accuracy":
-        return cls(int(is_right.sum()), len(is_right))
-
-    @property
-    def value(self) -> float:
-        return self.right / self.samples
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        return proportion_interval(self.right, self.samples)
-
-    def __str__(self) -> str:
-        return f"{percent(self.value)} ({between(*self.interval)})"
-
-    def numbers(self) -> dict[str, float] | None:
-        if not self.samples:
-            return None
-        return dict(zip(("value", "low", "high"), (self.value, *self.interval)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +45,7 @@ class Copies:
     @property
     def on_all(self) -> Accuracy:
         a, b = self.on_leaked, self.on_others
-        return Accuracy(a.right + b.right, a.samples + b.samples)
+        return Accuracy(a.hits + b.hits, a.count + b.count)
 
     def record(self, position: int) -> dict[str, Any]:
         is_test = int(position >= len(self.ids[0]))

@@ -14,11 +14,12 @@ from boundarylens.plot.regions import displayable
 from boundarylens.questions.leaks.chance import judged
 from boundarylens.questions.leaks.images import image_twins
 from boundarylens.questions.leaks.proposals import likest, twins_among
-from boundarylens.questions.leaks.result import SHOWN_PAIRS, Accuracy, Copies, Excerpt, Leaks
+from boundarylens.questions.leaks.result import SHOWN_PAIRS, Copies, Excerpt, Leaks
 from boundarylens.questions.leaks.tables import table_twins
 from boundarylens.questions.leaks.texts import text_twins
 from boundarylens.questions.leaks.twins import Pool, Twins
 from boundarylens.report.catalog import caption_of, thumbnail
+from boundarylens.results.accuracy import Accuracy
 
 _SIDE = 96
 _TIME_SHARE = 0.25  # that reading the images again may take

@@ -25,7 +25,7 @@ def _of_model(copies: Copies) -> Html:
             "with a twin in training": copies.on_leaked,
             "without them": copies.on_others,
         }
-        rows = [(name, f"{each.samples:,}", each) for name, each in groups.items() if each.samples]
+        rows = [(name, f"{each.count:,}", each) for name, each in groups.items() if each.count]
         parts.append(markup.table(["test samples", "count", "accuracy (95 % interval)"], rows))
         if verdict.common:
             common = f"Not counted: {verdict.common:,} more that are common enough to recur."
