@@ -16,6 +16,7 @@ import boundarylens as bl
 INPUTS, LABELS, WEIGHT, BIAS = blobs(classes=4, width=20, count=10, spread=4)
 SAMPLES, LINEAR = bl.Samples(INPUTS, LABELS), linear_model(WEIGHT, BIAS)
 NET = small_net()
+UNLIMITED = {"units": "data", "bounds": (None, None)}
 
 
 def exact_distances(inputs=INPUTS, weight=WEIGHT, bias=BIAS):
@@ -62,7 +63,7 @@ SAME_BOUNDARIES = {
 @pytest.mark.parametrize("kind", SAME_BOUNDARIES)
 def test_flat_boundaries_are_found_to_1_percent(kind):
     model, method = SAME_BOUNDARIES[kind]
-    found = bl.nearest_boundary(model, SAMPLES)
+    found = bl.nearest_boundary(model, SAMPLES, **UNLIMITED)
     assert_real(found, lambda b: LINEAR(b).argmax(1), INPUTS)
     np.testing.assert_allclose(found.distance, exact_distances(), rtol=0.01)
     assert (
@@ -80,16 +81,16 @@ def test_any_linear_model_at_any_scale(classes, width, seed, scale):
         rng.normal(size=classes),
         scale * rng.normal(size=(9, width)),
     )
-    found = bl.nearest_boundary(linear_model(weight, bias), (inputs, np.zeros(9, int)))
+    found = bl.nearest_boundary(linear_model(weight, bias), inputs, units="data")
     np.testing.assert_allclose(found.distance, exact_distances(inputs, weight, bias), rtol=0.01)
 
 
 def test_a_sphere_and_boxes_through_their_labels():
     inputs = np.random.default_rng(0).normal(size=(40, 5))
     radius = np.linalg.norm(inputs, axis=1)
-    ball = bl.nearest_boundary(lambda b: np.linalg.norm(b, axis=1) > 2, (inputs, radius > 2))
+    ball = bl.nearest_boundary(lambda b: np.linalg.norm(b, axis=1) > 2, inputs, **UNLIMITED)
     np.testing.assert_allclose(ball.distance, np.abs(radius - 2), rtol=0.02)
-    corner = bl.nearest_boundary(lambda b: (b[:, :3] > -0.3).all(1), (inputs, radius > 2))
+    corner = bl.nearest_boundary(lambda b: (b[:, :3] > -0.3).all(1), inputs, **UNLIMITED)
     short = -0.3 - inputs[:, :3]
     expected = np.where(short.max(1) < 0, -short.max(1), np.linalg.norm(short.clip(0), axis=1))
     np.testing.assert_allclose(corner.distance, expected, rtol=0.01)
@@ -97,7 +98,10 @@ def test_a_sphere_and_boxes_through_their_labels():
 
 @pytest.mark.parametrize("kind", ["logits", "bent logits", "the nearest centroid"])
 def test_toward_a_class(kind):
-    found, logits = bl.nearest_boundary(SAME_BOUNDARIES[kind][0], SAMPLES, toward=2), LINEAR(INPUTS)
+    found, logits = (
+        bl.nearest_boundary(SAME_BOUNDARIES[kind][0], SAMPLES, toward=2, **UNLIMITED),
+        LINEAR(INPUTS),
+    )
     assert (LINEAR(found.points).argmax(1) == 2).all() and len(found.score.values) == np.sum(
         found.source != 2
     )
@@ -134,7 +138,10 @@ def test_a_sample_without_a_boundary_enters_no_statistic():
     frame = pd.DataFrame(inputs, columns=["share", "kind"]).astype({"kind": "category"})
     # Rows of the second kind would need a share above 1.
     found = bl.nearest_boundary(
-        lambda b: 9 * (b["share"] - 0.5 - b["kind"].astype(float)), (frame, np.arange(40) % 2)
+        lambda b: 9 * (b["share"] - 0.5 - b["kind"].astype(float)),
+        (frame, np.arange(40) % 2),
+        fixed="kind",
+        **UNLIMITED | {"bounds": (0, 1)},
     )
     assert found.found.tolist() == [True, False] * 20 and (found.target[1::2] == -1).all()
     assert np.isnan(found.distance[1::2]).all() and np.isnan(found.points[1::2].astype(float)).all()
@@ -160,21 +167,27 @@ def loans(count=200):
     return frame.assign(label=np.where(model(frame.to_numpy()) > 0, "yes", "no")), model
 
 
-def test_a_table_keeps_its_categories_and_gaps_and_says_what_would_flip_a_row():
+def test_a_table_keeps_its_fixed_columns_and_gaps_and_says_what_would_flip_a_row():
     frame, model = loans()
-    plain, scaled = (bl.nearest_boundary(model, frame, units=units) for units in ("data", "std"))
+    plain, scaled = (
+        bl.nearest_boundary(model, frame, units=units, fixed=["region"])
+        for units in ("data", "std")
+    )
     assert plain.found.all() and (plain.points[:, 2] == frame["region"]).all()
     assert np.isnan(plain.points[::7, 1].astype(float)).all()
     assert scaled.describe(1).startswith("income 41,200 to 45,000")
     assert scaled.distance[1] == pytest.approx(3700 / frame["income"].std(ddof=0), rel=0.01)
     assert scaled.to_frame().loc[1, ["source", "target"]].tolist() == ["no", "yes"]
-    bounded = bl.nearest_boundary(model, frame, bounds=(1, [44_000, 9, 0]))
+    bounded = bl.nearest_boundary(model, frame, bounds=(1, [44_000, 9, 1]), fixed=["region"])
     assert not bounded.found[1]
 
 
 def test_right_and_wrong_samples_and_classes_are_scored_apart():
     labels = np.where(np.arange(40) < 7, 3, LINEAR(INPUTS).argmax(1))
-    found, wrong = bl.nearest_boundary(LINEAR, (INPUTS, labels)), labels != LINEAR(INPUTS).argmax(1)
+    found, wrong = (
+        bl.nearest_boundary(LINEAR, (INPUTS, labels), **UNLIMITED),
+        labels != LINEAR(INPUTS).argmax(1),
+    )
     assert found.score.parts["wrong"].value == np.median(found.distance[wrong])
     assert found.by_class["3"].value == np.median(found.distance[labels == 3])
     reported = bl.analyze(LINEAR, (INPUTS, labels), effort="quick").to_dict()
@@ -323,7 +336,7 @@ def test_a_tree_behind_a_scaling_is_measured_in_the_units_of_the_data():
 
     inputs = np.array([[0.1], [0.3], [0.7], [0.9]], np.float32)
     tree = DecisionTreeClassifier().fit(inputs / 0.1, [0, 0, 1, 1])
-    found = bl.nearest_boundary(bl.load_model(tree, std=0.1), (inputs, [0, 0, 1, 1]))
+    found = bl.nearest_boundary(bl.load_model(tree, std=0.1), inputs, units="data")
     assert found.distance == pytest.approx([0.4, 0.2, 0.2, 0.4], rel=0.02)
 
 

@@ -9,6 +9,7 @@ import boundarylens as bl
 
 INPUTS, LABELS, *_ = blobs(classes=4, width=5, spread=2.5)
 UNSEEN = blobs(classes=4, width=5, count=10, spread=2.5, seed=1)[:2]
+UNLIMITED = {"units": "data", "bounds": (None, None)}
 
 
 def to_planes(weight, logits):
@@ -25,7 +26,7 @@ def test_a_scaled_logistic_regression_and_the_nearest_centroid():
     from sklearn.preprocessing import StandardScaler
 
     linear = make_pipeline(StandardScaler(), LogisticRegression()).fit(INPUTS, LABELS)
-    found = bl.nearest_boundary(linear, UNSEEN)
+    found = bl.nearest_boundary(linear, UNSEEN, **UNLIMITED)
     expected = to_planes(linear[1].coef_ / linear[0].scale_, linear.decision_function(UNSEEN[0]))
     np.testing.assert_allclose(found.distance, expected, rtol=0.01)
     assert "closed form" in found.method
@@ -33,7 +34,9 @@ def test_a_scaled_logistic_regression_and_the_nearest_centroid():
     expected = to_planes(
         rule.centroids_, UNSEEN[0] @ rule.centroids_.T - (rule.centroids_**2).sum(1) / 2
     )
-    np.testing.assert_allclose(bl.nearest_boundary(rule, UNSEEN).distance, expected, rtol=0.01)
+    np.testing.assert_allclose(
+        bl.nearest_boundary(rule, UNSEEN, **UNLIMITED).distance, expected, rtol=0.01
+    )
 
 
 def to_leaves(tree, x):
@@ -61,15 +64,17 @@ def test_a_tree_exactly_and_through_its_answers_alone():
 
     tree = DecisionTreeClassifier(random_state=0).fit(INPUTS, LABELS)
     expected = np.array([min(to_leaves(tree, x)) for x in UNSEEN[0]])
-    np.testing.assert_allclose(bl.nearest_boundary(tree, UNSEEN).distance, expected, rtol=0.01)
+    np.testing.assert_allclose(
+        bl.nearest_boundary(tree, UNSEEN, **UNLIMITED).distance, expected, rtol=0.01
+    )
     frame = pd.DataFrame(UNSEEN[0], columns=list("abcde")).assign(label=UNSEEN[1])
     named = DecisionTreeClassifier(random_state=0).fit(
         pd.DataFrame(INPUTS, columns=list("abcde")), LABELS
     )
-    found = bl.nearest_boundary(named, frame.iloc[:, ::-1])
+    found = bl.nearest_boundary(named, frame.iloc[:, ::-1], **UNLIMITED)
     np.testing.assert_allclose(found.distance, expected, rtol=0.01)
     assert found.method == "the tree's own leaves"
-    ratios = bl.nearest_boundary(tree.predict, UNSEEN).distance / expected
+    ratios = bl.nearest_boundary(tree.predict, UNSEEN, **UNLIMITED).distance / expected
     assert ratios.min() > 0.999 and np.mean(ratios < 1.01) >= 0.8
 
 
@@ -86,7 +91,7 @@ def test_an_ensemble_with_categories_and_gaps_is_explained(kind, tmp_path):
     model = make[kind](random_state=0).fit(frame, LABELS)
     found = bl.explain(model, frame.assign(label=LABELS), 9)
     boundary = found.evidence.boundary
-    points = pd.DataFrame(boundary.points, columns=frame.columns).astype(frame.dtypes)
+    points = boundary.counterfactuals
     assert boundary.found.all() and np.array_equal(model.predict(points), boundary.target)
-    assert np.isnan(points["a"][0]) and points["f"][0] == 0
+    assert np.isnan(points["a"][0])
     found.save(tmp_path / "e.png")

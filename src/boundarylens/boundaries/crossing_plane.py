@@ -24,6 +24,8 @@ def crossing_plane(
     ends = np.concatenate([boundary.points[:1], blendable(train, np.array([row]))])
     flip, other = space.moves_to(np.zeros(2, int), ends).astype(np.float64)
     near = float(np.linalg.norm(flip))
+    if near < 0.999 * boundary.distance[0]:  # a category changed, and no plane runs that way
+        return None
     along = float(other @ flip) / near
     upward = other - along * flip / near
     if (height := float(np.linalg.norm(upward))) <= 1e-5 * np.linalg.norm(other):

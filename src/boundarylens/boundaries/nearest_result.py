@@ -1,6 +1,6 @@
 """What a search for the nearest boundary returns. A kind of input may have a subclass."""
 
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,8 +16,9 @@ from boundarylens.results.binding import Binding
 from boundarylens.results.display import Displayed
 from boundarylens.results.intervals import median_interval
 from boundarylens.results.scores import Protocol, Score
+from boundarylens.results.thresholds import threshold_words
 
-_NAMED_CHANGES = 4
+_OF_TABLES = ("proven", "lower_bound", "real_distance", "plausibility")
 _UNITS = {"data": "L2 in data space", "std": "standard deviations", "words": "words"}
 
 
@@ -46,11 +47,24 @@ class NearestBoundary(Displayed):
         engine: Whether the "original" model answered, or a faster, "fused" copy.
         seed: The seed of the search.
         binding: How the model was called and how its answers were read.
+        labelled: Whether the samples came with labels.
+        proven: For a table, whether it is proven that no allowed change is smaller, or, for a row
+            without a point, that none flips it.
+        lower_bound: For a table, a distance within which no allowed change flips the row.
+        real_distance: For a table, the distance in standard deviations from each point to the
+            nearest real row that the model puts in the same class.
+        plausibility: For a table, the share of those real rows that are at least as far from their
+            own nearest. Near 0, the flipped row is like no real one.
+        alternatives: For a table, a further result for each alternative that was asked for.
+        notes: What limited the search, in sentences.
+        worded: For a table, what `changes` and `describe` give for each row.
+        layout: A data frame with the index and the columns of the one that was given.
 
     Examples:
         >>> import boundarylens as bl
-        >>> data = [[2.1, 1.05], [-0.6, -3.3]], [1, 0]
-        >>> found = bl.nearest_boundary(lambda x: 3 * x[:, 0] + 4 * x[:, 1], data)
+        >>> import numpy as np
+        >>> rows = np.array([[2.1, 1.05], [-0.6, -3.3]])
+        >>> found = bl.nearest_boundary(lambda x: 3 * x[:, 0] + 4 * x[:, 1], rows, units="data")
         >>> found.describe(0), [name for name, before, after in found.changes(0)]
         ('x0 2.1 to 0.8, x1 1.1 to -0.7', ['x0', 'x1'])
         >>> found.to_frame()["target"].tolist()
@@ -75,6 +89,16 @@ class NearestBoundary(Displayed):
     engine: str
     seed: int
     binding: Binding
+    _: KW_ONLY
+    labelled: bool = True
+    proven: Array | None = None
+    lower_bound: Array | None = None
+    real_distance: Array | None = None
+    plausibility: Array | None = None
+    alternatives: tuple["NearestBoundary", ...] = ()
+    notes: tuple[str, ...] = ()
+    worded: list[tuple[list[tuple[str, Any, Any]], str]] | None = None
+    layout: pd.DataFrame | None = None
 
     @property
     def unit(self) -> str:
@@ -89,9 +113,14 @@ class NearestBoundary(Displayed):
         """
         samples, points = self.samples, self.points.copy()
         points[~self.found] = samples.take(np.flatnonzero(~self.found))
-        if samples.quantities is not None:
-            return as_frame(points, samples.column_names(), samples.dtypes)
-        return points.tolist() if samples.kind == "text" else points
+        if samples.quantities is None:
+            return points.tolist() if samples.kind == "text" else points
+        dtypes = samples.dtypes or (samples.inputs.dtype,) * samples.shape[0]
+        frame = as_frame(points, samples.columns or list(range(len(dtypes))), dtypes)
+        if self.layout is None or len(self.layout) != len(frame):
+            return frame
+        own = [name for name in self.layout.columns if str(name) in frame.columns]
+        return frame[list(map(str, own))].set_axis(own, axis=1).set_axis(self.layout.index)
 
     def _score(self, chosen: Array) -> Score:
         # A sample that is in the class `toward` already has crossed nothing.
@@ -120,7 +149,7 @@ class NearestBoundary(Displayed):
     def score(self) -> Score:
         """The median distance of those found. Its `parts` are the "right" and "wrong" samples'."""
         right = self.source == self.samples.labels
-        parts = {"right": self._score(right), "wrong": self._score(~right)}
+        parts = {"right": self._score(right), "wrong": self._score(~right)} if self.labelled else {}
         whole = self._score(np.ones(len(right), bool))
         return replace(
             whole, parts={name: part for name, part in parts.items() if len(part.values)}
@@ -128,13 +157,13 @@ class NearestBoundary(Displayed):
 
     @cached_property
     def by_class(self) -> dict[str, Score]:
-        """The same for the samples of each label."""
-        labels = self.samples.labels
+        """The same for the samples of each label, or without labels of each predicted class."""
+        labels = self.samples.labels if self.labelled else self.source
         return {
             self.class_names[c]: self._score(labels == c) for c in np.unique(labels[self.found])
         }
 
-    def changes(self, index: int) -> list[tuple[str, float, float]]:
+    def changes(self, index: int) -> list[tuple[str, Any, Any]]:
         """List the columns that must change for a table's row to get another class.
 
         Args:
@@ -144,69 +173,59 @@ class NearestBoundary(Displayed):
             Each column's name with its value before and after. The largest move, in standard
             deviations, comes first.
         """
-        if self.samples.quantities is None or self.frame is None:
-            raise BoundaryLensError("only a table's rows have columns to name; see .points")
-        columns, names = self.frame.columns, self.samples.column_names()
-        before, after = (
-            each[columns].astype(float)
-            for each in (self.samples.take([index])[0], self.points[index])
-        )
-        spread = (
-            np.ma.masked_invalid(self.frame.examples[:, columns].astype(float))
-            .std(axis=0)
-            .filled(0)
-        )
-        moved = np.nan_to_num(np.abs(after - before)) / np.where(spread > 0, spread, 1)
-        order = np.argsort(-moved, kind="stable")[: np.count_nonzero(moved)]
-        return [(names[columns[n]], float(before[n]), float(after[n])) for n in order]
+        return list(self._worded(index)[0])
 
     def describe(self, index: int) -> str:
         """Say what would give a table's row another class, such as "income 41,200 to 44,900".
 
+        The model has confirmed the change as it is printed.
+
         Args:
             index: The row's position in `samples`.
         """
-        changes = self.changes(index)
-        words = [f"{name} {' to '.join(told_apart(*values))}" for name, *values in changes]
-        if rest := len(words[_NAMED_CHANGES:]):
-            words[_NAMED_CHANGES:] = [
-                f"and smaller changes to {rest} more column{'s' * (rest > 1)}"
-            ]
-        return ", ".join(words) or ("no change" if self.found[index] else "no change was found")
+        words = self._worded(index)[1]
+        if self.found[index]:
+            return words or "no change"
+        is_proven = self.proven is not None and self.proven[index]
+        return "no allowed change flips it" if is_proven else "no change was found"
+
+    def _worded(self, index: int) -> tuple[list[tuple[str, Any, Any]], str]:
+        if self.worded is None:
+            raise BoundaryLensError("only a table's rows have columns to name; see .points")
+        return self.worded[index]
 
     def to_frame(self) -> pd.DataFrame:
         """Return a row for each sample, with its classes, its distance and any change in words."""
         names, samples = np.array([*self.class_names, None], dtype=object), self.samples
-        columns = {
-            "row": samples.ids.row,
-            "label": names[samples.labels],
-            "source": names[self.source],
-        }
-        columns |= {"target": names[self.target], "distance": self.distance}
-        if samples.quantities is not None or samples.kind == "text":
+        columns = {"row": samples.ids.row}
+        if self.labelled:
+            columns["label"] = names[samples.labels]
+        columns |= {"source": names[self.source], "target": names[self.target]}
+        columns["distance"] = self.distance
+        if self.worded is not None or samples.kind == "text":
             columns["change"] = np.array([self.describe(index) for index in range(len(samples))])
-        return pd.DataFrame(columns)
+        of_tables = {name: getattr(self, name) for name in _OF_TABLES}
+        return pd.DataFrame(columns | {k: v for k, v in of_tables.items() if v is not None})
 
     def __repr__(self) -> str:
-        median = (
-            f" The median distance is at most {self.score.text}, in {self.unit}."
-            if len(self.score.values)
-            else ""
-        )
-        return (
+        is_exact = self.proven is not None and self.proven[self.found].all()
+        sentences = [
             f"A boundary of {self.model} was found for {self.found.sum():,} of {len(self.found):,} "
             f"samples by {self.method}, with {self.gradients:,} gradients and {self.queries:,} "
-            f"queries.{median}"
-        )
-
-
-def told_apart(before: float, after: float) -> tuple[str, str]:
-    """With enough digits to show the change, and the second rounded away from the first.
-
-    >>> told_apart(41200, 44873.2), told_apart(0.5, 0.49987)
-    (('41,200', '44,900'), ('0.50000', '0.49987'))
-    """
-    digits = 1 - int(np.floor(np.log10(abs(after - before) or 1)))
-    away = np.ceil if after > before else np.floor
-    rounded = away(np.round(after * 10.0**digits, 6)) / 10.0**digits
-    return f"{before:,.{max(0, digits)}f}", f"{rounded:,.{max(0, digits)}f}"
+            "queries."
+        ]
+        if len(self.score.values):
+            bound = "" if is_exact else "at most "
+            sentences.append(f"The median distance is {bound}{self.score.text}, in {self.unit}.")
+        if self.proven is not None:
+            if shortest := np.sum(self.proven & self.found):
+                sentences.append(
+                    f"For {shortest:,} it is proven that no allowed change is smaller."
+                )
+            if stuck := np.sum(self.proven & ~self.found):
+                sentences.append(f"For {stuck:,} it is proven that no allowed change flips them.")
+            if open_ := np.sum(~self.proven & ~self.found):
+                sentences.append(f"For {open_:,} no flip was found, though one may exist.")
+        if (threshold := self.binding.threshold) is not None:
+            sentences.append(f"Here {threshold_words(threshold, self.binding.second_class)}.")
+        return " ".join([*sentences, *self.notes])

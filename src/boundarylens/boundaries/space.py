@@ -15,6 +15,7 @@ from boundarylens.planes.plane import blendable, require_numbers
 
 UNITS = ("data", "std")
 _EXAMINED, _FEWEST_FOR_A_RANGE = 2048, 30
+_NEAR_ZERO = 1e-9
 _SMALL_REQUEST = 256  # rays; for so few, a call to the model costs more than its points do
 
 
@@ -36,29 +37,38 @@ class Frame:
         require_numbers(samples)
         columns = np.flatnonzero(numeric_columns(model, samples))
         if model.takes_tokens or not len(columns):
-            raise BoundaryLensError(
-                f"{model.name} reads only token ids, text or categories, and no input lies between "
-                "two of those, so there is no nearest boundary; use explain, which does without one"
-            )
+            raise no_boundary(model)
         if units not in UNITS:
             raise unknown("units", units, UNITS)
-        if units == "std" and (samples.quantities is None or len(samples) < 2):
+        if units == "std":
             raise BoundaryLensError("units='std' needs a table of several rows; use units='data'")
         count = min(len(samples), _EXAMINED, max(32, VALUES_AT_ONCE // int(np.prod(samples.shape))))
         examples = blendable(samples, np.linspace(0, len(samples) - 1, count).astype(int))
         values = np.ma.masked_invalid(_numbers(examples, columns))
         low, high = _valid_range(values, samples)
         if bounds is not None:
-            with explained(
-                f"cannot use bounds={bounds!r}", "pass (low, high), for all or each value"
-            ):
-                low, high = (
-                    np.broadcast_to(np.asarray(end, float), samples.shape).ravel()[columns]
-                    for end in bounds
-                )
-        # A column that never varies has no deviations to count, so it stays.
-        unit = values.std(axis=0).filled(0) if units == "std" else np.ones(len(columns))
-        return cls(columns[unit > 0], low[unit > 0], high[unit > 0], unit[unit > 0], examples)
+            low, high = (end[columns] for end in checked_bounds(bounds, samples.shape))
+        return cls(columns, low, high, np.ones(len(columns)), examples)
+
+
+def no_boundary(model: Classifier) -> BoundaryLensError:
+    return BoundaryLensError(
+        f"{model.name} reads only token ids, text or categories, and no input lies between "
+        "two of those, so there is no nearest boundary; use explain, which does without one"
+    )
+
+
+def checked_bounds(bounds: Any, shape: tuple[int, ...]) -> tuple[Array, Array]:
+    """The low and the high end for each value of an input. An end that is None is open."""
+    with explained(f"cannot use bounds={bounds!r}", "pass (low, high), for all or each value"):
+        low, high = (np.broadcast_to(np.asarray(end, float), shape).ravel() for end in bounds)
+    if (low > high).any():
+        n = int(np.argmax(low > high))
+        raise BoundaryLensError(
+            f"the bounds of value {n} run from {low[n]:g} down to {high[n]:g}; "
+            "pass bounds=(low, high)"
+        )
+    return np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
 
 
 def _numbers(inputs: Array, columns: Array) -> Array:
@@ -77,7 +87,8 @@ def _valid_range(values: np.ma.MaskedArray, samples: Samples) -> tuple[Array, Ar
     if samples.kind == "image":
         return min(0, least.min()) * ones, max(1, most.max()) * ones
     positive = (least >= 0) & (len(values) >= _FEWEST_FOR_A_RANGE)
-    return np.where(positive, 0, -np.inf), np.where(positive & (most <= 1), 1, np.inf)
+    floor = least * _NEAR_ZERO  # the model may take the logarithm of what is never zero
+    return np.where(positive, floor, -np.inf), np.where(positive & (most <= 1), 1, np.inf)
 
 
 class Space:
@@ -89,15 +100,18 @@ class Space:
     def __init__(self, model: Classifier, inputs: Array, frame: Frame, toward: int | None) -> None:
         self.model, self.inputs, self.frame, self.toward = model, inputs, frame, toward
         self.origins = _numbers(inputs, frame.columns)
-        self.unit, present = frame.unit.astype(self.origins.dtype), ~np.isnan(self.origins)
-        # A missing cell stays missing, and a value outside the range is not pushed into it.
-        self.low, self.high = (
-            np.where(present, keep((end - self.origins) / frame.unit, 0), 0).astype(self.unit.dtype)
-            for keep, end in ((np.minimum, frame.low), (np.maximum, frame.high))
-        )
+        self.unit = frame.unit.astype(self.origins.dtype)
+        self.limit(frame.low, frame.high)
         self.queries, self.gradients = len(inputs), 0
         self.own_scores = model.scores(inputs)
         self.source = predictions(self.own_scores)
+
+    def limit(self, low: Array, high: Array) -> None:
+        """A missing cell stays missing, and a value outside the range is not pushed into it."""
+        self.low, self.high = (
+            keep((end - self.origins) / self.frame.unit, 0).astype(self.unit.dtype)
+            for keep, end in ((np.fmin, low), (np.fmax, high))
+        )
 
     @property
     def width(self) -> int:

@@ -17,7 +17,9 @@ def _score(model: Classifier, data: Dataset, sampling: Sampling) -> Score:
     samples = data.held_out
     count = affordable(model, samples, sampling.count, min(_FEWEST, sampling.count), weigh=False)
     rows = np.sort(np.random.default_rng(sampling.seed).permutation(len(samples))[:count])
-    found = nearest_boundary(model, samples, steps=STEPS, seed=sampling.seed, rows=rows)
+    found = nearest_boundary(
+        model, samples, steps=STEPS, seed=sampling.seed, rows=rows, typeable=False
+    )
     if not found.found.any():
         raise BoundaryLensError("the search found no input of another class")
     return found.score
