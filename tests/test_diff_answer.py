@@ -8,6 +8,7 @@ import torch
 from surface import STORED
 
 import boundarylens as bl
+from boundarylens.data.identities import Identities
 from boundarylens.deadline import Deadline
 from boundarylens.inquiry.subjects import embedded, subjects_of
 from boundarylens.questions.changes import QUESTION
@@ -49,7 +50,7 @@ def report(old, new, labels=Y):
 def is_tested(old, new, labels=Y):
     names = tuple("abcd")
     answers = (Answers("", names, each.argmax(1), None, labels) for each in (old, new))
-    found = Diff(*answers, ids=None, samples=None)
+    found = Diff(*answers, ids=Identities.counted(len(labels)), samples=None)
     return bool(QUESTION.tested(Changed("test", "", {1: found}, {}, True, True)))
 
 

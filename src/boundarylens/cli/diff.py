@@ -27,6 +27,7 @@ def run(
     out: Annotated[list[Path] | None, Parameter(name=["--out", "-o"])] = None,
     max_drop: Limit = None,
     max_class_drop: Limit = None,
+    max_group_drop: Limit = None,
     classes: Annotated[list[str] | None, MANY] = None,
     baseline: Annotated[list[str] | None, MANY] = None,
     split: Literal["train", "test"] | None = None,
@@ -51,6 +52,9 @@ def run(
         beat chance. It is a share, so 0.01 is one point.
     max_class_drop
         The same for the recall of every class.
+    max_group_drop
+        The same for the accuracy and the recalls of the groups in --metadata: the values or bins
+        of each column, and of each two. A group too small for it fails only on a clear drop.
     classes
         The classes that --max-class-drop applies to, if the samples do not have them all.
     baseline
@@ -61,14 +65,16 @@ def run(
     from boundarylens.data.unlabelled import unlabelled
     from boundarylens.files import check_destination
     from boundarylens.questions.changes.findings import sentences
-    from boundarylens.questions.changes.gate import check_limit
+    from boundarylens.questions.changes.gate import check_limit, metadata_to_check
     from boundarylens.questions.changes.result import FORMATS, diff_of
 
     for path in out or ():
         check_destination(path, FORMATS)
     check_limit("--max-drop", max_drop)
     check_limit("--max-class-drop", max_class_drop)
-    is_gate = any(each is not None for each in (max_drop, max_class_drop, classes))
+    check_limit("--max-group-drop", max_group_drop)
+    limits = max_drop, max_class_drop, max_group_drop
+    is_gate = any(each is not None for each in (*limits, classes))
     loaded = [model.load(text) for text in (old, new, *(baseline or ()))]
     named = [name for each in loaded for name in each.fitted_columns or ()]
     bare = None if data.data is None else unlabelled(data.data, inputs=named, **asdict(data))
@@ -78,9 +84,12 @@ def run(
         )
     suffixes = {path.suffix.lower() for path in out or ()}  # only these outputs show planes
     planes = {"agreement": bool(suffixes - {".csv"}), "pictures": ".html" in suffixes}
-    found = diff_of(loaded, bare or data.split(split, loaded), labelled=not bare, **planes)
+    samples = bare or data.split(split, loaded)
+    if max_group_drop is not None:
+        metadata_to_check(samples.ids)
+    found = diff_of(loaded, samples, labelled=not bare, **planes)
     chosen = None if classes is None else [class_reference(c, found.class_names) for c in classes]
-    gate = found.gate(max_drop, max_class_drop, classes=chosen) if is_gate else None
+    gate = found.gate(*limits, classes=chosen) if is_gate else None
     for path in out or ():
         found.save(path, gate=gate)
     if json:

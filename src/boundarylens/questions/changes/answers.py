@@ -19,7 +19,10 @@ from boundarylens.results.binding import Binding
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """One model's. `logits` is None if it gives labels only, and NaN for a class that it lacks."""
+    """One model's. `logits` is None if it gives labels only, and NaN for a class that it lacks.
+
+    `second` is the class of its second output, to which a `threshold` applies.
+    """
 
     name: str
     class_names: Names
@@ -28,12 +31,14 @@ class Answers:
     labels: Array | None
     engine: str = "original"
     binding: Binding | None = None
+    threshold: float | None = None
+    second: int = 1
 
     @classmethod
     def of(cls, name: str, embedding: Embedding) -> "Answers":
         logits = embedding.logits if embedding.has_scores else None
         found = embedding.predictions, logits, embedding.labels, embedding.engine
-        return cls(name, embedding.class_names, *found, embedding.binding)
+        return cls(name, embedding.class_names, *found, embedding.binding, embedding.threshold)
 
 
 def ask_all(
@@ -49,7 +54,7 @@ def ask_all(
         if logits is not None and (lacking := len(model.binding.lacking)):
             logits[:, -lacking:] = np.nan
         labels, how = own.labels if labelled else None, (model.engine, model.binding)
-        found.append(Answers(name, model.names(), classes, logits, labels, *how))
+        found.append(Answers(name, model.names(), classes, logits, labels, *how, model.threshold))
     return in_one_numbering(found)
 
 
@@ -65,5 +70,6 @@ def in_one_numbering(answers: Sequence[Answers]) -> list[Answers]:
             logits = np.full((len(logits), len(names)), np.nan, np.float32)
             logits[:, table] = each.logits
         changes = {"class_names": names, "predictions": table[each.predictions]}
+        changes["second"] = int(table[:2][-1])
         result.append(replace(each, logits=logits, labels=first.labels, **changes))  # type: ignore[arg-type]
     return result

@@ -1,7 +1,7 @@
 """All that was measured of a change, with nothing left to ask the models."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,8 +13,10 @@ from boundarylens.data.samples import Samples
 from boundarylens.questions.changes.changes import Changes
 from boundarylens.questions.changes.checkpoints import Moment
 from boundarylens.questions.changes.harm import USUAL_CLASS_DROP, USUAL_DROP, Harm, harm
+from boundarylens.questions.changes.ranking import Ranking, ranking
 from boundarylens.questions.changes.retraining import Retraining
 from boundarylens.questions.changes.shifts import Shift, shifts
+from boundarylens.questions.changes.worse_groups import WorseGroup, worse_groups
 from boundarylens.results.binding import Binding
 from boundarylens.results.intervals import Interval, proportion_interval
 from boundarylens.results.maps import BoundaryMap
@@ -67,14 +69,25 @@ class Compared(Changes):
     @cached_property
     def harm(self) -> Harm:
         """What fell by more than retraining explains, as a rule or by the baseline's seeds."""
-        found, seeds = harm(self), self.baseline
+        found = replace(harm(self), group=any(each.serious for each in self.groups))
+        seeds = self.baseline
         if seeds is None:
             return found
         fell = "accuracy" in seeds.exceeded and self.accuracy_change.value < -USUAL_DROP
         more = [c for c in seeds.classes if self.recall.change[c] < -USUAL_CLASS_DROP]
         more = more if self.accuracy_change.low <= 0 else []
         classes = tuple(dict.fromkeys([*found.classes, *more]))
-        return Harm(found.accuracy or fell, classes, found.lost)
+        return replace(found, accuracy=found.accuracy or fell, classes=classes)
+
+    @cached_property
+    def groups(self) -> list[WorseGroup]:
+        """The groups of samples that got worse, beyond the changes elsewhere. It needs labels."""
+        return worse_groups(self, self.samples, self.ids.metadata)
+
+    @cached_property
+    def ranking(self) -> Ranking | None:
+        """For two classes: whether the new model ranks worse, or only has another threshold."""
+        return ranking(self)
 
     @cached_property
     def shifts(self) -> list[Shift]:

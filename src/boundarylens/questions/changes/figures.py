@@ -38,6 +38,24 @@ def recall_changes(table: Any, limit: float | None) -> Any:
     return ax
 
 
+def group_changes(rows: Sequence[tuple[str, float, float, float]], limit: float | None) -> Any:
+    """Each row has a group's name, and its change with the two ends of the interval."""
+    names, *numbers = zip(*rows)
+    labels = [canvas.wrapped(name, 46) for name in names]
+    lines = max(label.count("\n") + 1 for label in labels)
+    ax = canvas.axes_or_new(None, 7, 0.9 + (0.12 + 0.17 * lines) * len(rows))
+    places, (change, low, high) = np.arange(len(rows)), 100 * np.array(numbers)
+    ax.axvline(0, color="0.6", linewidth=0.8)
+    ax.hlines(places, low, high, color="0.25", linewidth=1.6)
+    ax.scatter(change, places, color="0.25", s=22, zorder=3)
+    if limit is not None:
+        ax.axvline(-100 * limit, color="#b3401b", linestyle="--", linewidth=1)
+    ax.set_yticks(places, labels, **canvas.font())
+    ax.set_ylim(len(rows) - 0.4, -0.6)
+    canvas.label_axes(ax, "change (points)", "")
+    return ax
+
+
 def gap_panels(shifts: Sequence[Any], names: Sequence[str], classes: Array) -> Figure:
     """The old logit gap against the new one, coloured by `classes`, around the boundary."""
     axes = panel_grid(len(shifts), None)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from boundarylens.errors import listing
+from boundarylens.questions.changes import group_findings
 from boundarylens.questions.changes.changes import Changes
 from boundarylens.questions.changes.compared import Compared
 from boundarylens.questions.changes.gate import Check, Gate, doubts
@@ -13,7 +14,7 @@ from boundarylens.questions.changes.replacing import answer
 from boundarylens.questions.changes.retraining import Retraining
 from boundarylens.questions.changes.shifts import Shift
 from boundarylens.report.finding import Finding
-from boundarylens.results.wording import percent, points
+from boundarylens.results.wording import class_words, percent, points
 
 _NAMED = 3
 
@@ -26,7 +27,7 @@ def sentences(found: Compared, gate: Gate | None = None) -> list[str]:
         *_checkpoints(found),
         ": ".join(claim_and_evidence(found)),
         *guesses,
-        *details(found, found.shifts),
+        *details(found),
         *seeds,
     ]
 
@@ -69,7 +70,8 @@ def _recalls(changes: Changes, classes: Sequence[int]) -> str:
     return "; for ".join(each) + f"; and for {rest} more class{'es' * (rest > 1)}" * (rest > 0)
 
 
-def details(changes: Changes, shifts: Sequence[Shift]) -> Iterator[str]:
+def details(changes: Compared) -> Iterator[str]:
+    shifts = changes.shifts
     if changes.looks_reordered():
         yield (
             f"Most changes would vanish if the classes of {changes.new.name} were renumbered, so "
@@ -83,6 +85,7 @@ def details(changes: Changes, shifts: Sequence[Shift]) -> Iterator[str]:
             "judged. If a table has a label column, name it with --label."
         )
     elif len(changes.changed):
+        yield from group_findings.worse(changes.groups)
         losing, gaining = moving_classes(changes)
         rises = f" It rises for {_recalls(changes, gaining)}." if gaining else ""
         yield (
@@ -91,9 +94,38 @@ def details(changes: Changes, shifts: Sequence[Shift]) -> Iterator[str]:
             if losing
             else "No class is missed more often than before, beyond what chance would explain."
         )
+        yield from _ranking(changes)
     one_way = [shift for shift in shifts if shift.kind in ("shift", "lopsided")]
     yield from (reason(changes, shift) for shift in one_way[:2] or shifts[:1])
     yield from copies(changes)
+
+
+def _ranking(changes: Compared) -> Iterator[str]:
+    if (found := changes.ranking) is None:
+        return
+    old, new = changes.old.name, changes.new.name
+    (positive,) = class_words([changes.class_names[found.positive]])
+    claim = {
+        "worse": f"{new} ranks the samples worse than {old}, which no threshold mends",
+        "better": f"{new} ranks the samples better than {old}",
+        "threshold": f"{new} ranks the samples as well as {old}, and only has another threshold",
+        "same": f"{new} ranks the samples as well as {old}, at much the same threshold",
+        "unclear": f"It is open whether {new} ranks the samples as well as {old}",
+    }[found.kind]
+    text = (
+        f"{claim}: its AUC, the chance that a sample of {positive} scores above another, is "
+        f"{found.new:.3f} against {found.old:.3f}, a change of {found.new - found.old:+z.3f} "
+        f"({found.low:+z.3f} to {found.high:+z.3f})."
+    )
+    if found.matching_threshold is not None and found.matched_recall is not None:
+        before = changes.class_table()["recall_old"][found.positive]
+        digits = 3 + int(-np.log10(max(1 - found.matching_threshold, 1e-12)))
+        text += (
+            f" With threshold={found.matching_threshold:.{digits}g} it would predict {positive} "
+            f"about as often as {old}, and find {percent(found.matched_recall)} of it against "
+            f"{percent(before)}."
+        )
+    yield text
 
 
 def copies(changes: Changes) -> Iterator[str]:
@@ -130,7 +162,7 @@ def reason(changes: Changes, shift: Shift) -> str:
 
 
 def finding(diff: Compared, number: int, samples: str) -> Finding:
-    said, more = answer(diff), list(details(diff, diff.shifts))
+    said, more = answer(diff), list(details(diff))
     measured = ": ".join(claim_and_evidence(diff, samples))
     step = "To decide by limits of your own, use boundarylens diff --max-drop and --max-class-drop."
     return Finding(
@@ -187,10 +219,15 @@ def verdicts(changes: Changes, failed: Sequence[Check], shifts: Sequence[Shift])
         index = check.class_index
         what = "Accuracy" if index is None else f"The recall of {changes.class_names[index]}"
         fact = f"{what} changes by {points(check.change, check.low, check.high)}"
+        if check.group:
+            what = group_findings.checked_measure(check, changes.class_names)
+            change = points(check.change, check.low, check.high)
+            fact = f"Where {check.group}, {what} changes by {change} on {check.samples:,} samples"
         limit = f"the {100 * check.limit:g}-point limit"
         if check.verdict == "drop":
             surely = "" if check.high < -check.limit else "probably "
             causes = (s for s in shifts if s.kind == "shift" and s.classes[0] == index)
+            causes = (s for s in causes if not check.group)
             cause = next((f" {reason(changes, shift)}" for shift in causes), "")
             yield f"{fact}. That is a real drop, and {surely}past {limit}.{cause}"
         else:

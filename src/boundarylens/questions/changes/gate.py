@@ -1,13 +1,13 @@
 """Whether a new model may replace an old one: only if the samples rule out too large a drop."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from boundarylens.data.arrays import Array
+from boundarylens.data.identities import Identities
 from boundarylens.errors import BoundaryLensError
 from boundarylens.questions.changes.chance import Doubt, doubt
 from boundarylens.questions.changes.changes import Changes, Tally
@@ -26,6 +26,9 @@ class Check:
     `samples_needed` is about how many samples in all would settle a check that has too few, if the
     models differ on them as they do here. It is None if a thousand times as many would not.
     For a class without samples, `change` is NaN.
+
+    A check of a `group` is on that many of its `samples`. If they are too few to settle the limit,
+    and show no clear drop, it is "unchecked", which does not fail the gate.
     """
 
     class_index: int | None
@@ -33,8 +36,10 @@ class Check:
     change: float
     low: float
     high: float
-    verdict: Literal["drop", "too few samples"]
+    verdict: Literal["drop", "too few samples", "unchecked"]
     samples_needed: int | None
+    group: str | None = None
+    samples: int | None = None
 
 
 def check_limit(name: str, limit: float | None) -> None:
@@ -42,6 +47,19 @@ def check_limit(name: str, limit: float | None) -> None:
         raise BoundaryLensError(
             f"{name} is a share from 0 to 1, such as 0.01 for one point, not {limit}"
         )
+
+
+def in_points(limit: float) -> str:
+    return f"{100 * limit:g} point{'s' * (limit != 0.01)}"
+
+
+def metadata_to_check(ids: Identities) -> pd.DataFrame:
+    if ids.metadata is None or ids.metadata.empty:
+        raise BoundaryLensError(
+            "--max-group-drop (max_group_drop=) checks the groups in the samples' metadata, and "
+            "these have none; name columns or a CSV file with --metadata (metadata=)"
+        )
+    return ids.metadata
 
 
 def failed_checks(
@@ -86,24 +104,34 @@ def _failed(tally: Tally, limit: float, chosen: Sequence[int]) -> list[Check]:
     failed = [index for index in dict.fromkeys(chosen) if not low[index] >= -limit]
     if not failed:
         return []
-    strict, past = corrected_z(int(np.count_nonzero(tally.count))), change < -limit
-    is_real = past & (tally.interval_at(strict)[1] < 0)
-    settled = np.where(
-        past,
-        tally.interval_at(strict + _POWER, _GROWTH)[1] < 0,
-        tally.interval_at(Z + _POWER, _GROWTH)[0] >= -limit,
-    )
-    total = (tally.originals or tally).count.sum()
+    is_real = (change < -limit) & (tally.interval_at(_strict(tally))[1] < 0)
+    needed = samples_needed(tally, limit, (tally.originals or tally).count.sum())
 
-    def check(index: int, settles: Array) -> Check:
+    def check(index: int) -> Check:
         found = float(change[index]), float(low[index]), float(high[index])
         which = index if tally.count.ndim else None
         if is_real[index]:
             return Check(which, limit, *found, "drop", None)
-        needed = int(float(f"{_GROWTH[settles.argmax(), 0] * total:.2g}"))
-        return Check(which, limit, *found, "too few samples", needed if settles.any() else None)
+        return Check(which, limit, *found, "too few samples", needed[index])
 
-    return [check(index, settled[:, index]) for index in failed]
+    return list(map(check, failed))
+
+
+def _strict(tally: Tally) -> float:
+    return corrected_z(int(np.count_nonzero(tally.count)))
+
+
+def samples_needed(tally: Tally, limit: float, total: int) -> list[int | None]:
+    """For each of a tally's changes, about how many samples in place of `total` would settle it."""
+    settled = np.where(
+        tally.change < -limit,
+        tally.interval_at(_strict(tally) + _POWER, _GROWTH)[1] < 0,
+        tally.interval_at(Z + _POWER, _GROWTH)[0] >= -limit,
+    )
+    return [
+        int(float(f"{_GROWTH[each.argmax(), 0] * total:.2g}")) if each.any() else None
+        for each in settled.T
+    ]
 
 
 @dataclass(frozen=True)
@@ -118,6 +146,10 @@ class Gate(Displayed):
         checks: The limits that were not met, real drops first.
         max_drop: The limit on the drop in accuracy.
         max_class_drop: The limit on the drop in any class's recall.
+        max_group_drop: The limit on the drop in any group's accuracy, and in its recall of a class.
+        unchecked: The checks of groups that are too small to settle that limit, and show no clear
+            drop. The nearest to a drop comes first.
+        group_checks: The number of checks of groups in all, with those that passed.
 
     Examples:
         >>> import boundarylens as bl
@@ -134,6 +166,9 @@ class Gate(Displayed):
     checks: list[Check]
     max_drop: float | None
     max_class_drop: float | None
+    max_group_drop: float | None = None
+    unchecked: list[Check] = field(default_factory=list)
+    group_checks: int = 0
 
     @property
     def passed(self) -> bool:
@@ -147,5 +182,9 @@ class Gate(Displayed):
         return "\n".join(self.reasons)
 
     def to_frame(self) -> pd.DataFrame:
-        """Return a row for each limit that was not met. The row for accuracy has no class index."""
-        return pd.DataFrame(map(asdict, self.checks), columns=[each.name for each in fields(Check)])
+        """Return a row for each limit that was not met, and then for each unchecked group.
+
+        A row for accuracy has no class index.
+        """
+        rows = map(vars, [*self.checks, *self.unchecked])
+        return pd.DataFrame(rows, columns=[each.name for each in fields(Check)])

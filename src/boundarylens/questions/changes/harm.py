@@ -26,14 +26,16 @@ class Harm:
     """It is true if `accuracy`, or the recall of some `classes`, fell by more than seeds explain.
 
     Of the `lost` ones among them, next to nothing is found any more. The worst come first.
+    It is also true if that happened in one `group` of the samples.
     """
 
     accuracy: bool
     classes: tuple[int, ...]
     lost: tuple[int, ...]
+    group: bool = False
 
     def __bool__(self) -> bool:
-        return self.accuracy or bool(self.classes)
+        return self.accuracy or self.group or bool(self.classes)
 
 
 def harm(changes: Changes) -> Harm:

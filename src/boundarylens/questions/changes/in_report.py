@@ -81,7 +81,9 @@ def changed(inquiry: Inquiry) -> Changed | None:
     for number, other in enumerate(others, 1):
         try:
             found = _diff(first, other, pictures=len(diffs) < _WITH_PLANES)
-            diffs[number] = replace(found, moments=(moments[0], moments[number]))
+            found = replace(found, moments=(moments[0], moments[number]))
+            _ = found.groups  # the search belongs in this step's time, not in the page's
+            diffs[number] = found
         except BoundaryLensError as error:
             if "changes" not in inquiry.results:  # else the first pass has said so
                 note = f"It is not set against {first.name}, because {error}."

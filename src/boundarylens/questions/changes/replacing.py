@@ -8,7 +8,7 @@ import numpy as np
 from boundarylens.errors import listing
 from boundarylens.questions.changes.chance import doubt
 from boundarylens.questions.changes.compared import Compared
-from boundarylens.questions.changes.gate import Check, Gate, doubts, failed_checks
+from boundarylens.questions.changes.gate import Check, Gate, doubts, failed_checks, in_points
 from boundarylens.questions.changes.harm import USUAL_CLASS_DROP, USUAL_DROP, only_answer
 
 Word = Literal["yes", "no", "cannot tell"]
@@ -38,7 +38,10 @@ def answer(found: Compared, gate: Gate | None = None) -> Answer:
 
 def _by_gate(found: Compared, gate: Gate) -> tuple[Word, str]:
     if gate.passed:
-        return "yes", "it meets your limits"
+        if gate.unchecked and len(gate.unchecked) == gate.group_checks:
+            return "yes", "it breaks none of your limits, though every group is too small to check"
+        but = ", though some groups are too small to check" * bool(gate.unchecked)
+        return "yes", f"it meets your limits{but}"
     if gate.verdict == "drop":
         return "no", _breakdown(found) or "it does not meet your limits"
     return _at_chance(found) or ("cannot tell", "the samples are too few for your limits")
@@ -50,21 +53,21 @@ def _by_usual_limits(found: Compared) -> tuple[Word, str]:
     if harm := found.harm:
         names = listing(found.class_names[index] for index in harm.classes)
         falls = ["is less accurate"] * harm.accuracy + [f"misses more of {names}"] * bool(names)
+        falls += [f"is much worse where {each.description}" for each in found.groups[: harm.group]]
         return "no", _breakdown(found) or f"it {' and '.join(falls)}"
     if guessing := _at_chance(found):
         return guessing
+    if found.groups:
+        group, caveat = found.groups[0], "which is not clearly more than another seed might do"
+        return "cannot tell", f"it is worse where {group.description}, {caveat}"
     if failed := failed_checks(found, USUAL_DROP, USUAL_CLASS_DROP):
         return "cannot tell", _left_open(found, failed[0])
     if doubts(found):
         return "cannot tell", "the samples do not show that both models work"
     return "yes", (
-        f"the samples rule out a drop of more than {_limit(USUAL_DROP)} in accuracy or "
-        f"{_limit(USUAL_CLASS_DROP)} in the recall of any class"
+        f"the samples rule out a drop of more than {in_points(USUAL_DROP)} in accuracy or "
+        f"{in_points(USUAL_CLASS_DROP)} in the recall of any class"
     )
-
-
-def _limit(share: float) -> str:
-    return f"{100 * share:g} point{'s' * (share != 0.01)}"
 
 
 def _breakdown(found: Compared) -> str:
@@ -93,4 +96,6 @@ def _left_open(found: Compared, check: Check) -> str:
     if check.verdict == "drop":
         caveat = "" if gains else ", which is not clearly more than another seed might do"
         return f"{but}{what} falls by {-100 * check.change:.1f} points{caveat}"
-    return f"{but}the samples do not rule out a drop of more than {_limit(check.limit)} in {what}"
+    return (
+        f"{but}the samples do not rule out a drop of more than {in_points(check.limit)} in {what}"
+    )

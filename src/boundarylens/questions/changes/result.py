@@ -26,17 +26,22 @@ from boundarylens.files import (
 from boundarylens.models.load import load_model
 from boundarylens.planes.columns import for_showing
 from boundarylens.questions.changes import findings as say
+from boundarylens.questions.changes import group_findings
 from boundarylens.questions.changes.answers import ask_all
 from boundarylens.questions.changes.changes import Changes, answers_at
 from boundarylens.questions.changes.checkpoints import Moment
 from boundarylens.questions.changes.compared import Compared
 from boundarylens.questions.changes.gate import (
+    Check,
     Gate,
     check_limit,
     doubts,
     failed_checks,
+    in_points,
+    metadata_to_check,
     verdict_of,
 )
+from boundarylens.questions.changes.group_checks import group_checks
 from boundarylens.questions.changes.planes import planes_through_changes, region_agreement
 from boundarylens.questions.changes.replacing import answer
 from boundarylens.questions.changes.retraining import against_seeds
@@ -103,6 +108,7 @@ class Diff(Compared):
         self,
         max_drop: float | None = None,
         max_class_drop: float | None = None,
+        max_group_drop: float | None = None,
         *,
         classes: Sequence[ClassRef] | None = None,
     ) -> Gate:
@@ -116,6 +122,10 @@ class Diff(Compared):
             max_drop: The largest acceptable drop in accuracy, as a share. 0.01 is one percentage
                 point.
             max_class_drop: The largest acceptable drop in the recall of any one class, as a share.
+            max_group_drop: The largest acceptable drop in any group's accuracy, and in its recall
+                of any class. The groups are the values or bins of each column of the samples'
+                metadata, and of each two columns. A group too small to settle the limit fails the
+                gate only on a clear drop, and is otherwise listed as unchecked.
             classes: The classes that `max_class_drop` applies to, as names or indices. By default
                 it applies to all, and a class without samples fails it.
 
@@ -132,8 +142,11 @@ class Diff(Compared):
         """
         check_limit("max_drop", max_drop)
         check_limit("max_class_drop", max_class_drop)
-        if max_drop is None and max_class_drop is None:
-            raise BoundaryLensError("a gate needs a limit; pass max_drop, max_class_drop or both")
+        check_limit("max_group_drop", max_group_drop)
+        if max_drop is None and max_class_drop is None and max_group_drop is None:
+            raise BoundaryLensError(
+                "a gate needs a limit; pass max_drop, max_class_drop or max_group_drop"
+            )
         if classes is not None and (max_class_drop is None or not len(classes)):
             raise BoundaryLensError(
                 "--classes (classes=) names the classes that --max-class-drop applies to; "
@@ -143,17 +156,26 @@ class Diff(Compared):
         which = listing(self.class_names[c] for c in chosen) if chosen else "any class"
         limits = {"accuracy": max_drop, f"the recall of {which}": max_class_drop}
         checks, unproven = failed_checks(self, max_drop, max_class_drop, chosen), doubts(self)
+        unchecked, total = list[Check](), 0
+        if max_group_drop is not None:
+            found, total = group_checks(self, metadata_to_check(self.ids), max_group_drop)
+            unchecked = [each for each in found if each.verdict == "unchecked"]
+            checks += [each for each in found if each.verdict != "unchecked"]
+            checks.sort(key=lambda each: each.verdict != "drop")
+            if settled := total - len(unchecked):
+                limits[f"{settled:,} checks of the groups' accuracy and recall"] = max_group_drop
         ruled_out = " or ".join(
-            f"{100 * v:g} point{'s' * (v != 0.01)} in {k}"
-            for k, v in limits.items()
-            if v is not None
+            f"{in_points(v)} in {k}" for k, v in limits.items() if v is not None
         )
         reasons = [f"The gate passes: the samples rule out a drop of more than {ruled_out}."]
+        reasons = reasons if ruled_out else ["The gate passes, as no group shows a clear drop."]
         verdict = verdict_of(checks, unproven)
         if verdict != "passed":
             reasons = [f"The gate fails, because {_CAUSES[verdict]}.", *(d.text for d in unproven)]
             reasons += [*say.verdicts(self, checks, self.shifts), *say.copies(self)]
-        return Gate(verdict, reasons, checks, max_drop, max_class_drop)
+        reasons += group_findings.unchecked(unchecked, total, self.class_names)
+        given = max_drop, max_class_drop, max_group_drop
+        return Gate(verdict, reasons, checks, *given, unchecked, total)
 
     def to_frame(self) -> pd.DataFrame:
         """Return a row for each class, with its recall and precision and the change in each."""
@@ -192,6 +214,8 @@ class Diff(Compared):
                     | {key: getattr(each, key) for key in shown}
                     for each in self.shifts
                 ],
+                "groups": [each.to_dict() for each in self.groups] if self.has_labels else None,
+                "ranking": self.ranking and asdict(self.ranking),
                 "samples": self.sample_table().to_dict("records"),
             }
         )

@@ -1,7 +1,7 @@
 """A diff as a page, as Markdown, and as a view of a report."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,13 +11,16 @@ from boundarylens.characters import printable
 from boundarylens.questions.changes import figures as plots
 from boundarylens.questions.changes.compared import Compared
 from boundarylens.questions.changes.findings import sentences
-from boundarylens.questions.changes.gate import Gate
+from boundarylens.questions.changes.gate import Check, Gate
+from boundarylens.questions.changes.group_findings import checked_measure, measure
 from boundarylens.report import markup
 from boundarylens.report.exports import Record
 from boundarylens.report.privacy import shown, without_input_folders
 from boundarylens.results.wording import between, percent, points
 
 _CARDS, _ROWS_IN_MARKDOWN, _MOVES = 24, 10, 12
+_DRAWN_CHECKS, _LISTED_CHECKS = 8, 50
+_ARROW = "\N{RIGHTWARDS ARROW}"
 
 Table = tuple[list[str], list[list[str]]]
 
@@ -36,6 +39,8 @@ def _overview(diff: Compared) -> Table:
                 f"{percent(flips.value)} ({between(flips.low, flips.high)})",
             ],
         ]
+    if ranked := diff.ranking:
+        rows.append(["AUC: how well it ranks", f"{ranked.old:.3f} {_ARROW} {ranked.new:.3f}"])
     if found := diff.region_agreement:
         share = f"{percent(found.value)} ({between(found.low, found.high)})"
         rows.append(["Region agreement: the same class on blends of samples", share])
@@ -56,7 +61,7 @@ def _classes(diff: Compared) -> Table:
         return (
             ["", ""]
             if np.isnan(change[0])
-            else [f"{percent(old)} \N{RIGHTWARDS ARROW} {percent(new)}", points(*change)]
+            else [f"{percent(old)} {_ARROW} {percent(new)}", points(*change)]
         )
 
     ranked = table[table["samples"] > 0].sort_values("recall_change", kind="stable")
@@ -70,6 +75,61 @@ def _moves(diff: Compared) -> Table:
     table = diff.move_table()[:_MOVES]
     header = ["Old prediction", "New prediction", "Samples", "Regressed", "Fixed"]
     return header[: table.shape[1]], table.astype(str).to_numpy().tolist()
+
+
+def _groups(diff: Compared) -> Table:
+    return ["Group that got worse", "Measure", "Samples", "Right", "Change", "Change elsewhere"], [
+        [
+            each.description,
+            measure(each.classes),
+            f"{len(each.indices):,}",
+            f"{percent(each.old)} {_ARROW} {percent(each.new)}",
+            points(each.change, each.low, each.high),
+            f"{100 * each.elsewhere:+.2f} points",
+        ]
+        for each in (diff.groups if diff.has_labels else ())
+    ]
+
+
+def _group_checks(gate: Gate | None) -> list[Check]:
+    return [] if gate is None else [each for each in (*gate.checks, *gate.unchecked) if each.group]
+
+
+def _checks(diff: Compared, checks: Sequence[Check]) -> Table:
+    return ["Group", "Measure", "Samples", "Change", "Verdict"], [
+        [
+            str(each.group),
+            checked_measure(each, diff.class_names),
+            f"{each.samples:,}",
+            points(each.change, each.low, each.high),
+            each.verdict,
+        ]
+        for each in checks
+    ]
+
+
+def _group_parts(diff: Compared, gate: Gate | None) -> Iterator[markup.Html]:
+    checks, (header, rows) = _group_checks(gate), _groups(diff)
+    if failed := [each for each in checks if each.verdict != "unchecked"][:_DRAWN_CHECKS]:
+        drawn = [
+            (f"{c.group}: {checked_measure(c, diff.class_names)}", c.change, c.low, c.high)
+            for c in failed
+        ]
+        yield markup.figure(
+            lambda: plots.group_changes(drawn, failed[0].limit),
+            "The groups that fail the gate most clearly, each with its change and its 95 % "
+            "interval. The dashed line is the gate's limit.",
+        )
+    if rows:
+        yield markup.table(header, rows, "Groups that got worse")
+        yield markup.note("These intervals are widened for the search that found the groups.")
+    if checks:
+        cut = f"; the first {_LISTED_CHECKS} are shown" * (len(checks) > _LISTED_CHECKS)
+        title = f"{len(checks):,} checks of groups that failed or are unchecked{cut}"
+        head, lines = _checks(diff, checks)
+        link = markup.csv_link("group-checks.csv", head, lines)
+        listed = markup.table(head, lines[:_LISTED_CHECKS])
+        yield markup.tag("details", markup.tag("summary", title), link, listed)
 
 
 def _figures(diff: Compared) -> Iterator[markup.Html]:
@@ -133,7 +193,7 @@ def body(diff: Compared, gate: Gate | None = None, *, shared: Record | None = No
         caption = "The change in each class's recall, with its 95 % interval, the worst first."
         caption += "" if limit is None else " The dashed line is the gate's limit."
         top.append(markup.figure(lambda: plots.recall_changes(diff.class_table(), limit), caption))
-    parts = [markup.tag("div", *top, class_="columns")]
+    parts = [markup.tag("div", *top, class_="columns"), *_group_parts(diff, gate)]
     if len(diff.changed):
         parts += [
             *_figures(diff),
@@ -169,6 +229,8 @@ def as_markdown(diff: Compared, gate: Gate | None) -> str:
     lines = [f"### What changed from {text(diff.old.name)} to {text(diff.new.name)}", ""]
     lines += [f"- {text(sentence)}" for sentence in _sentences(diff, gate)]
     lines += table(*_overview(diff))
+    for header, rows in (_groups(diff), _checks(diff, _group_checks(gate))):
+        lines += table(header, rows) if rows else []
     if len(diff.changed):
         lines += [*table(*_classes(diff)), *table(*_moves(diff))]
     return "\n".join([*lines, "", "Ranges in brackets are 95 % intervals.", ""])
