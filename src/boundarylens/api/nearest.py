@@ -39,7 +39,8 @@ def nearest_boundary(
     Each point is checked on the model, so its L2 distance is an upper bound on the true one. A
     table's row changes only to what a person could type in: categories that were seen, and numbers
     with their column's precision and range. Missing cells stay missing. Tree ensembles are solved
-    exactly, and other models are searched.
+    exactly, and other models are searched. A text loses the fewest words that change its class, or
+    has words replaced by close ones. Its distance is in words, and `.words` has each one's effect.
 
     Args:
         model: The model, as anything that `load_model` takes.
@@ -51,12 +52,13 @@ def nearest_boundary(
             or (None, 5000), or a list of categories.
         reference: The real rows from which ranges, categories and scales are read, such as the
             training data. By default they are the training split, or else the samples themselves.
+            For texts, the texts from which close words are taken.
         alternatives: The number of further flips to look for in each row. Each one leaves a column
             alone that an earlier one changed.
         time_limit: The seconds that the exact search may spend on a row. It then gives the best
             point so far, and a lower bound.
         steps: The number of gradients to spend on each sample, by default 100. A model without
-            gradients gets a round of queries for every 8 steps.
+            gradients gets a round of queries for every 8 steps. A text's search widens with it.
         seed: The seed of the random choices.
         units: Either "data", or "std" to measure each column of a table in its standard deviations,
             which is the default for a table. A changed category counts as one.

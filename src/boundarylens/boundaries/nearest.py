@@ -8,6 +8,7 @@ import numpy as np
 from boundarylens.boundaries.flips.reference import with_reference
 from boundarylens.boundaries.flips.table import TIME_LIMIT, Request, TableSearch
 from boundarylens.boundaries.nearest_result import NearestBoundary
+from boundarylens.boundaries.nearest_text import nearest_texts
 from boundarylens.boundaries.search import BY_QUERIES, Search
 from boundarylens.boundaries.space import Frame, Space
 from boundarylens.classifier import Classifier
@@ -75,6 +76,8 @@ def nearest_boundary(
     request = Request(
         goal, steps, seed, units, bounds, fixed, allowed or {}, alternatives, time_limit
     )
+    if whole.kind == "text":
+        return nearest_texts(model, whole if reference is None else reference, request, shared)
     if not is_table:
         return _in_data_space(model, whole, request, shared)
     with model.active(blendable(samples, np.arange(1)), 100 * len(samples)):

@@ -19,6 +19,7 @@ from boundarylens.classifier.outputs import (
     checked,
     with_lacking,
 )
+from boundarylens.classifier.text_space import TextSpace
 from boundarylens.classifier.threshold import moved, reaches
 from boundarylens.data.arrays import Array, batches
 from boundarylens.data.classes import numbered, padded
@@ -72,6 +73,7 @@ class Classifier(ABC):
     threshold: float | None = None
 
     _deadline: Deadline | None = None
+    _no_text_space = "it shows only its answers for whole texts"
 
     # `bind` settles the rest on a copy. Nothing changes it afterwards.
     binding: Binding
@@ -186,6 +188,9 @@ class Classifier(ABC):
                 preprocessing can be applied to the anchors alone.
         """
         with self.active(anchors[0], len(groups)) as bound:
+            if anchors.ndim == 2 and anchors.dtype == object:
+                outputs = bound._blending_space(anchors[0]).blends(anchors, groups, weights)
+                return bound._as_scores(outputs, len(groups))
             if bound.takes_tokens:
                 raise BoundaryLensError(
                     f"{self.name} reads token ids, and a blend of token ids is not a text, so no "
@@ -235,6 +240,7 @@ class Classifier(ABC):
             finally:
                 bound._is_active = False
                 self._kept.pop("active", None)
+                self._kept.pop("text space", None)
 
     def complete(self, samples: Samples) -> Samples:
         """Return the samples with any set-aside column, such as `id`, that the model names.
@@ -317,6 +323,24 @@ class Classifier(ABC):
 
     def _is_second(self, raw: Array, threshold: float) -> Array:
         return reaches(raw, self.output, threshold)
+
+    def _make_text_space(self, example: Array) -> TextSpace | None:
+        return None
+
+    def _text_space(self, example: Array) -> TextSpace | None:
+        """The numbers that an active model makes of texts, if it shows them."""
+        if "text space" not in self._kept:
+            self._kept["text space"] = self._make_text_space(example)
+        return self._kept["text space"]
+
+    def _blending_space(self, example: Array) -> TextSpace:
+        if (space := self._text_space(example)) is None:
+            raise BoundaryLensError(
+                f"no plane passes through texts for {self.name}, since {self._no_text_space}, and "
+                "nothing lies between two of those; pass the transformer or the scikit-learn "
+                "pipeline itself, or use nearest_boundary (boundarylens flips)"
+            )
+        return space
 
     def _check_inputs(self, samples: Samples) -> None:
         """Refuse samples whose values the model is known not to take."""

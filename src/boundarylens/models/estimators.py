@@ -9,6 +9,7 @@ from boundarylens.classifier import Classifier
 from boundarylens.classifier.given_labels import LabelReader
 from boundarylens.classifier.heads import LinearHead
 from boundarylens.classifier.outputs import TIE, as_logits, led_by, same_gaps
+from boundarylens.classifier.text_space import TextSpace
 from boundarylens.classifier.threshold import check_two_classes
 from boundarylens.classifier.trial import spread
 from boundarylens.data.arrays import Array, to_numpy
@@ -26,6 +27,7 @@ from boundarylens.models.estimator_structure import (
 from boundarylens.models.estimator_thresholds import Cut, cut_of
 from boundarylens.models.options import ModelOptions
 from boundarylens.models.preprocessing import Preprocessing
+from boundarylens.models.vectorisers import VectorisedTexts
 
 _METHODS = {"logits": "decision_function", "probabilities": "predict_proba", "labels": "predict"}
 _OUTLIER_CLASSES = {"-1": "outlier", "1": "inlier"}
@@ -228,6 +230,19 @@ class EstimatorClassifier(Classifier):
             for weight, bias in zip(self._last.coefs_[:-1], self._last.intercepts_):
                 rows = activation(rows @ weight + bias)
         return rows
+
+    _no_text_space = "none of its steps turns the texts into numbers"
+
+    def _make_text_space(self, example: Array) -> TextSpace | None:
+        def answer(twin: Any, texts: Array, rows: Any) -> Array:
+            asked = self._with(estimator=twin, batch_size=len(texts))
+            if rows is not None:
+                vars(asked)["_table"] = lambda _: rows
+            return asked._outputs(texts)
+
+        with self._users_code(()):
+            space = VectorisedTexts(self.estimator, example, self._table, answer)
+        return space if space.vectorisers else None
 
     @property
     def preprocesses(self) -> bool:

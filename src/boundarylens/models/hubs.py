@@ -1,6 +1,6 @@
 """timm and Hugging Face models by name, with their own preprocessing and class names."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,6 +13,7 @@ from boundarylens.extras import require
 from boundarylens.models.options import ModelOptions
 from boundarylens.models.processors import Processor
 from boundarylens.models.resizing import Resize
+from boundarylens.models.text_batches import TextEncoder
 
 _REMEDY = "check the name, and that this machine can reach the Hugging Face Hub"
 
@@ -109,7 +110,7 @@ def _check_problem(name: str, problem: str | None, options: ModelOptions) -> Non
         )
 
 
-def text_encoder(tokenizer: Any, own_model: Any = None) -> Callable[[Any], Any]:
+def text_encoder(tokenizer: Any, own_model: Any = None) -> TextEncoder:
     """A tokenizer without a pad token, as GPT-2's is, gets one if it and `own_model` are ours."""
     limit = None
     if own_model is not None:
@@ -119,15 +120,7 @@ def text_encoder(tokenizer: Any, own_model: Any = None) -> Callable[[Any], Any]:
             own_model.config.pad_token_id = tokenizer.pad_token_id
         positions = getattr(own_model.config, "max_position_embeddings", 0)
         limit = positions if 0 < positions < tokenizer.model_max_length else None
-
-    def encode(texts: Any) -> Any:
-        if isinstance(texts, Tensor):
-            return {"input_ids": texts, "attention_mask": texts != tokenizer.pad_token_id}
-        return tokenizer(
-            texts, padding=True, truncation=True, max_length=limit, return_tensors="pt"
-        )
-
-    return encode
+    return TextEncoder(tokenizer, limit)
 
 
 def image_processor(processor: Any, config: Any) -> Processor:

@@ -15,6 +15,7 @@ from boundarylens.acceleration import Accelerator
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.blends import mixture
 from boundarylens.classifier.outputs import SMALLEST_PROBABILITY
+from boundarylens.classifier.text_space import TextSpace
 from boundarylens.classifier.trial import spread
 from boundarylens.data.arrays import Array, batches, to_numpy
 from boundarylens.data.labels import Names
@@ -27,6 +28,8 @@ from boundarylens.models import torch_trials as trials
 from boundarylens.models.heads import Tap, find_head, head_name
 from boundarylens.models.outputs import widths_of
 from boundarylens.models.preprocessing import Preprocessing
+from boundarylens.models.text_batches import by_length
+from boundarylens.models.token_embeddings import text_space_of
 from boundarylens.models.torch_calling import Calling
 from boundarylens.models.weights import find_state, load_state, read_checkpoint
 from boundarylens.models.workload import measure_workload
@@ -45,6 +48,7 @@ class TorchClassifier(Classifier):
     _tap: Tap | None = None
     _accelerator: Accelerator | None = None
     _corners: tuple[Array, Tensor] | None = None
+    _no_text_space = "it gives no scores, or has no embedding layer that gets its token ids"
 
     def __init__(
         self,
@@ -215,6 +219,21 @@ class TorchClassifier(Classifier):
             partial(self._halving, ask), count, self.batch_size, self._note_queries
         )
 
+    def _answer_for(
+        self, ask: Callable[[nn.Module, Array], list[Tensor]], inputs: Array
+    ) -> list[Tensor]:
+        """Texts of about one length share a batch, since each is padded to the longest."""
+        if inputs.dtype != object or inputs.ndim != 1 or len(inputs) < 2:
+            return self._answer(ask, len(inputs))
+
+        def among(group: Array, module: nn.Module, rows: Array) -> list[Tensor]:
+            return ask(module, group[rows])
+
+        groups = by_length(inputs, self.preprocessing.transform, self._calling.device.type == "cpu")
+        parts = [self._answer(partial(among, group), len(group)) for group in groups]
+        places = np.argsort(np.concatenate(groups))
+        return [torch.cat(each)[places] for each in zip(*parts)]
+
     def _forward(self, batch: Array) -> Array:
         return to_numpy(self._calling(self._placed, batch))
 
@@ -223,7 +242,7 @@ class TorchClassifier(Classifier):
         return self._answer(lambda m, r: [self._calling(m, batch[r])], len(batch))[0]
 
     def _outputs(self, inputs: Array) -> Array:
-        return to_numpy(self.tensor_output(inputs))
+        return to_numpy(self._answer_for(lambda m, r: [self._calling(m, inputs[r])], inputs)[0])
 
     def _features(self, inputs: Array) -> tuple[Array, Array]:
         tap: Any = self._tap
@@ -235,7 +254,7 @@ class TorchClassifier(Classifier):
 
         with ExitStack() as stack:
             calls = {m: stack.enter_context(tap.listen(m)) for m in self._accelerator.modules}
-            output, features = self._answer(ask, len(inputs))
+            output, features = self._answer_for(ask, inputs)
         return to_numpy(features), to_numpy(output)
 
     def _blends(self, anchors: Array, groups: Array, weights: Array) -> Array:
@@ -268,6 +287,11 @@ class TorchClassifier(Classifier):
             ]
 
         return to_numpy(self._answer(ask, len(groups))[0])
+
+    def _make_text_space(self, example: Array) -> TextSpace | None:
+        if self.output == "labels":
+            return None
+        return text_space_of(self._placed, self._calling, example, self._note_queries)
 
     def _gradients(self, inputs: Array, pairs: Array) -> tuple[Array, Array] | None:
         def ask(module: nn.Module, rows: Array) -> list[Tensor]:
