@@ -61,6 +61,7 @@ nav:
       - diff.md
       - explain.md
       - diagnosis.md
+      - threshold.md
       - labels.md
       - leaks.md
       - maps.md

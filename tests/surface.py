@@ -62,6 +62,7 @@ def results():
         *(bl.complexity(pair), bl.spectrum(embedding, 0, 1), bl.interference(embedding)),
         *(bl.decision_space(embedding, 0, 1), bl.evolution(run, 0, 1, resolution=8)),
         bl.forecast(four, four),
+        bl.choose_threshold(embedding, positive=0),
         bl.class_maps(embedding, 0, resolution=8),
         bl.Comparison.load(STORED / "comparison-v1.json"),
         bl.analyze(embedding, effort="quick"),

@@ -80,6 +80,14 @@ def test_a_threshold_wrapper_keeps_its_probabilities_and_its_embedding(wrapper, 
     assert np.allclose(found.head(found.features), found.logits, atol=1e-4)
 
 
+@pytest.mark.parametrize("threshold", [0.0, 1.0])
+def test_a_wrappers_threshold_may_be_at_either_end(threshold):
+    forest = ensemble.RandomForestClassifier(3, random_state=0)
+    estimator = model_selection.FixedThresholdClassifier(forest, threshold=threshold).fit(X, CODES)
+    model = bl.load_model(estimator)
+    assert np.array_equal(model.scores(X).argmax(axis=1), estimator.predict(X))
+
+
 def test_a_networks_head_blends_and_gradients_follow():
     net, x = network(), X.astype(np.float32)
     own = torch.softmax(net(torch.from_numpy(x)), 1).detach().numpy()
@@ -95,6 +103,7 @@ def test_a_networks_head_blends_and_gradients_follow():
     assert flips.found.any() and np.allclose(at.detach(), 0.4, atol=0.01)
 
 
+@pytest.mark.filterwarnings("ignore:.*no better than chance")
 def test_a_cache_keeps_each_threshold_apart(tmp_path):
     net = network()
     for threshold in (0.4, None, 0.45, 0.4):

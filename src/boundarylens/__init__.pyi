@@ -50,6 +50,8 @@ from .questions.explanation.result import Explanation as Explanation
 from .questions.explanation.result import explain as explain
 from .questions.labels.result import SuspectLabels as SuspectLabels
 from .questions.labels.result import suspect_labels as suspect_labels
+from .questions.threshold.result import ThresholdChoice as ThresholdChoice
+from .questions.threshold.result import choose_threshold as choose_threshold
 from .recording.importing import import_checkpoints as import_checkpoints
 from .recording.recorder import Recorder as Recorder
 from .results.maps import BoundaryMap as BoundaryMap

@@ -14,7 +14,7 @@ from boundarylens.boundaries.feature_axes import (
     column_position,
     feature_axis,
 )
-from boundarylens.boundaries.feature_queries import grid_over
+from boundarylens.boundaries.feature_queries import FeatureSlice, grid_over
 from boundarylens.boundaries.map_samples import thinned
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.outputs import predictions
@@ -193,6 +193,7 @@ class FeatureSpace:
                     y_categories=axes[1].categories if axes[1:] else None,
                     held={name: _plain(value) for name, value in values.items()},
                     _placer=partial(_place, axes, model.fitted_columns, samples.subset(slice(1))),
+                    _slice=FeatureSlice(held, axes),
                 )
             )
         return [

@@ -1,7 +1,7 @@
 """Asking a model about the places on a feature map's axes."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -21,21 +21,41 @@ _MOST_SEEDS = 2000
 _PROBED, _LEVEL_SHARE = 100, 0.2
 
 
+@dataclass(frozen=True, eq=False)
+class FeatureSlice:
+    """The rows that a feature map stands for: `held`, with each value along its `axes`."""
+
+    held: Array
+    axes: Sequence[FeatureAxis]
+
+    def rows(self, places: Array) -> Iterator[Array]:
+        """The rows at flat grid positions, a chunk at a time."""
+        held, width = self.held, len(self.axes[0].ticks)
+        if any(axis.is_continuous for axis in self.axes):
+            held = held.astype(np.result_type(held.dtype, np.float32))
+        for part in chunks(len(places), len(held)):
+            rows = np.repeat(held[None], len(places[part]), axis=0)
+            for axis, steps in zip(self.axes, np.divmod(places[part], width)[::-1]):
+                rows[:, axis.column] = axis.values[steps]
+            yield rows
+
+    def coarse_places(self, side: int) -> Array:
+        """The flat positions of a grid over the same area, with at most `side` steps on a range."""
+        steps = [np.zeros(1, int)] * 2
+        for number, axis in enumerate(self.axes):
+            count = min(side, len(axis.ticks)) if axis.is_continuous else len(axis.ticks)
+            steps[number] = ((np.arange(count) + 0.5) * len(axis.ticks) / count).astype(int)
+        return steps[1][:, None] * len(self.axes[0].ticks) + steps[0]
+
+
 class _Asker:
     """The model's scores at flat grid positions, and a count of them."""
 
     def __init__(self, model: Classifier, held: Array, axes: Sequence[FeatureAxis]) -> None:
-        self._model, self._held, self._axes, self.queries = model, held, axes, 0
-        if any(axis.is_continuous for axis in axes):
-            self._held = held.astype(np.result_type(held.dtype, np.float32))
+        self._model, self._slice, self.queries = model, FeatureSlice(held, axes), 0
 
     def __call__(self, places: Array) -> Array:
-        answers, width = [], len(self._axes[0].ticks)
-        for part in chunks(len(places), len(self._held)):
-            rows = np.repeat(self._held[None], len(places[part]), axis=0)
-            for axis, steps in zip(self._axes, np.divmod(places[part], width)[::-1]):
-                rows[:, axis.column] = axis.values[steps]
-            answers.append(self._model.scores(rows))
+        answers = [self._model.scores(rows) for rows in self._slice.rows(places)]
         self.queries += len(places)
         return np.concatenate(answers)
 

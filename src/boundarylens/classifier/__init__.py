@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -165,6 +165,16 @@ class Classifier(ABC):
             if bound.output == "labels":
                 raise BoundaryLensError(f"{self.name} gives only labels; use scores() for those")
             return own_probabilities(bound.scores(batch), bound.threshold)
+
+    def probability_source(self, samples: Samples) -> Literal["scores", "apart", "none"]:
+        """Say whether the bound model's probabilities are the softmax of its scores.
+
+        An estimator may compute them "apart" from its scores, or have "none" of its own.
+
+        Args:
+            samples: The `Samples` that it was bound to.
+        """
+        return "scores"
 
     def features(self, batch: Array) -> tuple[Array | None, Array]:
         """Return the features, or None if the model has no embedding, and the scores.

@@ -15,7 +15,7 @@ _EACH_CLASS, _FEWEST, _MOST = 8, 128, 1024
 _WORK = 2.5e11  # multiplications: a few seconds
 _BY_CHANCE = 1e-3
 # The best of all orders fits chance answers too, so it must be right on most of what it moves.
-_LEAST_ACCURACY, _LEAST_OF_A_CLASS = 0.6, 4
+LEAST_ACCURACY, _LEAST_OF_A_CLASS = 0.6, 4
 
 
 def trial_rows(samples: Samples, multiplications: float) -> Array:
@@ -65,11 +65,24 @@ def check_start(
     """Refuse if the answers fit the labels far better when those are moved by one."""
     for each in shifted:
         accuracy = np.mean(np.array(each.targets)[classes] == predicted)
-        if accuracy >= _LEAST_ACCURACY and is_clearly_better(each, matching, classes, predicted):
+        if accuracy >= LEAST_ACCURACY and is_clearly_better(each, matching, classes, predicted):
             raise BoundaryLensError(
                 f"{name} does not name its classes, and the labels {listing(matching.targets)} "
                 f"seem to be its outputs {listing(each.targets)}; {NAME_THE_OUTPUTS}"
             )
+
+
+def best_order(fit: Array, assumed: Array, head_start: float) -> Array:
+    """A column of its own for each row, so that the fits add up to the most.
+
+    The `assumed` columns have a head start, so that a tie moves nothing.
+
+    >>> best_order(np.array([[1, 9, 0], [8, 2, 0], [0, 0, 0]]), np.arange(3), 0.5).tolist()
+    [1, 0, 2]
+    """
+    favoured = fit.astype(np.float64)
+    favoured[np.arange(len(assumed)), assumed] += head_start
+    return optimize.linear_sum_assignment(favoured, maximize=True)[1]
 
 
 def check_order(name: str, matching: Matching, classes: Array, predicted: Array) -> None:
@@ -77,13 +90,10 @@ def check_order(name: str, matching: Matching, classes: Array, predicted: Array)
     assumed = np.array(matching.targets)
     counts = np.zeros((len(assumed), max(matching.outputs, predicted.max() + 1)))
     np.add.at(counts, (classes, predicted), 1)
-    own = np.arange(len(assumed)), assumed
-    favoured = counts.copy()
-    favoured[own] += 0.5  # so that a tie moves nothing
-    best = optimize.linear_sum_assignment(favoured, maximize=True)[1]
+    best = best_order(counts, assumed, head_start=0.5)
     moved = np.flatnonzero((best != assumed) & (counts.sum(axis=1) >= _LEAST_OF_A_CLASS))
     there, here = (int(counts[moved, places[moved]].sum()) for places in (best, assumed))
-    if there >= _LEAST_ACCURACY * counts[moved].sum() and _is_clearly_more(there, here):
+    if there >= LEAST_ACCURACY * counts[moved].sum() and _is_clearly_more(there, here):
         most = moved[counts[moved, best[moved]].argmax()]
         raise BoundaryLensError(
             f"{name} does not name its classes, and its answers do not fit their sorted order "

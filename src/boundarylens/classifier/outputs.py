@@ -4,9 +4,9 @@ import numpy as np
 
 from boundarylens.data.arrays import Array
 from boundarylens.errors import BoundaryLensError, NotFinite
-from boundarylens.results.thresholds import SMALLEST_PROBABILITY
 
 OUTPUTS = ("logits", "probabilities", "labels")
+SMALLEST_PROBABILITY = 1e-38
 COARSE_ROUNDING = 2e-2  # of half precision and of quantised layers
 TIE = 1e-5
 LACKING_GAP = 50

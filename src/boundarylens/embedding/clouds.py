@@ -27,6 +27,7 @@ class Cloud(Displayed):
         rows: Each sample's position in the embedding.
         classes: The indices of the two or three classes.
         class_names: The name of each class index.
+        boundary: The two probabilities at which the decision space's boundary ends.
 
     Examples:
         >>> import boundarylens as bl
@@ -44,6 +45,7 @@ class Cloud(Displayed):
     rows: Array
     classes: tuple[int, ...]
     class_names: tuple[str, ...]
+    boundary: tuple[float, float] = (0.5, 0.5)
 
     @property
     def title(self) -> str:
@@ -91,7 +93,10 @@ def decision_space(embedding: Embedding, a: ClassRef, b: ClassRef) -> Cloud:
     classes = embedding.resolve(a, b)
     rows = embedding.rows(classes)
     points = own_probabilities(embedding.logits[rows], embedding.threshold)[:, classes]
-    return Cloud("decision", points, embedding.labels[rows], rows, classes, embedding.class_names)
+    second = embedding.threshold or 0.5
+    x, y = (second if index == 1 else 1 - second for index in classes)
+    labels, names = embedding.labels[rows], embedding.class_names
+    return Cloud("decision", points, labels, rows, classes, names, (x, y))
 
 
 @checked

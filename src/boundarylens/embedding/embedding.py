@@ -147,6 +147,11 @@ class Embedding(Displayed):
         return np.concatenate([self.logits[r].argmax(axis=1) for r in row_batches(self.logits)])
 
     @property
+    def outputs(self) -> int:
+        """The number of the model's own classes, which come before any that only the data has."""
+        return len(self.class_names) - (len(self.binding.lacking) if self.binding else 0)
+
+    @property
     def own_logits(self) -> Array:
         """The model's logits as they were before any threshold shifted them."""
         return own_logits(self.logits, self.threshold)

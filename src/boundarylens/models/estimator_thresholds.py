@@ -8,6 +8,8 @@ from scipy import special
 from boundarylens.data.arrays import Array
 from boundarylens.models.estimator_structure import deciders, is_a
 
+_NEAR_AN_END = 1e-12  # a fitted threshold may be 0 or 1, which no shift of a logit reaches
+
 
 @dataclass(frozen=True)
 class Cut:
@@ -21,7 +23,7 @@ class Cut:
     def threshold(self) -> float:
         """The same boundary as a probability of the second class."""
         own = self.value if self.output == "probabilities" else special.expit(self.value)
-        return float(min(max(own if self.positive else 1 - own, 0), 1))
+        return float(min(max(own if self.positive else 1 - own, _NEAR_AN_END), 1 - _NEAR_AN_END))
 
     def is_second(self, raw: Array) -> Array:
         if self.output == "probabilities":

@@ -1,6 +1,6 @@
 """scikit-learn estimators and pipelines as Classifiers."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse, special
@@ -34,7 +34,7 @@ _OUTLIER_CLASSES = {"-1": "outlier", "1": "inlier"}
 _ACTIVATIONS = {"relu": lambda x: np.maximum(x, 0), "tanh": np.tanh, "logistic": special.expit}
 _WIDEST_EMBEDDING = 8192
 _LARGEST_BATCH, _CELLS_AT_ONCE = 32_768, 1 << 22
-_TRIAL_ROWS = 512
+_TRIAL_ROWS, _COMPARED_ROWS = 512, 64
 
 
 def _classes_of(estimator: Any, name: str) -> tuple[str, ...]:
@@ -85,9 +85,14 @@ class EstimatorClassifier(Classifier):
         self._cut = cut_of(self.estimator) if self._given_threshold is None else None
         self.threshold = self._cut.threshold if self._cut else self._given_threshold
 
+    @property
+    def _has_probabilities(self) -> bool:
+        """A bare XGBoost booster is asked for its margins, which are log-odds."""
+        return hasattr(self.estimator, "predict_proba") or is_a(self.estimator, "XGBoostBooster")
+
     def _at_threshold(self, threshold: float) -> Classifier:
         check_two_classes(self.name, self._given_output, len(self.class_aliases or ()))
-        if not self._given_output and not hasattr(self.estimator, "predict_proba"):
+        if not self._given_output and not self._has_probabilities:
             if not hasattr(self.estimator, "decision_function"):
                 check_two_classes(self.name, "labels", 2)
             raise BoundaryLensError(
@@ -169,17 +174,34 @@ class EstimatorClassifier(Classifier):
                 self.output, self.threshold, self._cut = "labels", None, None
         else:
             # Logits keep a linear model linear where its probabilities are saturated.
-            is_logistic = "logits" in outputs and self.logits_give_probabilities(batch)
+            is_logistic = "logits" in outputs and self._logits_give_probabilities(batch)
             self.output = self._given_output or ("logits" if is_logistic else "probabilities")
 
-    def logits_give_probabilities(self, batch: Array) -> bool:
-        """Whether `predict_proba` is the softmax of `decision_function`, if it has both."""
-        if not all(hasattr(self.estimator, _METHODS[each]) for each in ("logits", "probabilities")):
-            return True
+    def probability_source(self, samples: Samples) -> Literal["scores", "apart", "none"]:
+        if self.output != "logits" or self._given_output or self.threshold is not None:
+            return "scores"
+        if not self._has_probabilities:
+            return "none"
+        with self._users_code(samples.shape):
+            batch = self.view(samples).take(spread(samples, min(len(samples), _COMPARED_ROWS)))
+            return "scores" if self._logits_give_probabilities(batch) else "apart"
+
+    def probabilities(self, batch: Array) -> Array:
+        with self.active(batch, len(batch)) as bound:
+            if self._given_output or not hasattr(self.estimator, "predict_proba"):
+                return super().probabilities(batch)
+            own = bound._in_batches(lambda x: self.estimator.predict_proba(bound._table(x)), batch)
+            return np.pad(own, ((0, 0), (0, len(bound.binding.lacking))))
+
+    def _logits_give_probabilities(self, batch: Array) -> bool:
+        """Whether `predict_proba` is the softmax of `decision_function`."""
+        if not hasattr(self.estimator, "predict_proba"):
+            return self._has_probabilities
         table = self._table(batch)
         logits = as_logits(to_numpy(self.estimator.decision_function(table)), self.name, "logits")
         own = to_numpy(self.estimator.predict_proba(table))
-        return np.allclose(special.softmax(logits.astype(np.float64), axis=1), own, 0, 1e-6)
+        found = special.softmax(logits.astype(np.float64), axis=1)
+        return found.shape == own.shape and np.allclose(found, own, rtol=0, atol=1e-6)
 
     def _table(self, batch: Array) -> Any:
         if batch.ndim == 1 and self._inputs.names is None:

@@ -15,7 +15,7 @@ from boundarylens.plot.regions import sample_handles, scatter_classes, thinning_
 
 @checked
 def decision_space(cloud: Cloud, *, ax: Axes | None = None, legend: bool = True) -> Axes:
-    """Draw the samples of two classes by their two probabilities. The diagonal is the boundary.
+    """Draw the samples of two classes by their two probabilities. The line is the boundary.
 
     Args:
         cloud: The result of `decision_space(embedding, a, b)`.
@@ -35,7 +35,7 @@ def decision_space(cloud: Cloud, *, ax: Axes | None = None, legend: bool = True)
     """
     _require_kind(cloud, "decision", "decision_space")
     ax = canvas.axes_or_new(ax)
-    ax.plot([0, 0.5], [0, 0.5], color="0.4", linewidth=0.8, linestyle="--")
+    ax.plot(*zip((0, 0), cloud.boundary), color="0.4", linewidth=0.8, linestyle="--")
     scatter_classes(ax, cloud.points, cloud.labels, cloud.classes)
     x, y = (f"P({canvas.plain(cloud.class_names[index])})" for index in cloud.classes)
     canvas.label_axes(ax, x, y, canvas.plain(cloud.title, 44))

@@ -11,6 +11,7 @@ from boundarylens.questions import (
     labels,
     leaks,
     regions,
+    threshold,
 )
 from boundarylens.questions.definition import Question
 
@@ -20,6 +21,7 @@ QUESTIONS: list[Question[Any]] = [
     confusion.QUESTION,
     explanation.QUESTION,
     causes.QUESTION,
+    threshold.QUESTION,
     labels.QUESTION,
     leaks.QUESTION,
     changes.QUESTION,

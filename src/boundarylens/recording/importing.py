@@ -35,7 +35,8 @@ def import_checkpoints(
         out: The folder of the run to write.
         model: The architecture, as a torch module or a string that `load_model` takes.
         data: The data before augmentation, as anything that `load_data` takes.
-        **options: Any of the options of `load_model` and `Recorder`, such as `mean` and `std`.
+        **options: The options of `Recorder`, and those by which `load_model` reads a module, such
+            as `mean` and `std`.
 
     Returns:
         The `Run`.
@@ -51,6 +52,11 @@ def import_checkpoints(
         >>> run.checkpoint().epoch
         5
     """
+    if "threshold" in options:
+        raise BoundaryLensError(
+            "a run stores its logits without a threshold; leave it out, and give it where you use "
+            "the run"
+        )
     files = checkpoint_files(Path(folder).expanduser())
     loading = {key: options.pop(key) for key in _MODEL_OPTIONS.split() if key in options}
     recorder = None

@@ -24,6 +24,18 @@ def proportion_interval(hits: int, count: int) -> Interval:
     return float(low), float(high)
 
 
+def proportion_intervals(hits: ArrayLike, counts: ArrayLike) -> tuple[Any, Any]:
+    """The same for many shares at once. A share of no samples has NaN.
+
+    >>> bool(np.allclose(proportion_intervals(3, 10), proportion_interval(3, 10)))
+    True
+    """
+    hits, counts = np.asarray(hits), np.where(counts, counts, np.nan)
+    centre, reach = hits + Z**2 / 2, Z * np.sqrt(hits * (1 - hits / counts) + Z**2 / 4)
+    low, high = (centre - reach) / (counts + Z**2), (centre + reach) / (counts + Z**2)
+    return np.where(hits == 0, 0 * counts, low), np.where(hits == counts, 1.0, high)
+
+
 def mean_interval(values: ArrayLike, *, step: float = 1.0, among: int = 1) -> Interval:
     """Student's interval with Hall's (1992) correction for skew.
 

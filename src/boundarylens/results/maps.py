@@ -109,6 +109,7 @@ class BoundaryMap:
     one_color_fidelity: float | None = None
     threshold: float | None = None
     second_class: int | None = None
+    _slice: Any = None  # the rows that a feature map stands for
 
     def __repr__(self) -> str:
         return f"<BoundaryMap {self.title!r}: {self.kind}, {len(self.x)} x {len(self.y)}>"
@@ -166,7 +167,7 @@ class BoundaryMap:
         """
         check_suffix(path, [".npz"])
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        del values["_placer"]
+        del values["_placer"], values["_slice"]
         arrays: Any = {k: v for k, v in values.items() if isinstance(v, np.ndarray)}
         rest = {key: value for key, value in values.items() if key not in arrays}
         rest |= {"format": "boundarylens-map", "version": _FORMAT_VERSION}

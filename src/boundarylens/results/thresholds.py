@@ -10,7 +10,6 @@ from scipy import special
 from boundarylens.data.arrays import Array
 from boundarylens.errors import BoundaryLensError
 
-SMALLEST_PROBABILITY = 1e-38
 AT_THRESHOLD = np.float32(1e-5)  # the lead of a sample that is exactly on the threshold
 
 
@@ -23,9 +22,7 @@ def check_threshold(threshold: float) -> float:
 
 
 def log_odds(probability: float) -> float:
-    """It is finite at 0 and 1 too, where a fitted threshold may lie."""
-    second, first = np.log(np.maximum([probability, 1 - probability], SMALLEST_PROBABILITY))
-    return float(second - first)
+    return float(special.logit(probability))
 
 
 def own_logits(scores: Array, threshold: float | None) -> Array:
@@ -61,3 +58,12 @@ def threshold_words(threshold: float, second_class: str | None) -> str:
     """
     which = "the second class" if second_class is None else f"the class {second_class!r}"
     return f"{which} is predicted from a probability of {threshold:.6g} up"
+
+
+def how_to_set(threshold: float, needs_logits: bool) -> str:
+    """
+    >>> how_to_set(0.3, False)
+    'pass threshold=0.3 to load_model, or --threshold 0.3'
+    """
+    option, flag = (', output="logits"', " --output logits") if needs_logits else ("", "")
+    return f"pass threshold={threshold!r}{option} to load_model, or --threshold {threshold!r}{flag}"

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from scipy import special
-
 from boundarylens.questions.causes.gain import Gain
 from boundarylens.questions.causes.result import Causes
 from boundarylens.questions.causes.second_model import Second
@@ -21,6 +19,8 @@ def findings(models: Sequence[Causes]) -> Iterator[Finding]:
         if words := _words(found):
             fault = found.fault or ""
             level, stake = _LEVELS.get(fault, "note"), 1 - found.guessing.accuracy
+            if fault == "threshold" and found.has_threshold:  # someone chose it, perhaps for a cost
+                level = "note"
             yield Finding("causes", number, *words, {"at": "causes"}, level, stake, fault=fault)
 
 
@@ -107,9 +107,9 @@ def _misplaced(found: Causes, shift: Shift) -> Words:
         f"to {wrongly[1]:,}. Overall, {rise(shift.gain)}."
     )
     step = f"Add {shift.logits:+g} to that logit"
-    if len(found.class_names) == 2:
-        cut, digits = special.expit(-shift.logits), len(f"{abs(shift.logits):g}")
-        step = f"Predict {name} from a probability of {cut:.{digits}g} up" if cut < 0.99 else step
+    if found.setting:
+        second = class_words(found.class_names)[1]
+        step = f"To move the probability from which it predicts {second}, {found.setting}"
     step += ", if that is worth its cost." if shift.is_rare else "."
     if (trained := found.in_training) and not shift.is_rare and trained.size <= 0:
         evidence += f" On the training samples the shift does not help: there {rise(trained)}."

@@ -4,14 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, sparse
+from scipy import sparse
 
+from boundarylens.classifier.order import LEAST_ACCURACY, best_order
 from boundarylens.data.arrays import Array
 from boundarylens.questions.causes.gain import Gain
 
 _MOST_CLASSES = 3000
-# The best of all orders fits an untrained model too, so it must be right on most of what it moves.
-_LEAST_RECALL = 0.6
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Renumbering:
 
     @property
     def explains(self) -> bool:
-        return self.gain.is_clear and self.recall >= _LEAST_RECALL
+        return self.gain.is_clear and self.recall >= LEAST_ACCURACY
 
 
 def best_renumbering(predictions: Array, labels: Array, classes: int) -> Renumbering | None:
@@ -39,8 +38,8 @@ def best_renumbering(predictions: Array, labels: Array, classes: int) -> Renumbe
         return None
     cells = predictions[choosing], labels[choosing]
     counts = sparse.coo_array((np.ones(len(choosing)), cells), (classes, classes)).toarray()
-    recalls = counts / np.maximum(counts.sum(axis=0), 1) + 1e-6 * np.eye(classes)
-    meant = optimize.linear_sum_assignment(recalls, maximize=True)[1]
+    recalls = counts / np.maximum(counts.sum(axis=0), 1)
+    meant = best_order(recalls, np.arange(classes), head_start=1e-6)
     moved = np.flatnonzero(meant != np.arange(classes))
     said, given = predictions[testing], labels[testing]
     if not (concerned := np.isin(given, moved)).any():

@@ -19,6 +19,7 @@ class Causes:
 
     `in_training` is what that shift does for the training samples. `constant` is its only answer,
     if any. Other questions say whether its run `got_worse`, and whether it `has_wrong_labels`.
+    `setting` says how to give a model of two classes the threshold that makes the shift.
     """
 
     name: str
@@ -32,6 +33,8 @@ class Causes:
     shift: Shift | None
     shifted: Guessing | None
     in_training: Gain | None
+    has_threshold: bool
+    setting: str | None
     second: Second | None = None
     got_worse: bool = False
     has_wrong_labels: bool = False

@@ -11,7 +11,13 @@ from boundarylens.inquiry.subjects import Subject
 from boundarylens.questions.causes.renumbering import best_renumbering
 from boundarylens.questions.causes.result import Causes
 from boundarylens.questions.causes.second_model import leaves_room, second_model
-from boundarylens.questions.causes.threshold import gain_elsewhere, mending_shift
+from boundarylens.questions.causes.threshold import (
+    Shift,
+    as_threshold,
+    gain_elsewhere,
+    mending_shift,
+)
+from boundarylens.results.thresholds import how_to_set
 
 
 def from_answers(inquiry: Inquiry) -> list[Causes]:
@@ -34,10 +40,20 @@ def _from_answers(subject: Subject) -> Causes:
         shift,
         Guessing.of(shift.predictions, labels) if shift else None,
         gain_elsewhere(shift, subject.measured["train"]) if shift and has_training else None,
+        answers.threshold is not None,
+        _setting(subject, shift) if shift else None,
     )
     if found.is_at_chance:
         warn_at_chance(answers, subject.name)
     return found
+
+
+def _setting(subject: Subject, shift: Shift) -> str | None:
+    if (threshold := as_threshold(shift, subject.held_out)) is None:
+        return None
+    model, samples = subject.classifier, subject.held_out_samples
+    source = model.probability_source(samples) if model and samples else "scores"
+    return how_to_set(threshold, needs_logits=source != "scores")
 
 
 def wants_second_model(inquiry: Inquiry) -> bool:

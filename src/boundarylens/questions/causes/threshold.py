@@ -3,17 +3,19 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 from boundarylens.data.arrays import Array
 from boundarylens.data.mapped import row_batches
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.questions.causes.gain import Gain
 from boundarylens.results.intervals import proportion_interval
+from boundarylens.results.thresholds import log_odds
 
 _CANDIDATES = 3  # of the classes that are predicted too often, and as many too seldom
 _STEPS = 40
 _LEAST_GAIN = 0.025
+_ROOM = 0.03  # of a class's predictions, which may change when a number is rounded for print
 _RARE = 0.6  # of an equal share
 _HARDLY_EVER, _AT_MOST = 0.2, 0.4  # a recall, and the upper end of its interval
 _WELL_RANKED, _SURE = 0.65, 3.5
@@ -70,7 +72,7 @@ class _Contest:
     def _rounded(self, shift: float) -> float:
         """To the fewest digits that do about the same, so that it works as it is printed."""
         said = np.sum(self.leads + shift > 0)
-        room = 0.03 * min(said, len(self.leads) - said)
+        room = _ROOM * min(said, len(self.leads) - said)
         options = (float(f"{shift:.{digits}g}") for digits in range(2, 7))
         return next((s for s in options if abs(np.sum(self.leads + s > 0) - said) <= room), shift)
 
@@ -86,7 +88,7 @@ def mending_shift(answers: Embedding) -> Shift | None:
     """One that is better however the classes are weighted, or else one for a neglected class."""
     counts = answers.counts
     said = np.bincount(answers.predictions, minlength=len(counts))
-    outputs = len(counts) - (len(answers.binding.lacking) if answers.binding else 0)
+    outputs = answers.outputs
     present = np.flatnonzero(counts[:outputs])
     if len(present) < 2:
         return None
@@ -123,6 +125,18 @@ def _is_neglected(answers: Embedding, index: int) -> bool:
     is_rare = count < _RARE * len(answers) / np.count_nonzero(answers.counts)
     is_missed = found <= _HARDLY_EVER * count and proportion_interval(found, count)[1] < _AT_MOST
     return bool(is_rare and is_missed and said.sum() < count / 2)
+
+
+def as_threshold(shift: Shift, answers: Embedding) -> float | None:
+    """For two classes: the threshold on the second that does the same, in as few digits as do."""
+    if answers.outputs != 2:
+        return None
+    moved = -shift.logits if shift.index == 1 else shift.logits
+    exact = float(special.expit(log_odds(answers.threshold or 0.5) + moved))
+    second, said = answers.probabilities[:, 1], shift.predictions == 1
+    room = _ROOM * min(said.sum(), (~said).sum())
+    options = (each for digits in range(2, 10) if 0 < (each := round(exact, digits)) < 1)
+    return next((each for each in options if np.sum((second >= each) != said) <= room), None)
 
 
 def gain_elsewhere(shift: Shift, answers: Embedding) -> Gain:

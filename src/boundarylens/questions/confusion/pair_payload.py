@@ -106,6 +106,7 @@ def pair_payload(
     return {
         "classes": view.classes,
         "followed": view.followed,
+        "boundary": view.decisions[-1]["train"].boundary,
         "splits": splits,
         "measures": measures,
     }

@@ -224,7 +224,7 @@ def _frame(
     for name, each in splits.items():
         cloud = decision_space(each, *pair)
         gap = logit_gap(each, pair, cloud.rows)
-        decisions[name] = Decisions(each.predictions[cloud.rows], gap, cloud.points)
+        decisions[name] = Decisions(each.predictions[cloud.rows], gap, cloud.points, cloud.boundary)
     if splits["train"].features is None:
         return None, decisions
     views = ["neighbors", *([] if splits["train"].head_weight is None else ["exact"])]

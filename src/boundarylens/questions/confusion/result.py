@@ -26,6 +26,7 @@ class Decisions:
     predictions: Array
     gap: Array
     probabilities: Array
+    boundary: tuple[float, float]
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,7 @@ interface Interval {
   high: number;
 }
 
-/** A cell is 128 if samples support it, plus the second class's probability in 128 steps. */
+/** A cell is 128 if samples support it, plus how sure the second class is, in 128 steps. */
 interface Projection {
   x: Numbers;
   y: Numbers;
@@ -59,6 +59,8 @@ interface Measures {
 interface Pair {
   classes: Span;
   followed: boolean;
+  /** The two probabilities at which the decision space's boundary ends. */
+  boundary: Span;
   splits: Record<string, PairSplit>;
   measures: Measures[];
 }
@@ -186,11 +188,35 @@ interface Measure
   scores: Score[];
 }
 
+/** One class against the rest; questions/threshold/curve.py says what `counts` are. */
+interface ThresholdCurve {
+  index: number;
+  name: string;
+  thresholds: number[];
+  /** Each threshold as `load_model` takes it, for a model of two classes. */
+  settings: number[] | null;
+  counts: Numbers;
+  /** A mean probability, the class's share there, and the ends of its interval. */
+  calibration: number[][];
+  /** How many of the thresholds each cell of the first feature map reaches. */
+  map: { columns: number; levels: Numbers } | null;
+}
+
+interface Thresholds {
+  split: string;
+  threshold: number | null;
+  isBinary: boolean;
+  needsLogits: boolean;
+  curves: ThresholdCurve[];
+}
+
 interface Report {
   version: number;
   colors: string[];
   catalog: { side: number; columns: number; pictures: number; texts: string[] };
   models: Model[];
+  /** For each model, if any has scores. */
+  thresholds?: (Thresholds | null)[];
   planes: Plane[];
   measures: Measure[];
   comparison: {

@@ -17,6 +17,7 @@ import { showScoped } from "report/scope.js";
 import { showScores } from "report/scores.js";
 import { showSelectors } from "report/selectors.js";
 import { renderAll } from "report/state.js";
+import { showThresholds } from "report/threshold.js";
 import { showTimeline } from "report/timeline.js";
 import { showTriple } from "report/triple.js";
 
@@ -36,6 +37,7 @@ showHardSamples();
 showPairCurves();
 showTriple();
 showForecast();
+showThresholds();
 showPlanes();
 showScores();
 showDetails();

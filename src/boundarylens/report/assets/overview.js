@@ -27,16 +27,28 @@ function drawRegions({ edges, columns, labels, strength, features }) {
     return shades.get(key);
   };
   chart.raster(edges, [columns, rows], shade, !features);
-  const { left, right, top, bottom } = chart.box;
+  drawBoundary(chart, labels, columns, features ? 1 : 0.6, strength);
+}
+
+/**
+ * The line between cells of different labels, on a grid that fills the chart.
+ * @param {Chart} chart
+ * @param {Numbers} labels
+ * @param {number} columns
+ * @param {number} lineWidth
+ * @param {Numbers} [strength]
+ */
+export function drawBoundary(chart, labels, columns, lineWidth, strength) {
+  const [{ left, right, top, bottom }, rows] = [chart.box, labels.length / columns];
   const [wide, high, context] = [(right - left) / columns, (bottom - top) / rows, chart.context];
   context.beginPath();
   for (let cell = 0; cell < labels.length; cell++) {
-    if (strength[cell] < 4) continue;
+    if (strength && strength[cell] < 4) continue;
     const [x, y] = [left + wide * (cell % columns), bottom - high * Math.floor(cell / columns)];
     if (cell % columns && labels[cell] !== labels[cell - 1]) context.rect(x, y, 0.01, -high);
     if (cell >= columns && labels[cell] !== labels[cell - columns]) context.rect(x, y, wide, 0.01);
   }
-  Object.assign(context, { strokeStyle: themeColor("ink"), lineWidth: features ? 1 : 0.6 });
+  Object.assign(context, { strokeStyle: themeColor("ink"), lineWidth });
   context.stroke();
 }
 
@@ -87,6 +99,21 @@ function describe({ features, notes, label, labels, strength, prediction, nearne
   byId("overview-legend").replaceChildren(...keys);
 }
 
+/**
+ * An empty chart with the map's axes.
+ * @param {HTMLCanvasElement} canvas
+ * @param {Overview} map
+ * @param {string} title
+ */
+export function framed(canvas, { features, categories, edges, marks }, title) {
+  const left = categories[1] ? 104 : 62;
+  const chart = new Chart(canvas, title, features ? { left } : { left: 0, right: 0, bottom: 0 });
+  chart.scales(d3.scaleLinear(edges.x, [0, 1]), d3.scaleLinear(edges.y, [0, 1]));
+  if (!features) return chart;
+  const [across, up] = features;
+  return chart.axes(across, up ?? "", { bands: [categories[0], up ? categories[1] : []], marks });
+}
+
 function draw() {
   const [{ overviews }, map] = [currentModel(), shown()];
   const names = overviews.map((each, n) => [n, each.features?.join(" × ") ?? "Data map"]);
@@ -95,16 +122,7 @@ function draw() {
     update({ overview: Number(n) }),
   );
   const title = `fidelity ${percent(map.fidelity)} (one colour ${percent(map.oneColor)}) · ${whole(map.x.length)} ${samplesOf(map.split)}`;
-  const left = map.categories[1] ? 104 : 62;
-  chart = new Chart(canvas, title, map.features ? { left } : { left: 0, right: 0, bottom: 0 });
-  chart.scales(d3.scaleLinear(map.edges.x, [0, 1]), d3.scaleLinear(map.edges.y, [0, 1]));
-  if (map.features) {
-    const [across, up] = map.features;
-    chart.axes(across, up ?? "", {
-      bands: [map.categories[0], up ? map.categories[1] : []],
-      marks: map.marks,
-    });
-  }
+  chart = framed(canvas, map, title);
   chart.clipped(() => {
     drawRegions(map);
     drawSamples(map);

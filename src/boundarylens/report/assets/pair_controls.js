@@ -18,7 +18,7 @@ const VIEWS = {
   ],
   decision: [
     "Decision space",
-    "Each sample at its two class probabilities. The diagonal is the boundary; samples near the origin were given to a third class.",
+    "Each sample at its two class probabilities. The line is the boundary; samples near the origin were given to a third class.",
   ],
 };
 

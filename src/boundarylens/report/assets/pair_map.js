@@ -57,7 +57,7 @@ function axisNames({ model, pair, view }) {
  * @param {Current} now
  * @param {string[]} colors
  */
-function drawRegions(chart, { view, projection: { grid, cells }, split }, colors) {
+function drawRegions(chart, { view, projection: { grid, cells }, split, pair }, colors) {
   if (grid && cells) {
     // Over a timeline each map has its own extent, whose edges would flicker if they showed.
     const far = split.frames.length > 1 ? 0 : 0.3;
@@ -76,15 +76,7 @@ function drawRegions(chart, { view, projection: { grid, cells }, split }, colors
       themeColor("ink"),
       1,
     );
-  if (view === "decision")
-    chart.line(
-      [
-        [0, 0],
-        [0.5, 0.5],
-      ],
-      themeColor("muted"),
-      1,
-    );
+  if (view === "decision") chart.line([[0, 0], pair.boundary], themeColor("muted"), 1);
 }
 
 /**

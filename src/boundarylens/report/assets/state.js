@@ -22,6 +22,13 @@ const DEFAULTS = {
   turn: "0.6,0.35",
   plane: 0,
   overview: 0,
+  /** The class that is set against the rest; -1 for the first that has a curve. */
+  positive: -1,
+  /** Empty for the model's own. */
+  threshold: "",
+  /** What a threshold is suggested for: 0 for a cost ratio and 1 for a recall, and its value. */
+  goal: 0,
+  wanted: "",
 };
 
 /** @typedef {typeof DEFAULTS} State */
