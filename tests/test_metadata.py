@@ -91,6 +91,17 @@ def test_a_model_that_was_fitted_on_a_metadata_column_still_gets_it(tmp_path):
     assert np.allclose(scores @ [-1, 1], model.decision_function(inputs[::-2]), atol=1e-5)
 
 
+def test_a_plus_keeps_a_column_for_a_model_that_takes_its_columns_by_position():
+    frame = people()
+    inputs = frame[["age", "dose", "weight"]].to_numpy()
+    model = bl.load_model(LogisticRegression().fit(inputs, frame.label))
+    with pytest.raises(bl.BoundaryLensError, match=r"--metadata \+site \+age"):
+        model.bind(bl.load_data(frame, metadata=["site", "age"]).train)
+    samples = bl.load_data(frame, metadata=["site", "+age"]).train
+    assert np.allclose(samples.take(range(60)), inputs)
+    pd.testing.assert_frame_equal(samples.metadata, frame[["site", "age"]])
+
+
 def test_arrays_beside_the_inputs_are_metadata_only_when_named(tmp_path):
     x, y, site = np.arange(8.0).reshape(4, 2), np.arange(4) % 2, np.array(list("abcd"))
     both = {"x_train": x, "y_train": y, "x_test": x[:2], "y_test": y[:2]}

@@ -137,7 +137,7 @@ def _settle(model: Classifier, samples: Samples, labelled: bool) -> None:
     def ask(batch: Array) -> Array:
         return model._as_scores(raw(batch))
 
-    with trial.blaming_gaps(model.name, samples) as gap:
+    with trial.blaming_metadata(samples), trial.blaming_gaps(model.name, samples) as gap:
         model._adapt(samples)
         samples = model.view(samples)
         batch = samples.take(rows := trial.spread(samples))

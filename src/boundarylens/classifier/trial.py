@@ -8,6 +8,7 @@ import numpy as np
 
 from boundarylens.classifier.outputs import COARSE_ROUNDING, same_gaps
 from boundarylens.data.arrays import Array
+from boundarylens.data.frames import Withheld
 from boundarylens.data.samples import Samples, stratified_order
 from boundarylens.errors import BoundaryLensError, NotFinite
 
@@ -59,6 +60,22 @@ def blaming_gaps(name: str, samples: Samples) -> Iterator[int | None]:
             f"{name} does not accept missing values (NaN), and the data has some, first at "
             f"{samples.ids.place(row)}, column {samples.column_names()[column]!r}; fill them in as "
             "you did for training, or drop those rows"
+        ) from error
+
+
+@contextmanager
+def blaming_metadata(samples: Samples) -> Iterator[None]:
+    """A model that does not name its columns may fail for lack of those that became metadata."""
+    try:
+        yield
+    except BoundaryLensError as error:
+        aside = (name for name, each in samples.set_aside.items() if isinstance(each, Withheld))
+        lacking = [f"+{name}" for name in aside if name not in (samples.columns or ())]
+        if not lacking or error.__cause__ is None:
+            raise
+        raise BoundaryLensError(
+            f"{error}. It does not get the metadata's columns; write + before those that it takes "
+            f"as inputs too, as in --metadata {' '.join(lacking)}"
         ) from error
 
 

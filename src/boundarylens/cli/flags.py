@@ -101,7 +101,7 @@ class DataFlags:
     class_names: Annotated[list[str] | None, MANY] = None
     """A name for each class, in order."""
     metadata: Annotated[list[str] | None, MANY] = None
-    """Columns that describe the samples, such as site or sex, or a CSV file of them by file."""
+    """Columns that describe the samples, as in site +age (+ keeps it an input), or a CSV file."""
 
     def load(self) -> Any:
         from boundarylens.data.load import load_data

@@ -65,8 +65,8 @@ def load_data(
         image_size: The side, in pixels, of the square to which image files are scaled and cropped.
         metadata: What describes the samples, such as their site, so that reports can say for whom
             a model fails. It is a list of a table's columns, which a model then gets only if it
-            was fitted on them. Or it is a CSV file or a data frame, with a column `file` that
-            names each image.
+            was fitted on them by name, or if they are written with a plus, as "+age". Or it is a
+            CSV file or a data frame, with a column `file` that names each image.
 
     Returns:
         A `Dataset`. With only one split, its `test` is None.

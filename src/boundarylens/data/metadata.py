@@ -23,6 +23,8 @@ from boundarylens.data.tables import as_floats
 from boundarylens.errors import BoundaryLensError, unknown
 from boundarylens.inputs import note_inputs
 
+_ALSO_INPUT = "+"  # before a column's name, for a model that takes its columns by position
+
 
 @dataclass(frozen=True)
 class Wanted:
@@ -80,10 +82,17 @@ def _from_own_columns(samples: Samples, names: Sequence[str]) -> Samples:
     inputs = list(samples.columns or ())
     earlier = pd.DataFrame() if samples.metadata is None else samples.metadata
     known = list(dict.fromkeys([*inputs, *samples.set_aside, *earlier.columns]))
-    found = list(dict.fromkeys(_own_name(samples, name, known) for name in names))
-    if leaving := [name for name in found if name in inputs]:
+    stays = {
+        _own_name(samples, name[is_kept:], known): is_kept
+        for name in names
+        for is_kept in [name.startswith(_ALSO_INPUT) and name not in known]
+    }
+    columns = {
+        name: _column(samples, name) if name in (*inputs, *samples.set_aside) else earlier[name]
+        for name in stays
+    }
+    if leaving := [name for name in inputs if name in stays and not stays[name]]:
         samples = _withholding(samples, leaving)
-    columns = {n: _column(samples, n) if n in samples.set_aside else earlier[n] for n in found}
     return _described(samples, metadata_frame(columns, len(samples)))
 
 
@@ -105,8 +114,18 @@ def _own_name(samples: Samples, name: str, known: list[str]) -> str:
 
 def _column(samples: Samples, name: str) -> Any:
     """A file's words are as it writes them, since "NA" and "None" may well be groups."""
-    aside, rows = samples.set_aside[name], samples.ids.row
-    if isinstance(aside, Withheld):
+    aside, rows = samples.set_aside.get(name), samples.ids.row
+    if aside is None:
+        if samples.quantities is None:
+            raise BoundaryLensError(
+                f"the column {name!r} holds the texts; leave it out of metadata"
+            )
+        position = samples.column_names().index(name)
+        cells = samples.column(position)
+        column = as_frame(cells[:, None], [name], samples.dtypes and [samples.dtypes[position]])[
+            name
+        ]
+    elif isinstance(aside, Withheld):
         cells = aside.cells[rows]
         column = as_frame(cells[:, None], [name], [aside.dtype])[name]
     elif isinstance(aside, LazyInputs) or np.ndim(aside) > 1:
@@ -133,12 +152,16 @@ def _withholding(samples: Samples, names: list[str]) -> Samples:
     """The samples as they would be from a table without these columns, which are set aside."""
     columns = samples.column_names()
     kept = [n for n, name in enumerate(columns) if name not in names]
-    if not kept or samples.quantities is None:
-        raise BoundaryLensError("every column of inputs is named as metadata; leave some out")
+    assert samples.quantities is not None
+    if not kept:
+        raise BoundaryLensError(
+            "every column of inputs is named as metadata; write + before those that the model "
+            f"takes too, as in +{names[0]}"
+        )
     if isinstance(cells := samples.inputs, LazyInputs):
         raise BoundaryLensError(
-            "columns cannot be taken out of sparse or lazily read inputs; pass the metadata as a "
-            "data frame"
+            "columns cannot be taken out of sparse or lazily read inputs; write + before "
+            f"their names to leave them in, as in +{names[0]}"
         )
     dtypes = samples.dtypes or (None,) * len(columns)
     by_row = np.zeros(samples.ids.row.max() + 1, int)
@@ -149,7 +172,6 @@ def _withholding(samples: Samples, names: list[str]) -> Samples:
         for n, name in enumerate(columns)
         if name in names
     }
-    rest.table_order = samples.table_order or tuple(columns)
     rest.columns, rest.quantities = tuple(columns[n] for n in kept), samples.quantities[kept]
     rest.dtypes = samples.dtypes and tuple(dtypes[n] for n in kept)
     rest.inputs = cells[:, kept]

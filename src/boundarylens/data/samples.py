@@ -76,7 +76,6 @@ class Samples:
         self.inputs, self.kind, self.quantities = _prepare(inputs, layout)
         # Columns such as `id`, over the source's rows: they are inputs only if a model names them.
         self.set_aside: dict[str, Any] = {}
-        self.table_order: tuple[str, ...] = ()  # the columns, with those that became metadata
         self.spellings: dict[str, Spelling] = {}  # for a table from a file, by column
         self.label_column: str | None = None
         self.unread: frozenset[str] = frozenset()  # columns that no page or picture may show
