@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from helpers import page_text, refused
 from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import roc_auc_score
 
 import boundarylens as bl
@@ -182,6 +182,14 @@ def test_each_model_keeps_its_own_threshold_and_the_matching_one_restores_the_an
     assert found.gate(max_class_drop=0.05).verdict == "drop"
     assert found.ranking.kind == "threshold"
     assert found.ranking.matching_threshold == pytest.approx(0.3, abs=0.002)
+
+
+def test_no_threshold_is_named_for_scores_that_are_not_probabilities():
+    old = LogisticRegression().fit(inputs := TRUTH[:, None], LABELS)
+    new = RidgeClassifier(class_weight={0: 4}).fit(inputs, LABELS)
+    found = bl.diff(old, new, (inputs, LABELS), planes=False)
+    assert (found.ranking.kind, found.ranking.matching_threshold) == ("threshold", None)
+    assert "With another threshold" in repr(found)
 
 
 def test_the_command_gates_on_the_named_columns(cli, tmp_path):

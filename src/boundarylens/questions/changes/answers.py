@@ -10,6 +10,8 @@ from boundarylens.classifier import Classifier
 from boundarylens.classifier.outputs import predictions
 from boundarylens.classifier.passes import answers_of
 from boundarylens.data.arrays import Array
+from boundarylens.data.classes import find_column
+from boundarylens.data.copies import independent_rows
 from boundarylens.data.labels import Names
 from boundarylens.data.samples import Samples
 from boundarylens.embedding.embedding import Embedding
@@ -21,7 +23,8 @@ from boundarylens.results.binding import Binding
 class Answers:
     """One model's. `logits` is None if it gives labels only, and NaN for a class that it lacks.
 
-    `second` is the class of its second output, to which a `threshold` applies.
+    `second` is the class of its second output, to which a `threshold` applies. Unless it
+    `has_probabilities` that its logits give, they do not say what another threshold would do.
     """
 
     name: str
@@ -33,6 +36,7 @@ class Answers:
     binding: Binding | None = None
     threshold: float | None = None
     second: int = 1
+    has_probabilities: bool = True
 
     @classmethod
     def of(cls, name: str, embedding: Embedding) -> "Answers":
@@ -54,8 +58,24 @@ def ask_all(
         if logits is not None and (lacking := len(model.binding.lacking)):
             logits[:, -lacking:] = np.nan
         labels, how = own.labels if labelled else None, (model.engine, model.binding)
-        found.append(Answers(name, model.names(), classes, logits, labels, *how, model.threshold))
+        answers = Answers(name, model.names(), classes, logits, labels, *how, model.threshold)
+        found.append(as_of_model(answers, model, samples))
     return in_one_numbering(found)
+
+
+def as_of_model(answers: Answers, model: Classifier | None, samples: Samples | None) -> Answers:
+    """With what only the model itself can say of them."""
+    if model is None or samples is None or len(answers.class_names) != 2:
+        return answers
+    return replace(answers, has_probabilities=model.probability_source(samples) == "scores")
+
+
+def evidence_rows(models: Sequence[Classifier], samples: Samples) -> Array:
+    """The samples that are no copies, going also by the metadata that the models read."""
+    named = [name for model in models for name in model.fitted_columns or ()]
+    own = [] if samples.metadata is None else list(samples.metadata.columns)
+    read = (name for name in named if find_column(name, own) is not None)
+    return independent_rows(samples.with_columns(read))
 
 
 def in_one_numbering(answers: Sequence[Answers]) -> list[Answers]:

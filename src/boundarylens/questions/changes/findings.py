@@ -117,11 +117,13 @@ def _ranking(changes: Compared) -> Iterator[str]:
         f"{found.new:.3f} against {found.old:.3f}, a change of {found.new - found.old:+z.3f} "
         f"({found.low:+z.3f} to {found.high:+z.3f})."
     )
-    if found.matching_threshold is not None and found.matched_recall is not None:
+    if found.matched_recall is not None:
         before = changes.class_table()["recall_old"][found.positive]
-        digits = 3 + int(-np.log10(max(1 - found.matching_threshold, 1e-12)))
+        at = "another threshold"
+        if (value := found.matching_threshold) is not None:
+            at = f"threshold={value:.{3 + int(-np.log10(max(1 - value, 1e-12)))}g}"
         text += (
-            f" With threshold={found.matching_threshold:.{digits}g} it would predict {positive} "
+            f" With {at} it would predict {positive} "
             f"about as often as {old}, and find {percent(found.matched_recall)} of it against "
             f"{percent(before)}."
         )
@@ -215,7 +217,10 @@ def verdicts(changes: Changes, failed: Sequence[Check], shifts: Sequence[Shift])
             f"There is no sample of {listing(absent)}, so no drop in its recall is ruled out. Add "
             "samples, or name the classes to check with --classes (classes=)."
         )
-    for check in failed[:_NAMED]:
+    # Groups overlap, so the next ones would mostly repeat the first.
+    first_group = next((check for check in failed if check.group), None)
+    named = [check for check in failed if not check.group or check is first_group][:_NAMED]
+    for check in named:
         index = check.class_index
         what = "Accuracy" if index is None else f"The recall of {changes.class_names[index]}"
         fact = f"{what} changes by {points(check.change, check.low, check.high)}"
@@ -226,8 +231,8 @@ def verdicts(changes: Changes, failed: Sequence[Check], shifts: Sequence[Shift])
         limit = f"the {100 * check.limit:g}-point limit"
         if check.verdict == "drop":
             surely = "" if check.high < -check.limit else "probably "
-            causes = (s for s in shifts if s.kind == "shift" and s.classes[0] == index)
-            causes = (s for s in causes if not check.group)
+            whole = () if check.group else shifts
+            causes = (s for s in whole if s.kind == "shift" and s.classes[0] == index)
             cause = next((f" {reason(changes, shift)}" for shift in causes), "")
             yield f"{fact}. That is a real drop, and {surely}past {limit}.{cause}"
         else:
@@ -235,6 +240,6 @@ def verdicts(changes: Changes, failed: Sequence[Check], shifts: Sequence[Shift])
             if check.samples_needed:
                 remedy = f"About {check.samples_needed:,} samples in all would settle it"
             yield f"{fact}, so there are too few samples to rule out a drop past {limit}. {remedy}."
-    if rest := failed[_NAMED:]:
+    if rest := [check for check in failed if check not in named]:
         drops = sum(check.verdict == "drop" for check in rest)
         yield f"{len(rest)} more checks fail, of which {drops} show a real drop."

@@ -40,8 +40,8 @@ def unchecked(checks: Sequence[Check], total: int, names: Sequence[str]) -> Iter
     first = checks[0]
     which = f"{len(checks):,} of the {total:,}" if len(checks) < total else f"All {total:,}"
     yield (
-        f"{which} checks of groups have too few samples to settle the limit, and show no clear "
-        f"drop, so they are listed as unchecked. The nearest to one is where {first.group}: "
+        f"{which} checks of groups have too few samples to settle the limit, and are not clearly "
+        f"past it among so many, so they are listed as unchecked. The nearest is where {first.group}: "
         f"{checked_measure(first, names)} changes by {points(first.change, first.low, first.high)} "
         f"on {first.samples:,} samples."
     )

@@ -7,12 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from boundarylens.data.copies import independent_rows
 from boundarylens.errors import BoundaryLensError
 from boundarylens.inquiry import Inquiry
 from boundarylens.inquiry.stored_outputs import same_labels
 from boundarylens.inquiry.subjects import Subject
-from boundarylens.questions.changes.answers import Answers, in_one_numbering
+from boundarylens.questions.changes.answers import (
+    Answers,
+    as_of_model,
+    evidence_rows,
+    in_one_numbering,
+)
 from boundarylens.questions.changes.checkpoints import Moment
 from boundarylens.questions.changes.findings import finding
 from boundarylens.questions.changes.gate import doubts
@@ -102,12 +106,14 @@ def _diff(*subjects: Subject, pictures: bool) -> Diff:
     is_same = same_labels(old.labels, new.labels) and np.array_equal(old.indices, new.indices)
     if len({each.fingerprint() for each in given}) > 1 or not is_same:
         raise BoundaryLensError("the two were measured on different samples (pass --data)")
-    before, after = in_one_numbering([Answers.of(each.name, each.held_out) for each in subjects])
     samples = given[0] if given else None
-    ids = subjects[0].shown_ids(subjects[0].held_out_split, measured=True)
-    rows = independent_rows(samples) if samples else None
-    found = Diff(before, after, rows, ids=ids, samples=samples)
+    before, after = in_one_numbering(
+        [as_of_model(Answers.of(s.name, s.held_out), s.classifier, samples) for s in subjects]
+    )
     models = [each.classifier for each in subjects if each.classifier]
+    ids = subjects[0].shown_ids(subjects[0].held_out_split, measured=True)
+    rows = evidence_rows(models, samples) if samples else None
+    found = Diff(before, after, rows, ids=ids, samples=samples)
     if not (pictures and samples and models[1:]):
         return found
     return replace(found, planes=planes_through_changes(models, samples, found))

@@ -31,7 +31,8 @@ class Ranking:
     in how often `positive` is predicted, and "same" where there is no such change.
 
     At `matching_threshold` the new model predicts `positive` as often as the old one does, and then
-    has the recall `matched_recall` of it. Both are None unless that share has clearly changed.
+    has the recall `matched_recall` of it. Both are None unless that share has clearly changed,
+    and the first also if the model's scores are not the logits of its probabilities.
     """
 
     kind: Kind
@@ -68,7 +69,8 @@ def ranking(changes: Changes) -> Ranking | None:
         kind = "worse" if change < 0 else "better"
     matching = recall = None
     if _has_moved(changes) and (cut := _matching_cut(changes, leads[1])) is not None:
-        matching = float(special.expit(cut + log_odds(changes.new.threshold or 0.5)))
+        if changes.new.has_probabilities:
+            matching = float(special.expit(cut + log_odds(changes.new.threshold or 0.5)))
         recall = float(np.mean(leads[1][is_positive] > cut))
         if kind == "same":
             kind = "threshold" if _is_undone(changes, leads[1] > cut) else "unclear"

@@ -10,7 +10,6 @@ from boundarylens.arguments import checked
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.binding import bind_all
 from boundarylens.data.classes import ClassRef, class_index
-from boundarylens.data.copies import independent_rows
 from boundarylens.data.load import load_data
 from boundarylens.data.samples import Samples
 from boundarylens.data.unlabelled import unlabelled
@@ -27,7 +26,7 @@ from boundarylens.models.load import load_model
 from boundarylens.planes.columns import for_showing
 from boundarylens.questions.changes import findings as say
 from boundarylens.questions.changes import group_findings
-from boundarylens.questions.changes.answers import ask_all
+from boundarylens.questions.changes.answers import ask_all, evidence_rows
 from boundarylens.questions.changes.changes import Changes, answers_at
 from boundarylens.questions.changes.checkpoints import Moment
 from boundarylens.questions.changes.compared import Compared
@@ -296,7 +295,7 @@ def diff_of(
     if names[0] == names[1]:
         names[:2] = f"the old {names[0]}", f"the new {names[0]}"
     first, second, *others = ask_all(models, distinct_names(names), samples, labelled)
-    rows, retraining = independent_rows(samples), None
+    rows, retraining = evidence_rows(models, samples), None
     if others:
         own, rival, *others = (answers_at(each, rows) for each in (first, second, *others))
         retraining = against_seeds(Changes(own, rival), others)
