@@ -41,7 +41,7 @@ def unchecked(checks: Sequence[Check], total: int, names: Sequence[str]) -> Iter
     which = f"{len(checks):,} of the {total:,}" if len(checks) < total else f"All {total:,}"
     yield (
         f"{which} checks of groups have too few samples to settle the limit, and are not clearly "
-        f"past it among so many, so they are listed as unchecked. The nearest is where {first.group}: "
-        f"{checked_measure(first, names)} changes by {points(first.change, first.low, first.high)} "
-        f"on {first.samples:,} samples."
+        f"past it among so many, so they are listed as unchecked. The nearest is where "
+        f"{first.group}: {checked_measure(first, names)} changes by "
+        f"{points(first.change, first.low, first.high)} on {first.samples:,} samples."
     )
