@@ -5,6 +5,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse, special
 
+from boundarylens.boundaries.flips.ensemble import Ensemble
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.given_labels import LabelReader
 from boundarylens.classifier.heads import LinearHead
@@ -27,6 +28,7 @@ from boundarylens.models.estimator_structure import (
 from boundarylens.models.estimator_thresholds import Cut, cut_of
 from boundarylens.models.options import ModelOptions
 from boundarylens.models.preprocessing import Preprocessing
+from boundarylens.models.trees import read_trees
 from boundarylens.models.vectorisers import VectorisedTexts
 
 _METHODS = {"logits": "decision_function", "probabilities": "predict_proba", "labels": "predict"}
@@ -269,6 +271,9 @@ class EstimatorClassifier(Classifier):
     @property
     def preprocesses(self) -> bool:
         return self._preprocessing != Preprocessing()
+
+    def _trees(self) -> Ensemble | None:
+        return read_trees(self.estimator, self._table)
 
     def _features(self, inputs: Array) -> tuple[Array, Array]:
         return self._in_batches(self._last_input, inputs), self._outputs(inputs)

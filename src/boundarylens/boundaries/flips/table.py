@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from boundarylens.boundaries.flips.by_queries import by_queries
+from boundarylens.boundaries.flips.by_trees import TreeSearch
 from boundarylens.boundaries.flips.constraints import constrained
+from boundarylens.boundaries.flips.ensemble import Unreadable
 from boundarylens.boundaries.flips.levers import FEWEST_FOR_A_RANGE, Levers, read_levers
 from boundarylens.boundaries.flips.plausibility import Plausibility
 from boundarylens.boundaries.flips.reference import evenly
@@ -20,7 +22,7 @@ from boundarylens.classifier import Classifier
 from boundarylens.classifier.outputs import predictions
 from boundarylens.data.arrays import VALUES_AT_ONCE, Array, batches
 from boundarylens.data.samples import Samples
-from boundarylens.errors import BoundaryLensError, unknown
+from boundarylens.errors import BoundaryLensError, summary, unknown
 from boundarylens.limits import check_count
 from boundarylens.planes.columns import column_roles
 from boundarylens.planes.plane import blendable
@@ -83,6 +85,19 @@ class TableSearch:
         self.frame = Frame(columns, *limits, examples[evenly(len(examples), _STARTING_ROWS)])  # type: ignore[call-arg]
         self._real = levers.coded(examples)
         self._plausibility = Plausibility(levers, self._real, self._classes)
+        self._trees = self._tree_search()
+
+    def _tree_search(self) -> TreeSearch | None:
+        try:
+            if (ensemble := getattr(self.model, "_trees", lambda: None)()) is None:
+                return None
+            return TreeSearch(self.model, ensemble, self.levers, self.inputs, self._real)
+        except Exception as error:  # a library's trees may be of any kind, and queries always work
+            why = (
+                str(error) if isinstance(error, Unreadable | BoundaryLensError) else summary(error)
+            )
+            self.notes.append(f"The trees were only asked, not searched exactly, because {why}.")
+            return None
 
     def results(self, **shared: Any) -> NearestBoundary:
         """`shared` are the fields of the result that do not depend on the search."""
@@ -96,7 +111,9 @@ class TableSearch:
         return replace(
             first,
             alternatives=tuple(others),
-            queries=len(self._real) + sum(each.queries for each in (first, *others)),
+            queries=len(self._real)
+            + (self._trees.queries if self._trees else 0)
+            + sum(each.queries for each in (first, *others)),
             gradients=sum(each.gradients for each in (first, *others)),
         )
 
@@ -120,6 +137,8 @@ class TableSearch:
 
     def _searched(self, inputs: Array, held: Array) -> Rows:
         rows = Rows(self.model, self.levers, inputs, self.request.toward, held)
+        if self._trees:
+            self._trees(rows, np.flatnonzero(~rows.is_proven), self.request.time_limit)
         left = np.flatnonzero(~rows.is_proven & (rows.target < 0))
         starts = evenly(len(self._real), _STARTING_ROWS)
         by_queries(rows, left, self._search, self.frame, self._real[starts], self._classes[starts])
