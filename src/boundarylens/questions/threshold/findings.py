@@ -14,17 +14,15 @@ def findings(models: Sequence[Tradeoffs | None]) -> Iterator[Finding]:
     """No fault is named here: the question of causes tests whether a threshold is misplaced."""
     for number, found in enumerate(models):
         if found and found.outputs == 2:
-            curve = found.curves[0]
-            name, is_set = class_words(found.class_names)[curve.index], found.threshold is not None
-            rule = (
-                f"from a probability of {found.threshold:.6g} up"
-                if is_set
-                else "where that is the likelier"
-            )
+            curve, names = found.curves[0], class_words(found.class_names)
+            is_set = found.threshold is not None
+            rule = "the likelier of its two classes"
+            if is_set:
+                rule = f"{names[1]} from a probability of {found.threshold:.6g} up"
             yield Finding(
                 *("thresholds", number),
-                f"{found.name} predicts {class_words(found.class_names)[1]} {rule}",
-                f"for {name}, {outcome_words(curve.outcome(None))}.",
+                f"{found.name} predicts {rule}",
+                f"for {names[curve.index]}, {outcome_words(curve.outcome(None))}.",
                 "Say what a miss costs, or which recall you need, to get a threshold for that.",
                 {"at": "thresholds"},
                 opens=is_set and number == 0,

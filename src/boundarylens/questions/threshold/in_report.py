@@ -10,6 +10,7 @@ import numpy as np
 
 from boundarylens.boundaries.feature_queries import FeatureSlice
 from boundarylens.data.arrays import Array
+from boundarylens.embedding.embedding import Embedding
 from boundarylens.inquiry import Inquiry
 from boundarylens.inquiry.budget import Wish
 from boundarylens.inquiry.subjects import Subject
@@ -36,14 +37,20 @@ def counted(inquiry: Inquiry) -> Models:
 
 
 def _counted(subject: Subject, seed: int) -> Tradeoffs | None:
-    """The second of two classes comes first, and otherwise those with the most errors."""
-    answers = subject.held_out
+    classes = _by_interest(subject.held_out)[:MOST_CLASSES]
+    return tradeoffs(subject, classes, seed) if classes else None
+
+
+def _by_interest(answers: Embedding) -> list[int]:
+    """Those with the most errors first. Of two, the second, unless the first is the rare one."""
+    classes = testable_classes(answers)
+    if answers.outputs == 2:
+        is_rare = answers.threshold is None and 2 * answers.counts[0] < answers.counts[1]
+        return classes if is_rare else classes[::-1]
     wrong = answers.predictions != answers.labels
     involved = np.r_[answers.labels[wrong], answers.predictions[wrong]]
     errors = np.bincount(involved, minlength=len(answers.class_names))
-    order = (lambda c: -c) if answers.outputs == 2 else (lambda c: -errors[c])
-    classes = sorted(testable_classes(answers), key=order)[:MOST_CLASSES]
-    return tradeoffs(subject, classes, seed) if classes else None
+    return sorted(classes, key=lambda index: -errors[index])
 
 
 def _slices(inquiry: Inquiry) -> dict[int, FeatureSlice]:
@@ -100,10 +107,16 @@ def numbers(models: Models) -> dict[str, Any]:
 
 
 def _numbers(found: Tradeoffs) -> dict[str, Any]:
-    names = found.class_names
+    """The curves of many classes would be most of the file."""
+    names, is_binary = found.class_names, found.outputs == 2
+    classes = [
+        {"class": names[each.index]}
+        | (each.to_dict() if is_binary else {"now": each.outcome(None).to_dict()})
+        for each in found.curves
+    ]
     return {
         "threshold": found.threshold,
-        "second_class": names[1] if found.outputs == 2 else None,
-        "classes": [{"class": names[each.index]} | each.to_dict() for each in found.curves],
+        "second_class": names[1] if is_binary else None,
+        "classes": classes,
         "classes_left_out": found.left_out,
     }

@@ -71,7 +71,7 @@ function showThreshold() {
   );
   byId("threshold-map-figure").hidden = !curve.map;
   byId("threshold-map-caption").textContent =
-    `The first feature map, with the other features held as they are there. The line is the boundary at this threshold, and a dot has the colour of its label${model.isBinary ? "" : ", or is grey for any other class"}.`;
+    `The first feature map, with the other features held as they are there. The line is the boundary at this threshold, and a dot has the colour of its label${model.isBinary ? "" : ", or is grey for any other class"}. Of many samples, only some are drawn.`;
   drawCurves(curve, position);
   drawCalibration(curve);
   const rest = model.isBinary ? classColor(1 - curve.index) : themeColor("muted");
@@ -95,9 +95,7 @@ function suggested(curve, wanted) {
   if (!(wanted > 0 && Number.isFinite(wanted))) return null;
   const position = forCost(curve, wanted);
   const saved = saving(curve, position, wanted);
-  const [value, low, high] = [saved.value, saved.low, saved.high].map((each) =>
-    COST.format(each),
-  );
+  const [value, low, high] = [saved.value, saved.low, saved.high].map((each) => COST.format(each));
   return {
     position,
     goal: `If a miss costs ${wanted} and a wrong inclusion 1`,

@@ -7,7 +7,7 @@ import { drawBoundary, framed } from "report/overview.js";
 import { outcomes, share } from "report/threshold_rules.js";
 
 const LINEAR_FROM = 0.05; // where half of the class lies below this, the axis is logarithmic
-const MOST_DOTS = 1500;
+const MOST_DOTS = 750; // of the class, and as many of the rest
 const wholePercent = (/** @type {number} */ value) => `${Math.round(100 * value)} %`;
 
 /**
@@ -108,7 +108,10 @@ export function drawMap(overview, { map, index, name }, position, restColor) {
   const shades = [pixel(colors[0], 0.12), pixel(colors[1], 0.3)];
   const { x, y, label, nearness, edges } = overview;
   // The errors come last, so a stride keeps their share.
-  const drawn = d3.range(0, x.length, Math.ceil(x.length / MOST_DOTS));
+  const drawn = [false, true].flatMap((isMember) => {
+    const own = d3.range(x.length).filter((n) => (label[n] === index) === isMember);
+    return own.filter((_, n) => n % Math.ceil(own.length / MOST_DOTS) === 0);
+  });
   canvas.dataset.inside = String(d3.mean(inside));
   chart.clipped(() => {
     chart.raster(
@@ -117,7 +120,7 @@ export function drawMap(overview, { map, index, name }, position, restColor) {
       (n) => shades[inside[n]],
       false,
     );
-    for (const n of d3.sort(drawn, (n) => +(label[n] === index))) {
+    for (const n of drawn) {
       chart.context.globalAlpha = 0.25 + 0.75 * (nearness?.[n] ?? 1);
       chart.dot(x[n], y[n], 2.2, { fill: colors[+(label[n] === index)] });
     }
