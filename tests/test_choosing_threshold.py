@@ -77,6 +77,10 @@ def test_every_number_of_a_report_is_that_of_the_users_own_rule():
     assert np.array_equal(shown.point_predictions, said[shown.point_rows])
     second = np.where(shown.labels, shown.confidence, 1 - shown.confidence)
     assert second[shown.labels == 1].min() == pytest.approx(0.3, abs=0.02)
+    averaged = model.overviews[-1].map  # of ten neighbours' probabilities, which are tenths
+    second = np.where(averaged.labels, averaged.confidence, 1 - averaged.confidence)
+    assert np.allclose(second, second.round(2), rtol=0, atol=1e-5)
+    assert np.array_equal(averaged.labels, second.round(2) >= 0.3)
     pair = model.pairs[0]
     expected = own[pair.rows["test"]][:, list(pair.classes)]
     assert np.allclose(pair.decisions[-1]["test"].probabilities, expected, atol=1e-6)

@@ -24,6 +24,7 @@ from boundarylens.planes.columns import column_roles
 from boundarylens.progress import progress_bar
 from boundarylens.results.fidelity import with_fidelity
 from boundarylens.results.maps import BoundaryMap, at_threshold
+from boundarylens.results.thresholds import own_probabilities, tilted
 
 MOST_SAMPLES = 10_000
 _NEIGHBORS, _SAMPLES_A_NEIGHBOR = 10, 30
@@ -127,8 +128,9 @@ def _averaging(embedding: Embedding, rows: Array) -> tuple[Callable[[Array], Arr
     """A function from groups of neighbours to class probabilities, and the width that it sums."""
     head, logits, features = embedding.head, embedding.logits[rows], embedding.features
     if features is None:  # with nothing to run a head on, the answers themselves are averaged
-        answers = special.softmax(logits, axis=1) if embedding.has_scores else logits
-        return lambda nearest: answers[nearest].mean(axis=1), logits.shape[1]
+        threshold = embedding.threshold
+        answers = own_probabilities(logits, threshold) if embedding.has_scores else logits
+        return lambda nearest: tilted(answers[nearest].mean(axis=1), threshold), logits.shape[1]
     if head is None or isinstance(head, LinearHead):  # an affine head commutes with the mean
         return lambda nearest: special.softmax(logits[nearest].mean(axis=1), 1), logits.shape[1]
     own = features[rows]

@@ -8,9 +8,7 @@ from scipy import special
 from boundarylens.classifier.heads import Head, LinearHead
 from boundarylens.data.arrays import Array
 from boundarylens.errors import BoundaryLensError
-from boundarylens.results.thresholds import AT_THRESHOLD, log_odds
-
-_ROUNDING = 1e-6  # of a logit in single precision
+from boundarylens.results.thresholds import AT_THRESHOLD, ROUNDING, log_odds
 
 
 def check_two_classes(name: str, output: str | None, count: int | None) -> None:
@@ -42,7 +40,7 @@ def moved(logits: Array, threshold: float, is_second: Array) -> Array:
     """The scores at the threshold, whose larger one is the second wherever `is_second`."""
     lead = logits[:, 1].astype(np.float64) - logits[:, 0] - log_odds(threshold)
     side = np.where(is_second, 1, -1)
-    lead = np.where(side * lead > _ROUNDING, lead, side * AT_THRESHOLD)
+    lead = np.where(side * lead > ROUNDING, lead, side * AT_THRESHOLD)
     return np.column_stack([np.zeros(len(lead)), lead]).astype(np.float32)
 
 

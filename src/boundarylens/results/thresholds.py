@@ -10,6 +10,7 @@ from scipy import special
 from boundarylens.data.arrays import Array
 from boundarylens.errors import BoundaryLensError
 
+ROUNDING = 1e-6  # of a logit in single precision
 AT_THRESHOLD = np.float32(1e-5)  # the lead of a sample that is exactly on the threshold
 
 
@@ -43,6 +44,19 @@ def own_probabilities(scores: Array, threshold: float | None) -> Array:
             scores[..., 1] > scores[..., 0], above, np.minimum(found[..., 1], below)
         )
     return found
+
+
+def tilted(probabilities: Array, threshold: float | None) -> Array:
+    """The way there: own probabilities, rescaled so that the largest is the prediction.
+
+    >>> tilted(np.array([[0.7, 0.3], [0.8, 0.2]]), 0.3).argmax(axis=1).tolist()
+    [1, 0]
+    """
+    if threshold is None:
+        return probabilities
+    weighted = probabilities.copy()
+    weighted[..., 1] *= np.exp(ROUNDING - log_odds(threshold))
+    return weighted / weighted.sum(axis=-1, keepdims=True)
 
 
 def _is_at_threshold(scores: Array) -> Array:
