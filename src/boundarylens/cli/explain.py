@@ -5,7 +5,14 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from boundarylens.cli.flags import DataFlags, Json, ModelFlags, print_json, print_lines
+from boundarylens.cli.flags import (
+    DataFlags,
+    Json,
+    ModelFlags,
+    class_reference,
+    print_json,
+    print_lines,
+)
 
 
 def run(
@@ -15,11 +22,12 @@ def run(
     sample: str,
     out: Annotated[Path | None, Parameter(name=["--out", "-o"])] = None,
     split: Literal["train", "test"] = "test",
+    toward: str | None = None,
     json: Json = False,
     model: ModelFlags = ModelFlags(),
     data: DataFlags = DataFlags(),
 ) -> None:
-    """Explain one prediction: its neighbours, its nearest boundary, and when it was learned.
+    """Explain one prediction: what carries it into another class, and when it was learned.
 
     Parameters
     ----------
@@ -31,14 +39,19 @@ def run(
         Also write the figure, as .png, .pdf, .svg or .html, or the numbers as .json.
     split
         Where the sample is.
+    toward
+        The class to reach. By default it is the label of an error, and otherwise the nearest class.
     """
     from boundarylens.files import check_destination
+    from boundarylens.inquiry.subjects import class_names_of
     from boundarylens.questions.explanation.result import FORMATS, explain
 
     if out:
         check_destination(out, FORMATS)
     index = int(sample) if sample.removeprefix("-").isdecimal() else sample
-    found = explain(model.load(source), data.load(), index, split=split)
+    classifier, dataset = model.load(source), data.load()
+    aim = None if toward is None else class_reference(toward, class_names_of(classifier, dataset))
+    found = explain(classifier, dataset, index, split=split, toward=aim)
     if out:
         found.save(out)
     if json:

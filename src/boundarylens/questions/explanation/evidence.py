@@ -1,26 +1,33 @@
-"""The evidence on one prediction: its neighbours, its nearest boundary, and its history."""
+"""The evidence on one prediction: what carries it across, its neighbours and its history."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from boundarylens.boundaries.crossing_plane import crossing_plane
-from boundarylens.boundaries.nearest import NearestBoundary, affordable, nearest_boundary
+from boundarylens.boundaries.nearest import affordable, nearest_boundary
+from boundarylens.boundaries.nearest_result import NearestBoundary
+from boundarylens.boundaries.nearest_text import NearestTexts, WordChanges
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.outputs import strongest_rivals
 from boundarylens.data.arrays import Array
+from boundarylens.data.classes import ClassRef, class_index
 from boundarylens.data.samples import Samples
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.errors import BoundaryLensError
 from boundarylens.planes.columns import for_showing
+from boundarylens.questions.explanation.flip_map import FlipMap, flip_map
 from boundarylens.questions.explanation.neighbors import NeighborFinder, Neighbors
+from boundarylens.questions.explanation.swap import FEWEST_DONORS, Swap, deciding_parts
 from boundarylens.recomputing import recomputed
 from boundarylens.results.binding import Binding
 from boundarylens.results.maps import BoundaryMap
 from boundarylens.results.thresholds import own_probabilities
 
+_TIME_LIMIT = 0.5  # seconds for the exact search from each row
 _RELOADED = 24  # checkpoints, for a sample that the run did not record
 
 
@@ -35,8 +42,11 @@ class History:
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """`samples` and `train` number the classes as the model does. `boundary` holds the sample
-    first, and then others of its label. `notes` say why a part is None."""
+    """`samples` and `train` number the classes as the model does. `notes` say why a part is None.
+
+    `boundary` holds the sample first, and then others of its label, each with its nearest boundary.
+    `crossing` holds the sample first, with its way to the class `aim`.
+    """
 
     model: str
     samples: Samples
@@ -48,7 +58,11 @@ class Evidence:
     neighbors: Sequence[Neighbors]
     nearness: str
     boundary: NearestBoundary | None
+    aim: int | None
+    crossing: NearestBoundary | None
+    swap: Swap | None
     plane: BoundaryMap | None
+    flip_map: FlipMap | None
     history: History | None
     notes: Sequence[str]
     class_names: tuple[str, ...]
@@ -63,6 +77,26 @@ class Evidence:
         found = self.boundary
         return np.empty(0) if found is None else found.distance[1:][found.found[1:]]
 
+    @property
+    def crossed(self) -> NearestBoundary | None:
+        """`crossing`, if it found a way."""
+        return self.crossing if self.crossing and self.crossing.found[0] else None
+
+    @property
+    def words(self) -> WordChanges | None:
+        return self.crossing.words[0] if isinstance(self.crossing, NearestTexts) else None
+
+
+@dataclass(frozen=True)
+class Asked:
+    """How the boundary is searched. `rules` are `nearest_boundary`'s options for a table."""
+
+    peers: int
+    steps: int
+    toward: ClassRef | None = None
+    alternatives: int = 0
+    rules: Mapping[str, Any] = field(default_factory=dict)
+
 
 @recomputed
 def gather(
@@ -71,9 +105,7 @@ def gather(
     index: int,
     train: Samples | None,
     embedding: Embedding | None,
-    *,
-    peers: int,
-    steps: int | None = None,
+    asked: Asked,
 ) -> Evidence:
     """`train` is None if the samples are the training ones; `embedding` is of those, if known."""
     model, is_own = model.bind(samples), train is None
@@ -89,21 +121,31 @@ def gather(
     )
     if ranking[1] is None:
         notes.append("The model gives labels only, so there are no probabilities and no runner-up.")
-    boundary = _boundary(model, samples, index, peers, steps, notes)
-    target = int(boundary.target[0]) if boundary and boundary.found[0] else None
-    other = next((c for c in (*ranking[:2], target) if c not in (label, None)), None)
-    finder = NeighborFinder(
-        model, samples.take([index]), features, train, embedding, [index] * is_own
-    )
-    found = {c: finder.nearest(c) for c in dict.fromkeys([label, other, target]) if c is not None}
+    aim = _aim(asked.toward, label, ranking[0], names)
+    boundary, crossing = _searched(model, samples, index, train, aim, asked, notes)
+    is_crossed = crossing is not None and crossing.found[0]
+    aim = int(crossing.target[0]) if crossing and is_crossed else aim
+    other = next((c for c in (ranking[0], aim, ranking[1]) if c not in (label, None)), None)
+    sample = samples.take([index])
+    finder = NeighborFinder(model, sample, features, train, embedding, [index] * is_own)
+    found = {c: finder.nearest(c) for c in dict.fromkeys([label, other, aim]) if c is not None}
     notes += [
         f"There is no training sample of {names[c]} to show."
         for c, each in found.items()
         if not len(each.rows)
     ]
-    plane = None
-    if boundary and target is not None and len(found[target].rows):
-        plane = crossing_plane(model, boundary, train, int(found[target].rows[0]))
+    swap = plane = flips = None
+    if aim is not None:
+        swap = deciding_parts(model, sample, ranking[0], aim, train, found[aim].near)
+        if swap is None and samples.kind == "image":
+            notes.append(
+                f"No part of the image is tested, because that takes {FEWEST_DONORS} training "
+                f"samples of {names[aim]} that the model gets right."
+            )
+    if crossing and is_crossed and samples.quantities is not None:
+        flips = _flip_map(model, crossing, train, swap, notes)
+    elif crossing and is_crossed and crossing.frame and aim is not None and len(found[aim].rows):
+        plane = crossing_plane(model, crossing, train, int(found[aim].rows[0]))
         notes += ["There is no plane, because the three points lie on a line."] * (plane is None)
     return Evidence(
         *(model.name, samples, index, train, ranking[0], ranking[1]),
@@ -111,7 +153,11 @@ def gather(
         neighbors=[found[c] for c in (label, other) if c is not None and len(found[c].rows)],
         nearness=finder.nearness,
         boundary=boundary,
+        aim=aim,
+        crossing=crossing,
+        swap=swap,
         plane=plane,
+        flip_map=flips,
         history=_history(model, samples, index) if model.origin else None,
         notes=notes,
         class_names=names,
@@ -119,21 +165,59 @@ def gather(
     )
 
 
-def _boundary(
-    model: Classifier, samples: Samples, index: int, peers: int, steps: int | None, notes: list[str]
-) -> NearestBoundary | None:
+def _aim(
+    toward: ClassRef | None, label: int, prediction: int, names: tuple[str, ...]
+) -> int | None:
+    """None leaves it to the nearest boundary."""
+    if toward is None:
+        return None if prediction == label else label
+    if (aim := class_index(toward, names)) == prediction:
+        raise BoundaryLensError(
+            f"the model predicts {names[aim]} for this sample already; name another class with "
+            "--toward (toward=), or leave that out"
+        )
+    return aim
+
+
+def _searched(
+    model: Classifier,
+    samples: Samples,
+    index: int,
+    train: Samples,
+    aim: int | None,
+    asked: Asked,
+    notes: list[str],
+) -> tuple[NearestBoundary | None, NearestBoundary | None]:
+    """The nearest boundary of the sample and its peers, and the sample's way to the class `aim`."""
     same = np.setdiff1d(np.flatnonzero(samples.labels == samples.labels[index]), [index])
-    units = "std" if samples.columns and len(samples) > 1 else "data"
-    rows = np.append(
-        index, np.random.default_rng(0).permutation(same)[: affordable(model, samples, peers, 0)]
-    )
+    peers = np.random.default_rng(0).permutation(same)[: affordable(model, samples, asked.peers, 0)]
+    is_table = samples.quantities is not None
+    options: dict[str, Any] = {"steps": asked.steps, "time_limit": _TIME_LIMIT, **asked.rules}
+    options["reference"] = None if train is samples or samples.kind == "image" else train
+    search = partial(nearest_boundary, model, samples, **options)
     try:
-        found = nearest_boundary(model, samples, steps=steps, units=units, rows=rows)
+        boundary = crossing = search(rows=np.append(index, peers))
+        alternatives = asked.alternatives * is_table
+        if alternatives or aim not in (None, boundary.target[0]):
+            crossing = search(aim, rows=np.array([index]), alternatives=alternatives)
     except BoundaryLensError as error:
-        why = "nothing lies between two texts" if samples.kind == "text" else str(error)
-        notes.append(f"The nearest boundary and its plane are left out, because {why}.")
+        if asked.rules:  # the user's own, which may be at fault
+            raise
+        notes.append(f"The nearest boundary is left out, because {error}.")
+        return None, None
+    notes += crossing.notes
+    return boundary, crossing
+
+
+def _flip_map(
+    model: Classifier, crossing: NearestBoundary, train: Samples, swap: Swap | None, notes: list[str]
+) -> FlipMap | None:
+    try:
+        found = flip_map(model, crossing, train, swap.column_weights if swap else None)
+    except BoundaryLensError as error:
+        notes.append(f"There is no feature map, because {error}.")
         return None
-    notes += ["The search found no input of another class."] * (not found.found[0])
+    notes += ["There is no feature map, because a category that changes is rare."] * (not found)
     return found
 
 

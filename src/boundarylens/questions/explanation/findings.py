@@ -11,7 +11,8 @@ _FEWEST_PEERS = 5
 
 
 def findings(found: Evidence, title: str) -> list[str]:
-    return [_prediction(found, title), *_neighbors(found), *_boundary(found), *_history(found)]
+    parts = (_parts, _crossing, _rank, _neighbors, _history)
+    return [_prediction(found, title), *(text for part in parts for text in part(found))]
 
 
 def _prediction(found: Evidence, title: str) -> str:
@@ -46,28 +47,90 @@ def _neighbors(found: Evidence) -> Iterator[str]:
     )
 
 
-def _boundary(found: Evidence) -> Iterator[str]:
-    boundary = found.boundary
-    if boundary is None or not boundary.found[0]:
+def _parts(found: Evidence) -> Iterator[str]:
+    if (swap := found.swap) is None:
         return
-    distance, target = boundary.distance[0], found.class_names[boundary.target[0]]
-    size = (
-        f"{distance:.3g} {'standard deviations' if boundary.units == 'std' else 'in L2 distance'}"
-    )
-    if found.samples.quantities is not None:
-        yield f"A change of {size} makes it {target}: {boundary.describe(0)}."
-    else:
-        values = np.sqrt(np.prod(found.samples.shape))
-        each = f" (about {100 * distance / values:.2g} % of a pixel's range)" * (
-            found.samples.kind == "image"
-        )
-        yield f"A change of {size}{each} makes it {target}. A smaller one may exist."
-    if len(peers := found.peer_distances) >= _FEWEST_PEERS:
+    donors, is_image = f"samples of {_aim(found)}", found.samples.kind == "image"
+    if not swap.parts:
+        few = "no small part of the image" if is_image else "no few columns"
+        yield f"Taken from near {donors}, {few} made it {_aim(found)}."
+        return
+    further = f"{round(swap.crossing * swap.checks)} of {swap.checks} further {donors}"
+    others = "other parts of that size" if is_image else "as many other columns"
+    if not swap.stands_out:
+        which = "No part of the image" if is_image else "No column"
         yield (
-            f"That is nearer to a boundary than {np.sum(peers > distance)} of {len(peers)} other "
-            f"samples of {found.class_names[found.label]}, drawn at random, whose median distance "
-            f"is {np.median(peers):.3g}."
+            f"{which} stands out: the best choice makes it {_aim(found)} when taken from "
+            f"{further}, and {others} do so in {100 * swap.control:.0f} % of the trials."
         )
+        return
+    named = list(dict.fromkeys(swap.names[part] for part in swap.parts))
+    what = f"The column{'s' * (len(named) > 1)} {_listed(named)} decide{'s' * (len(named) < 2)} it"
+    if is_image:
+        size = f"{100 * swap.mask.mean():.0f} % of the image"
+        what = f"A part at the {_listed(named)}, which covers {size}, decides it"
+    yield (
+        f"{what}: with the {'pixels' if is_image else 'values'} of training sample "
+        f"{found.train.ids.row[swap.donor]} there, it becomes {_aim(found)}. So it does with those "
+        f"of {further}, while {others} do that in {100 * swap.control:.0f} % of the trials."
+    )
+    if swap.from_strangers is not None:
+        is_own = swap.from_strangers >= swap.crossing / 2
+        what = "what this sample has" if is_own else f"what {donors} have"
+        yield (
+            f"Those of other classes do it in {100 * swap.from_strangers:.0f} % of the trials, so "
+            f"what counts is {what} there."
+        )
+
+
+def _aim(found: Evidence) -> str:
+    return "another class" if found.aim is None else found.class_names[found.aim]
+
+
+def _listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _crossing(found: Evidence) -> Iterator[str]:
+    if (crossing := found.crossing) is None:
+        return
+    distance, aim = crossing.distance[0], _aim(found)
+    is_proven = crossing.proven is not None and crossing.proven[0]
+    if not crossing.found[0]:
+        yield (
+            f"No allowed change makes it {aim}."
+            if is_proven
+            else (f"The search found no change that makes it {aim}, though one may exist.")
+        )
+    elif words := found.words:
+        yield (
+            f"Changing {len(words.edits)} of its {len(words.spans):,} words makes it {aim}: "
+            f"{words}."
+        )
+    elif found.samples.quantities is not None:
+        proof = " It is proven that no allowed change is smaller." * bool(is_proven)
+        size = f"{distance:.3g} standard deviations"
+        yield f"A change of {size} makes it {aim}: {crossing.describe(0)}.{proof}"
+        others = (each for each in crossing.alternatives if each.found[0])
+        yield from (f"So does this, of {e.distance[0]:.3g}: {e.describe(0)}." for e in others)
+    else:
+        share = 100 * distance / np.sqrt(np.prod(found.samples.shape))
+        each = f" (about {share:.2g} % of a pixel's range)" * (found.samples.kind == "image")
+        size = f"{distance:.3g} in L2 distance{each}"
+        yield f"A change of {size} makes it {aim}. A smaller one may exist."
+
+
+def _rank(found: Evidence) -> Iterator[str]:
+    boundary, peers = found.boundary, found.peer_distances
+    if boundary is None or not boundary.found[0] or len(peers) < _FEWEST_PEERS:
+        return
+    distance, target = boundary.distance[0], int(boundary.target[0])
+    own = f"Its nearest boundary, that of {found.class_names[target]}, is {distance:.3g} away. "
+    yield (
+        f"{own * (target != found.aim)}It is nearer to a boundary than {np.sum(peers > distance)} "
+        f"of {len(peers)} other samples of {found.class_names[found.label]}, drawn at random, "
+        f"whose median distance is {np.median(peers):.3g}."
+    )
 
 
 def _history(found: Evidence) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """The training samples of a class that are nearest to one sample."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,20 +8,26 @@ from boundarylens.boundaries.nearest import USUAL_WORK
 from boundarylens.classifier import Classifier
 from boundarylens.data.arrays import Array, batches
 from boundarylens.data.samples import Samples
+from boundarylens.data.words import words_of
 from boundarylens.embedding.embedding import Embedding, embed
 from boundarylens.planes.plane import chunk_size
 
 NEIGHBORS = 4
+_NEAR = 24  # from which parts are taken
 _CANDIDATES = 5000  # of each class
 
 
 @dataclass(frozen=True, eq=False)
 class Neighbors:
-    """The training samples of one class that are nearest to the sample, the nearest first."""
+    """The training samples of one class that are nearest to the sample, the nearest first.
+
+    `near` starts with the `rows`, and goes on further.
+    """
 
     class_index: int
     rows: Array
     distances: Array
+    near: Array
 
 
 class NeighborFinder:
@@ -58,8 +63,9 @@ class NeighborFinder:
                 rows = np.sort(np.random.default_rng(0).permutation(rows)[:most])
                 self._among = f", among {most:,} of each class"
         distances = self._distances(rows) if len(rows) else np.empty(0)
-        order = np.argsort(distances, kind="stable")[:NEIGHBORS]
-        return Neighbors(class_index, rows[order], distances[order])
+        order = np.argsort(distances, kind="stable")[:_NEAR]
+        shown = order[:NEIGHBORS]
+        return Neighbors(class_index, rows[shown], distances[shown], rows[order])
 
     def _distances(self, rows: Array) -> Array:
         train, sample = self._train, self._sample
@@ -70,9 +76,7 @@ class NeighborFinder:
                 theirs = self._embedding.require_features()[rows]
             return np.linalg.norm(theirs - self._features, axis=1)
         if train.kind == "text":
-            own, *others = (
-                set(re.findall(r"\w+", str(text).lower())) for text in (*sample, *train.take(rows))
-            )
+            own, *others = (set(words_of(str(text))) for text in (*sample, *train.take(rows)))
             return np.array([1 - len(own & words) / max(1, len(own | words)) for words in others])
         parts = (train.take(rows[part]) for part in batches(len(rows), chunk_size(train, 1)))
         if train.quantities is None or not train.columns:

@@ -1,5 +1,6 @@
 """`explain`, and the Explanation that it returns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
@@ -8,6 +9,9 @@ from typing import Any
 import numpy as np
 
 from boundarylens.arguments import checked
+from boundarylens.boundaries.nearest_result import NearestBoundary
+from boundarylens.boundaries.nearest_text import NearestTexts
+from boundarylens.data.classes import ClassRef
 from boundarylens.data.load import load_data
 from boundarylens.data.samples import Samples
 from boundarylens.embedding.embedding import Embedding
@@ -16,14 +20,16 @@ from boundarylens.files import PathLike, check_suffix, json_ready, write_bytes, 
 from boundarylens.limits import check_count
 from boundarylens.models.load import load_model
 from boundarylens.plot import saving
-from boundarylens.questions.explanation.evidence import Evidence, gather
+from boundarylens.questions.explanation.evidence import Asked, Evidence, gather
 from boundarylens.questions.explanation.figure import captioned, explanation
 from boundarylens.questions.explanation.findings import findings
+from boundarylens.questions.explanation.swap import Swap
 from boundarylens.report import markup
 from boundarylens.results.binding import Binding
 
 FORMATS = (".png", ".pdf", ".svg", ".html", ".json")
-_PEERS, _STEPS = 20, 60
+_PEERS, _STEPS, _ALTERNATIVES = 20, 60, 2
+_SHARES = ("crossing", "control", "from_strangers")
 _TITLES = {"train": "Training sample", "test": "Test sample", "all": "Sample"}
 
 
@@ -72,13 +78,8 @@ class Explanation:
     def to_dict(self) -> dict[str, Any]:
         """Return the numbers as the JSON file has them."""
         found, names = self.evidence, self.evidence.class_names
-        boundary, history, samples = found.boundary, found.history, found.samples
-        crossing = None
-        if boundary and boundary.found[0]:
-            crossing = {"distance": boundary.distance[0], "target": names[boundary.target[0]]}
-            crossing |= {key: getattr(boundary, key) for key in ("units", "method", "engine")}
-            crossing |= {"changes": None if samples.quantities is None else boundary.changes(0)}
-            crossing |= {"others_of_its_class": found.peer_distances}
+        history, samples = found.history, found.samples
+        nearest = _way(found.boundary, names)
         return json_ready(
             {
                 **{"format": "boundarylens-explanation", "version": 1, "model": found.model},
@@ -97,7 +98,11 @@ class Explanation:
                     }
                     for e in found.neighbors
                 ],
-                "nearest_boundary": crossing,
+                "nearest_boundary": nearest
+                and nearest | {"others_of_its_class": found.peer_distances},
+                "toward": None if found.aim is None else names[found.aim],
+                "crossing": _way(found.crossing, names),
+                "parts": found.swap and _parts(found.swap, found.train),
                 "history": history
                 and vars(history) | {"predictions": [names[c] for c in history.predictions]},
             }
@@ -135,6 +140,33 @@ class Explanation:
         )
 
 
+def _way(found: NearestBoundary | None, names: tuple[str, ...]) -> dict[str, Any] | None:
+    if found is None or not found.found[0]:
+        return None
+    way = {"distance": found.distance[0], "target": names[found.target[0]]}
+    way |= {key: getattr(found, key) for key in ("units", "method", "engine")}
+    way["changes"] = None if found.worded is None else found.changes(0)
+    if isinstance(found, NearestTexts):
+        own = found.words[0]
+        way |= {"text": own.counterfactual, "word_effects": list(zip(own.words, own.effects))}
+    others = (_way(each, names) for each in found.alternatives)
+    return way | {"alternatives": list(filter(None, others))}
+
+
+def _parts(swap: Swap, train: Samples) -> dict[str, Any]:
+    shown, is_table = swap.parts if swap.stands_out else (), train.kind != "image"
+    places = ([] if is_table else np.nonzero(swap.masks[part, 0]) for part in shown)
+    return {
+        "deciding": [swap.names[part] for part in shown],
+        "boxes": [[x[0], y[0], x[-1] + 1, y[-1] + 1] for y, x in filter(None, places)],
+        "donor_row": train.ids.row[swap.donor] if shown else None,
+        **{key: getattr(swap, key) if swap.parts else None for key in _SHARES},
+        "column_effects": dict(zip(swap.names, swap.effects))
+        if is_table and swap.effects is not None
+        else None,
+    }
+
+
 @checked
 def explain(
     model: Any,
@@ -142,12 +174,16 @@ def explain(
     index: int | PathLike,
     *,
     split: str = "test",
+    toward: ClassRef | None = None,
+    fixed: Any = None,
+    allowed: Mapping[Any, Any] | None = None,
     embedding: Embedding | None = None,
 ) -> Explanation:
     """Show why a model predicts what it does for one sample, and how close the decision was.
 
-    The explanation has the class probabilities, the most similar training samples and the nearest
-    input of another class. For a run it also shows how the prediction changed over the epochs.
+    It shows what carries the sample into another class: a part of an image, some words of a text,
+    or a row's columns and flips. It also has the class probabilities and the most similar training
+    samples, and for a run how the prediction changed over the epochs.
 
     Args:
         model: The model, as anything that `load_model` takes.
@@ -155,6 +191,10 @@ def explain(
         index: The sample's position in its split, or its file. If `data` is None, it is the
             position in the data that the run was recorded on.
         split: Whether the sample is in the "test" or the "train" split.
+        toward: The class to reach, as a name or an index. By default it is the label if the
+            prediction is wrong, and otherwise the class of the nearest boundary.
+        fixed: The columns of a table that a flip must not change, as for `nearest_boundary`.
+        allowed: By column, the changes that a flip may make, as for `nearest_boundary`.
         embedding: The result of `embed(model, data.train)`. It saves time when you explain several
             samples.
 
@@ -185,8 +225,9 @@ def explain(
     number = samples.ids.row[position] if data is None else position
     title = f"{_TITLES[split if dataset.test else 'all']} {number}"
     train = None if samples is dataset.train else dataset.train
-    found = gather(classifier, samples, position, train, embedding, peers=_PEERS, steps=_STEPS)
-    return Explanation(found, title)
+    rules = {k: v for k, v in (("fixed", fixed), ("allowed", allowed)) if v is not None}
+    asked = Asked(_PEERS, _STEPS, toward, _ALTERNATIVES, rules)
+    return Explanation(gather(classifier, samples, position, train, embedding, asked), title)
 
 
 def _position(samples: Samples, index: int | PathLike, *, by_row: bool) -> int:

@@ -35,7 +35,8 @@ def _explanation(explanation: Explanation) -> markup.Html:
         [
             markup.tag("h3", "Why it makes its worst error in a pair", class_="view"),
             markup.note(
-                "This is the error of which the model is surest. The command boundarylens explain "
+                "Of the errors between these two classes, this is the one whose predicted class is "
+                "furthest ahead. The command boundarylens explain "
                 "does the same for any model and sample."
             ),
             markup.tag("ul", markup.list_items(explanation.findings), class_="sentences"),

@@ -6,20 +6,22 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from boundarylens.boundaries.nearest import affordable
+from boundarylens.data.arrays import Array
 from boundarylens.data.identities import Identities
 from boundarylens.data.samples import Samples
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.embedding.interference import Pair
-from boundarylens.embedding.pair_map import logit_gap
 from boundarylens.errors import BoundaryLensError
 from boundarylens.inquiry import Inquiry
 from boundarylens.inquiry.budget import Wish
 from boundarylens.inquiry.paces import CROSSING_PLANE
 from boundarylens.measures import MEASURES
 from boundarylens.measures.boundary_distance import STEPS
-from boundarylens.questions.explanation.evidence import gather
+from boundarylens.questions.explanation import swap
+from boundarylens.questions.explanation.evidence import Asked, gather
 from boundarylens.questions.explanation.result import Explanation
 from boundarylens.report.privacy import shown
 from boundarylens.results.intervals import median_interval
@@ -59,9 +61,9 @@ def price(inquiry: Inquiry) -> dict[str, Wish]:
     if model is None or samples is None or not (count := len(_confused(inquiry))):
         return {}
     pace = inquiry.paces[0]
-    searches = 1 + affordable(model, samples, _PEERS, 0) if pace.plain else 0
+    searches = 2 + affordable(model, samples, _PEERS, 0) if pace.plain else 0
     searching = searches * MEASURES["boundary_distance"].queries * pace.searching
-    seconds = searching + CROSSING_PLANE * pace.on_planes + _DRAWING
+    seconds = searching + swap.QUERIES * pace.plain + CROSSING_PLANE * pace.on_planes + _DRAWING
     return {"errors": Wish("the explanations of errors", 1, count, seconds)}
 
 
@@ -86,14 +88,20 @@ def _explained(inquiry: Inquiry, samples: Samples, count: int) -> dict[Pair, Exp
     for a, b in _confused(inquiry)[:count]:
         rows = held_out.rows((a, b))
         rows = rows[held_out.predictions[rows] == a + b - held_out.labels[rows]]
-        row = int(rows[np.abs(logit_gap(held_out, (a, b), rows)).argmax()])
+        row = int(rows[_log_odds_of_prediction(held_out.logits[rows]).argmax()])
         title = f"{'Test sample' if train else 'Sample'} {held_out.indices[row]}"
         try:
-            evidence = gather(model, samples, row, train, known, peers=_PEERS, steps=STEPS)
+            evidence = gather(model, samples, row, train, known, Asked(_PEERS, STEPS))
             found[a, b] = Explanation(evidence, title)
         except BoundaryLensError as error:
             inquiry.note(f"{title} is not explained: {error}.", subject)
     return found
+
+
+def _log_odds_of_prediction(logits: Array) -> Array:
+    """It orders as the probability does, which would round to one."""
+    ranked = np.sort(logits, axis=1)
+    return ranked[:, -1] - special.logsumexp(ranked[:, :-1], axis=1)
 
 
 def _by_class(held_out: Embedding, score: Score) -> dict[str, dict[str, Any]]:
