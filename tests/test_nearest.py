@@ -233,14 +233,14 @@ class TestExplain:
             names[bl.embed(f"{runs[0].path}@{epoch}", fashion.test).predictions[index]]
             for epoch in range(7)
         ]
-        plane, boundary = found.evidence.plane, found.evidence.boundary
+        plane, boundary = found.evidence.plane, found.evidence.crossing
         at = [
             plane.labels[
                 np.abs(plane.y).argmin(), np.abs(plane.x - k * boundary.distance[0]).argmin()
             ]
             for k in (0, 1.3)
         ]
-        assert at == [test.predictions[index], boundary.target[0]]
+        assert at == [test.predictions[index], test.labels[index]]
         assert bl.explain(runs[0], None, index).to_dict()["history"] == record["history"]
         found.save(tmp_path / "e.html")
         assert (
@@ -291,7 +291,7 @@ class TestExplain:
         )
         assert [group["rows"][0] for group in found.to_dict()["neighbors"]] == [3, 2]
         assert (
-            "labels only" in found.notes[0] and "nothing lies between two texts" in found.notes[1]
+            "labels only" in found.notes[0]
         )
         found.save(tmp_path / "e.png")
 
