@@ -209,7 +209,10 @@ class TestTriplets:
                 lambda: bl.sample_planes(bl.Samples(images(), [0, 1] * 24), 1, kind="mislabeled"),
                 "clean",
             ),
-            (lambda: bl.sample_planes(bl.Samples(["a", "b", "c"], [0, 1, 0]), 1), "token ids"),
+            (
+                lambda: bl.sample_planes(bl.Samples(["a", "b", "a"], [0, 1, 0]), 1),
+                "different texts",
+            ),
             (lambda: bl.Planes(bl.Samples(images(), [0, 1] * 24), [[0, 1, 48]]), "index"),
             (lambda: bl.plane_map(np.sin, UNIT, resolution=10**6), "4,096"),
         ],

@@ -214,6 +214,16 @@ def test_hugging_face_texts_get_the_answers_that_they_get_alone(family, side, tm
     limit = net.config.max_position_embeddings
     alone = [net(torch.tensor([tokenizer(text).input_ids[:limit]])).logits for text in TEXTS]
     assert_same_answers(f"hf:{tmp_path}", TEXTS, torch.cat(alone).detach().numpy())
+    # So do they as the anchors of a plane, which starts from there without a jump.
+    model = bl.load_model(f"hf:{tmp_path}").bind(bl.Samples(TEXTS, [0, 1, 2] * 2))
+    anchors, groups = np.array(TEXTS, object).reshape(2, 3), np.arange(6) // 3
+    for away, tolerance in ((0, 1e-4), (1e-6, 1e-2)):
+        weights = np.tile(np.eye(3) * (1 - 3 * away) + away, (2, 1))
+        blended = model.blend_scores(anchors, groups, weights)
+        np.testing.assert_allclose(blended, torch.cat(alone).detach(), atol=tolerance)
+    with model.active(anchors[0]):
+        gains = model._text_space(anchors[0]).foreseen("not good", (0, 1), ["good", "not dull"])
+    assert np.isfinite(gains).all() and gains.all()
 
 
 def test_a_regression_model_and_one_of_several_labels_are_refused(tmp_path):

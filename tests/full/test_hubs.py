@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from helpers import check_contract, images, refused
+from helpers import check_contract, images
 from PIL import Image
 
 import boundarylens as bl
@@ -84,12 +84,16 @@ def test_hugging_face_text(tmp_path):
         return [each["label"] == "POSITIVE" for each in theirs(list(texts))]
 
     classifier = check_contract(f"hf:{name}", samples, predict, embedding=True, planes=False)
-    analysis = bl.analyze(classifier, samples)
+    analysis = bl.analyze(classifier, samples, effort="quick")
     analysis.save(tmp_path / "r.html")
     assert analysis.to_dict()["pairs"][0]["classes"] == ["NEGATIVE", "POSITIVE"]
-    assert "token ids" in " ".join(analysis.notes)
-    with refused("token ids"):
-        bl.sample_planes(samples, 1)
+    assert "has no planes" not in " ".join(analysis.notes)
+    plane = bl.plane_map(classifier, bl.Plane(*TEXTS[:3]), resolution=7)
+    assert plane.classes_at(plane.points).tolist() == predict(TEXTS[:3])
+    flips = bl.nearest_boundary(classifier, ["not a dull film at all", "I loved it."])
+    assert predict(flips.counterfactuals) == [False, False] and flips.source.tolist() == [1, 1]
+    assert flips.words[0].edits == {0: ""} and flips.gradients
+    assert any(flips.words[1].edits.values())  # from the model's own vocabulary
 
 
 def test_hugging_face_data_sets_and_their_parquet_files(tmp_path):

@@ -14,7 +14,7 @@ from boundarylens.errors import warn
 from boundarylens.models.load import load_model
 from boundarylens.planes import comparison, grid_scores, margins
 from boundarylens.planes.columns import for_blending, held_note
-from boundarylens.planes.plane import Planes, require_numbers
+from boundarylens.planes.plane import Planes, require_blends
 from boundarylens.results.scores import Score
 
 
@@ -178,7 +178,7 @@ def compare(
 def _blended(models: Sequence[Classifier], samples: Samples) -> Samples:
     """The samples for a score between rows, which has no other place to say what it held fixed."""
     samples = for_blending(models, samples)
-    require_numbers(samples)
+    require_blends(samples)
     if note := held_note(samples):
         warn(note)
     return samples

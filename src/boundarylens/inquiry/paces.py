@@ -8,16 +8,18 @@ import numpy as np
 
 from boundarylens.boundaries.nearest import USUAL_WORK
 from boundarylens.classifier import Classifier
+from boundarylens.classifier.trial import spread
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError
 from boundarylens.inquiry.effort import Effort
 from boundarylens.measures import MEASURES
 from boundarylens.planes.grids import expected_queries
-from boundarylens.planes.plane import anchors_at, blendable, require_numbers
+from boundarylens.planes.plane import anchors_at, blendable, require_blends
 
 _LIGHT_SECONDS = 5e-3  # a query, where the work is not known or does not fall to a CPU
 _SPARE_QUERIES = 4000  # makes sure that the timing is of the faster copy, if there will be one
 _WITHOUT_GRADIENTS = 5
+_TIMED_TEXTS = 64
 CROSSING_PLANE = 800  # the queries of an explanation's plane
 
 
@@ -36,10 +38,11 @@ class Pace:
     @classmethod
     def of(cls, model: Classifier, samples: Samples) -> "Pace":
         try:
-            require_numbers(samples)
-            with model.active(blendable(samples, np.arange(1)), _SPARE_QUERIES):
+            require_blends(samples)
+            first, is_text = blendable(samples, np.arange(1)), samples.kind == "text"
+            with model.active(first, 0 if is_text else _SPARE_QUERIES):
                 seconds = _seconds_a_query(model, samples)
-                slopes = model.gradients(blendable(samples, np.arange(1)), np.array([[0, 1]]))
+                slopes = not is_text and model.gradients(first, np.array([[0, 1]]))
         except BoundaryLensError:
             return cls()
         # More classes put more boundaries on a plane.
@@ -53,7 +56,12 @@ class Pace:
 
 def _seconds_a_query(model: Classifier, samples: Samples) -> float:
     """On points between two samples. A first, shorter call takes the set-up."""
-    anchors = anchors_at(samples, np.array([[0, len(samples) - 1]]))
+    ends = np.array([0, len(samples) - 1])
+    if samples.kind == "text":  # a plane costs as much as the longest of its three texts
+        rows = spread(samples, min(len(samples), _TIMED_TEXTS))
+        by_length = rows[np.argsort([len(str(text)) for text in samples.take(rows)])]
+        ends = by_length[[len(rows) // 2, len(rows) * 4 // 5]]
+    anchors = anchors_at(samples, ends[None])
     way, seconds = np.linspace(0.1, 0.9, np.clip(2 * model.batch_size, 12, 64)), math.inf
     for part in (way[::4], way):
         start = time.monotonic()

@@ -13,9 +13,12 @@ NEEDS: dict[str, Callable[[Classifier, Samples], bool]] = {
         (samples.kind in ("image", "numbers") or samples.quantities is not None)
         and not model.takes_tokens
     ),
+    "numbers or texts rather than token ids": lambda model, samples: (
+        samples.kind == "text" or NEEDS[NUMBERS](model, samples)
+    ),
     "class scores rather than labels": lambda model, _: model.output != "labels",
 }
-NUMBERS, SCORES = NEEDS
+NUMBERS, BLENDS, SCORES = NEEDS
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from boundarylens.classifier import Classifier
 from boundarylens.data.samples import Dataset
-from boundarylens.measures.definition import NUMBERS, Measure, Sampling
+from boundarylens.measures.definition import BLENDS, Measure, Sampling
 from boundarylens.planes.grid_scores import fragmentation
 from boundarylens.planes.sampling import sample_planes
 from boundarylens.results.scores import Score
@@ -21,7 +21,7 @@ MEASURE = Measure(
     unit="regions on a plane",
     over="planes",
     centre="mean",
-    needs=(NUMBERS,),
+    needs=(BLENDS,),
     queries=450,
     counts={"fewest": 10, "quick": 10, "standard": 100, "paper": 1000},
     score=_score,

@@ -20,7 +20,7 @@ from boundarylens.models.torch_trials import agree
 _MASK = "attention_mask"
 _UNSEEN = -1e4  # added to an attention score; it fits in half precision
 _TOKENS_A_WORD = 6  # of the nearest tokens, many are only pieces of words
-_TOKENS_AT_ONCE = 1024
+_TOKENS_AT_ONCE, _COMPARED_TOKENS = 1024, 24
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,10 @@ class _Read:
     inputs: Any
     ids: Tensor
     vectors: Tensor
+
+    @property
+    def has_mask(self) -> bool:
+        return hasattr(self.inputs, "keys") and _MASK in self.inputs
 
     def repeated(self, count: int) -> Any:
         def many(value: Any) -> Any:
@@ -135,7 +139,10 @@ class TokenEmbeddings(TextSpace):
             return self._calling.output(self._module, inputs | others if others else inputs)
 
     def tokens(self, text: str) -> Hashable:
-        return tuple(self._read(text).ids.tolist())
+        """Only the first, since two models may pad or cut a text to different lengths."""
+        read = self._read(text)
+        ids = read.ids[_reach(read) > 0] if read.has_mask else read.ids
+        return tuple(ids[:_COMPARED_TOKENS].tolist())
 
     def blends(self, anchors: Array, groups: Array, weights: Array) -> Array:
         outputs = []
@@ -168,7 +175,7 @@ class TokenEmbeddings(TextSpace):
 
     def _can_fade(self, texts: list[_Read], vectors: Tensor) -> bool:
         """It is tried on the texts themselves, and again on longer ones, for local attention."""
-        if not all(hasattr(each.inputs, "keys") and _MASK in each.inputs for each in texts):
+        if not all(each.has_mask for each in texts):
             return False
         lengths = {int(each.inputs[_MASK].sum()) for each in texts}
         if self._fades and max(lengths) > self._checked_length:

@@ -129,8 +129,9 @@ class VectorisedTexts(TextSpace):
                 for counter in _word_counters(step):
                     found.add(_cut(counter, np.asarray(each(table, place), object).flat[0]))
             if not found:  # a vectoriser of the user's own shows only its vectors
-                found.add(tuple(sparse.csr_matrix(each(table)).toarray().ravel()))
-        return frozenset(found)
+                vector = sparse.csr_matrix(each(table))
+                found.add((*vector.indices.tolist(), *vector.data.tolist()))
+        return tuple(sorted(found, key=repr))
 
     def vocabulary(self) -> Sequence[str]:
         parts = (step for each in self.vectorisers for step in each.chain)

@@ -19,6 +19,7 @@ from boundarylens.limits import check_count
 from boundarylens.planes.alignment import SharedClasses
 from boundarylens.planes.plane import Planes, blend_weights
 from boundarylens.planes.sampling import TripletStream
+from boundarylens.planes.texts import require_one_tokenizer
 from boundarylens.progress import progress_bar
 from boundarylens.recomputing import recomputed
 from boundarylens.results.binding import Binding
@@ -243,6 +244,7 @@ def compare(
     stream = TripletStream(samples, kind, seed)
     shared = SharedClasses(models, samples, labeled)
     models = shared.models
+    require_one_tokenizer(models, samples)
     members = np.split(np.arange(len(models)), np.cumsum([len(g) for g in groups.values()])[:-1])
     cells = [
         (row, column)

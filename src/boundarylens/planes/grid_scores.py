@@ -11,6 +11,7 @@ from boundarylens.planes.grids import grids_of
 from boundarylens.planes.plane import Planes
 from boundarylens.planes.regions import count_regions
 from boundarylens.planes.sampling import planes_for
+from boundarylens.planes.texts import require_one_tokenizer
 from boundarylens.progress import progress_bar
 from boundarylens.recomputing import recomputed
 from boundarylens.results.audit import Audit
@@ -52,6 +53,7 @@ def _score(
     planes = planes_for(models, planes)
     shared = SharedClasses(models, planes.drawn_from)
     models = shared.models
+    require_one_tokenizer(models, planes.samples)
     values, queries, audit = [], 0, Audit()
     with progress_bar(measure.capitalize(), len(planes), "planes") as bar:
         for grids in zip(*(grids_of(model, planes, resolution, exact) for model in models)):

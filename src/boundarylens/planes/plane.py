@@ -15,12 +15,19 @@ from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError
 from boundarylens.limits import MAX_TRIPLETS, check_count
 from boundarylens.planes.columns import hold_fixed
+from boundarylens.planes.texts import text_triangles
 from boundarylens.results.display import Displayed
 from boundarylens.results.scores import ANCHORS, Protocol
 
 CONTROLS = ("shuffled", "noise")
 _FLAT = 1e-5  # a triangle lower than this share of its size is float32 rounding, not a plane
 _ANCHOR_VALUES = 1 << 22
+
+
+def require_blends(samples: Samples) -> None:
+    """Whether anything lies between texts depends on the model, which says so when it is asked."""
+    if samples.kind != "text":
+        require_numbers(samples)
 
 
 def require_numbers(samples: Samples) -> None:
@@ -31,8 +38,8 @@ def require_numbers(samples: Samples) -> None:
         )
     if samples.kind in ("text", "records") and samples.quantities is None:
         raise BoundaryLensError(
-            "the inputs hold text, and nothing lies between two texts or their token ids, so no "
-            "plane or ray passes through them; use the embedding view (pair maps) instead"
+            "the inputs hold text, and no text lies on the line between two others, so no ray "
+            "passes through them; nearest_boundary (boundarylens flips) counts the words instead"
         )
 
 
@@ -69,6 +76,8 @@ def triangles(anchors: Array) -> Array:
 
     Where they span no plane, c is zero.
     """
+    if anchors.ndim == 2:
+        return text_triangles(anchors)
     flat = as_numbers(anchors)
     second, third = (np.subtract(flat[:, n], flat[:, 0], dtype=np.float64) for n in (1, 2))
     a = np.linalg.norm(second, axis=1)
@@ -104,7 +113,8 @@ class Plane:
     """The plane through three inputs, which are called its anchors.
 
     The axis u points from `x1` to `x2`, and v points at a right angle to it toward `x3`. A map of
-    the plane covers the anchors' bounding box and some padding.
+    the plane covers the anchors' bounding box and some padding. Three texts stand at the corners of
+    a triangle with equal sides, and a model blends its own numbers for them.
 
     Args:
         x1: The first input, without a batch axis. An image of type uint8 means pixels / 255.
@@ -125,11 +135,13 @@ class Plane:
     def __init__(
         self, x1: Any, x2: Any, x3: Any, *, padding: float = 0.1, layout: str | None = None
     ) -> None:
-        three = [to_numpy(anchor) for anchor in (x1, x2, x3)]
-        if len({anchor.dtype for anchor in three}) > 1:
-            three = [in_data_space(anchor, anchor.ndim in (2, 3)) for anchor in three]
+        three = [x1, x2, x3]
+        if not all(isinstance(anchor, str) for anchor in three):
+            three = [to_numpy(anchor) for anchor in three]
+            if len({anchor.dtype for anchor in three}) > 1:
+                three = [in_data_space(anchor, anchor.ndim in (2, 3)) for anchor in three]
         self.samples = Samples(three, np.zeros(3, int), layout=layout)
-        require_numbers(self.samples)
+        require_blends(self.samples)
         self.labeled = False
         self.indices: Array | None = None
         self.source: Planes | None = None  # just this plane, over all the samples it was drawn from
@@ -162,6 +174,11 @@ class Plane:
 
     def point(self, u: float, v: float) -> Array:
         """The input at a place on the plane. It is not clipped to valid pixels."""
+        if self.samples.kind == "text":
+            raise BoundaryLensError(
+                "a point between texts is not a text, but a blend of the numbers that a model "
+                "makes of them; plane_map gives the model's class there"
+            )
         second, third = np.linalg.solve(self.coordinates[1:].T, [u, v])
         weights = np.array([1 - second - third, second, third])
         if has_held_cells(self.anchors[None]):
@@ -189,7 +206,7 @@ class Planes(Displayed, Sequence[Plane]):
 
     @checked
     def __init__(self, samples: Samples, triplets: Any, *, padding: float = 0.1) -> None:
-        require_numbers(samples)
+        require_blends(samples)
         self.samples, self.padding = samples, _checked_padding(padding)
         self.triplets = to_numpy(triplets)
         self.kind: str = "given"

@@ -13,6 +13,7 @@ from boundarylens.planes.columns import held_note
 from boundarylens.planes.grids import grid_of
 from boundarylens.planes.plane import Plane
 from boundarylens.planes.sampling import planes_for
+from boundarylens.planes.texts import blend_note, different_tokenizers, tokenizer_digest
 from boundarylens.recomputing import recomputed
 from boundarylens.results.maps import BoundaryMap, at_threshold
 
@@ -55,6 +56,16 @@ def plane_maps(
         )
         for model, grid, own in zip(models, grids, labels)
     ]
+    if plane.samples.kind == "text":
+        found = [
+            replace(
+                each,
+                texts=tuple(map(str, plane.anchors)),
+                tokenizer=tokenizer_digest(model, data),
+                notes=(blend_note(model, plane.anchors),),
+            )
+            for model, each in zip(models, found)
+        ]
     return [
         at_threshold(m, models[n].threshold, shared.second_class(n)) for n, m in enumerate(found)
     ]
@@ -84,6 +95,10 @@ def disagreement(a: BoundaryMap, b: BoundaryMap) -> BoundaryMap:
         raise BoundaryLensError(
             "these are not maps of one plane at one resolution; make both with the same settings"
         )
+    if a.texts != b.texts:
+        raise BoundaryLensError("these planes pass through different texts; map one plane twice")
+    if a.tokenizer != b.tokenizer:
+        raise different_tokenizers(a.title, b.title)
     theirs = b.labels
     if a.class_names != b.class_names and sorted(a.class_names) == sorted(b.class_names):
         theirs = np.array([a.class_names.index(name) for name in b.class_names])[theirs]

@@ -20,6 +20,7 @@ from boundarylens.planes.plane import (
     anchors_at,
     blendable,
     chunk_size,
+    require_blends,
     require_numbers,
     triangles,
 )
@@ -106,7 +107,9 @@ class TripletStream:
         kind = "mislabeled" if kind == "mislabelled" else kind
         if kind not in KINDS:
             raise unknown("kind", kind, KINDS)
-        require_numbers(samples)
+        require_blends(samples)
+        if kind in CONTROLS and samples.kind == "text":
+            raise BoundaryLensError(f"the kind {kind!r} is for numbers, not texts; use kind 'any'")
         self._kind, self._seed, self._padding = kind, check_seed(seed), padding
         self._pick, self._rng = _picker(samples, kind), np.random.default_rng(seed)
         self._waiting = np.empty((0, 3), dtype=np.int64)
@@ -135,7 +138,8 @@ class TripletStream:
             if failures >= _PATIENCE:
                 raise BoundaryLensError(
                     "the samples are all equal or on one line, so they span no plane; "
-                    "planes need inputs that vary in at least two numeric dimensions"
+                    "planes need three different texts, or inputs that vary in at least two "
+                    "numeric dimensions"
                 )
         drawn = np.concatenate(triplets), np.concatenate(shapes)
         return Planes.drawn(self.samples, *drawn, self._padding, self._kind, self._seed)

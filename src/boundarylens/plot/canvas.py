@@ -120,15 +120,27 @@ class Caption(Annotation):
 
     facts: Sequence[str]
     notes: Sequence[str]
+    quotes: Sequence[str]
 
 
-def caption(target: Any, facts: Sequence[str], notes: Sequence[str] = ()) -> None:
+def small_print(quotes: Sequence[str], sentences: Sequence[str], letters: int) -> str:
+    """Each quote has up to two lines of its own, and the sentences follow."""
+    parts = [
+        *(plain(each, max(2 * letters - 10, 61)) for each in quotes),
+        plain(" ".join(sentences), 600),
+    ]
+    return "\n".join(textwrap.fill(each, letters) for each in parts if each)
+
+
+def caption(
+    target: Any, facts: Sequence[str], notes: Sequence[str] = (), quotes: Sequence[str] = ()
+) -> None:
     """Small print under an axes or a figure, where no title that the user sets can cover it."""
-    if not (sentences := [*facts, *notes]):
+    if not (facts or notes or quotes):
         return
     is_figure = isinstance(target, Figure)
     inches = target.get_figwidth() if is_figure else target.bbox.width / target.figure.dpi
-    lines = textwrap.fill(plain(" ".join(sentences), 600), max(30, int(16 * inches)))
+    lines = small_print(quotes, [*facts, *notes], max(30, int(16 * inches)))
     style = {"color": "0.3", **font(7.5)}
     if is_figure:
         target.supxlabel(lines, x=0.02, ha="left", **style)
@@ -139,7 +151,7 @@ def caption(target: Any, facts: Sequence[str], notes: Sequence[str] = ()) -> Non
         }
         place |= {"va": "top", "annotation_clip": False, "clip_on": False}
         text = Caption(lines, (0, 0), (0, -5), **place, **style)
-        text.facts, text.notes = facts, notes
+        text.facts, text.notes, text.quotes = facts, notes, quotes
         target.add_artist(text)
 
 

@@ -106,8 +106,8 @@ def _fit_caption(ax: Axes, width: float, height: float) -> float:
     letters = int(_UNDER * width * 72 / (0.54 * float(caption.get_fontsize())))
     for count in range(len(caption.notes), -1, -1):
         more = ["The result's notes say more."] * (count < len(caption.notes))
-        sentences = " ".join([*caption.facts, *caption.notes[:count], *more])
-        caption.set_text(textwrap.fill(canvas.plain(sentences, 600), max(20, letters)))
+        sentences = [*caption.facts, *caption.notes[:count], *more]
+        caption.set_text(canvas.small_print(caption.quotes, sentences, max(20, letters)))
         if _inches(caption)[1] <= _CAPTION * height:
             break
     return _inches(caption)[1] + 0.07

@@ -90,7 +90,8 @@ def maps(
             ax.set(xticks=[], yticks=[])
     if title and (is_asked_for or not figure.get_suptitle()):
         figure.suptitle(canvas.plain(title, 28 * (columns or 2)), **canvas.font(11))
-    canvas.caption(canvas.shared_by(panels), _shared_notes(results))
+    texts = regions.anchor_texts(results[0]) * all(r.texts == results[0].texts for r in results)
+    canvas.caption(canvas.shared_by(panels), _shared_notes(results), (), texts)
     canvas.side_legend(canvas.shared_by(panels), regions.legend_handles(list(results)))
     return fitted(*panels).figure
 

@@ -21,6 +21,7 @@ MOST_POINTS = 20_000
 _DISPUTED = (0.1, 0.1, 0.1)
 _MARKERS = "o^s"
 _THUMBNAIL_POINTS = 26
+_LETTERS = "ABC"
 _WHOLE_TRUTH = 0.995  # a map over all the features misses only what is finer than its cells
 
 
@@ -68,10 +69,15 @@ def map(result: BoundaryMap, *, ax: Axes | None = None, legend: bool = True) -> 
         canvas.label_axes(ax, "u", "v", f"{title}{remark(result)}")
         facts = ""
     stated = [f"{facts[:1].upper()}{facts[1:]}."] * bool(facts)
-    canvas.caption(ax, stated + thinning_note(result.points), result.notes)
+    canvas.caption(ax, stated + thinning_note(result.points), result.notes, anchor_texts(result))
     if legend:
         canvas.side_legend(ax, legend_handles([result]))
     return fitted(ax)
+
+
+def anchor_texts(result: BoundaryMap) -> list[str]:
+    """A line of the caption for each text, after the letter that marks it."""
+    return [f"{letter}: {text}" for letter, text in zip(_LETTERS, result.texts or ())]
 
 
 def thinning_note(points: Array) -> list[str]:
@@ -170,6 +176,10 @@ def _anchors(result: BoundaryMap, ax: Axes, small: bool) -> None:
         wrong = result.mislabeled is not None and result.mislabeled[number]
         style: Any = {"marker": "X" if wrong else "o", "edgecolors": "black", "zorder": 5}
         ax.scatter(u, v, s=(40 if small else 70) * (1.6 if wrong else 1), color=color, **style)
+        if result.texts:
+            beside = (-10 if u < (left + right) / 2 else 10), 0
+            letter: Any = {"ha": "center", "va": "center", "weight": "bold", **canvas.font(9)}
+            ax.annotate(_LETTERS[number], (u, v), beside, textcoords="offset points", **letter)
         if images is not None:
             side = _THUMBNAIL_POINTS * (0.7 if small else 1.2)
             # Beside the marker, on the side that faces the middle.

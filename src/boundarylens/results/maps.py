@@ -61,6 +61,8 @@ class BoundaryMap:
         binding: How the model was called and how its answers were read.
         threshold: The probability from which a two-class model predicts `second_class`, if set.
         second_class: The index of the class to which the threshold applies.
+        texts: A plane's anchors, if they are texts.
+        tokenizer: For such a plane, a digest of how the model cuts the data's texts into tokens.
 
     Examples:
         >>> import boundarylens as bl
@@ -110,6 +112,8 @@ class BoundaryMap:
     threshold: float | None = None
     second_class: int | None = None
     _slice: Any = None  # the rows that a feature map stands for
+    texts: tuple[str, ...] | None = None
+    tokenizer: str | None = None
 
     def __repr__(self) -> str:
         return f"<BoundaryMap {self.title!r}: {self.kind}, {len(self.x)} x {len(self.y)}>"

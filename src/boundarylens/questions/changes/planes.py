@@ -30,6 +30,8 @@ def planes_through_changes(
 
     The other two anchors are samples of either class that both models put in it.
     """
+    if samples.kind == "text":  # the changed texts say more, and a long one's plane takes minutes
+        return []
     old, new = changes.old.predictions, changes.new.predictions
     moved = changes.regressed if changes.has_labels else changes.changed
     steady = (old == new) & (old == changes.labels if changes.has_labels else True)
@@ -50,10 +52,12 @@ def planes_through_changes(
 def region_agreement(
     models: Sequence[Classifier], samples: Samples, changes: Compared
 ) -> Score | None:
+    if samples.kind == "text":
+        return None
     precision = 0.03 if _are_heavy(models) else 0.01
     groups = {each.name: [model] for each, model in zip((changes.old, changes.new), models)}
     try:
         samples = for_blending(models, samples)
         return compare(groups, samples, precision, "any", 0, changes.has_labels).score(0, 1)
-    except BoundaryLensError:  # text, or a model that takes only valid inputs
+    except BoundaryLensError:  # a model that takes only valid inputs
         return None

@@ -16,12 +16,13 @@ from boundarylens.inquiry import Inquiry
 from boundarylens.inquiry.budget import Wish
 from boundarylens.inquiry.effort import EFFORTS
 from boundarylens.measures import MEASURES
-from boundarylens.measures.definition import Sampling
+from boundarylens.measures.definition import Measure, Sampling
 from boundarylens.planes.columns import held_note
 from boundarylens.planes.comparison import Comparison, compare
 from boundarylens.planes.grids import expected_queries
 from boundarylens.planes.plane_map import disagreement, plane_maps
 from boundarylens.planes.sampling import sample_planes
+from boundarylens.planes.texts import require_one_tokenizer
 from boundarylens.questions.regions.findings import observations
 from boundarylens.questions.regions.result import PlaneView, Regions
 from boundarylens.results.scores import Score
@@ -43,6 +44,7 @@ def price(inquiry: Inquiry) -> dict[str, Wish]:
     for key, measure in MEASURES.items():
         most, pace = measure.counts[depth.name], on_planes if measure.over == "planes" else plain
         pace = sum(each.searching for each in paces) if key == "boundary_distance" else pace
+        pace *= _applies(inquiry, measure)
         fewest = min(most, measure.counts["fewest"])
         scores[key] = Wish(f"the {measure.title}", fewest, most, measure.queries * pace)
     roughest, finest = (round(_AGREEMENT / each**2) for each in (_ROUGHEST, depth.precision))
@@ -53,6 +55,15 @@ def price(inquiry: Inquiry) -> dict[str, Wish]:
         "planes": Wish("the pictures of planes", 1, effort.planes, picture),
         **dict(sorted(scores.items(), key=lambda item: item[1].fewest * item[1].each)),
     }
+
+
+def _applies(inquiry: Inquiry, measure: Measure) -> bool:
+    """Texts have planes but no rays, and no time is set aside for those."""
+    return any(
+        not measure.unmet(each.classifier, each.data.held_out)
+        for each in inquiry.subjects
+        if each.classifier and each.data
+    )
 
 
 def _resolution(inquiry: Inquiry) -> int:
@@ -89,13 +100,13 @@ def _asked(inquiry: Inquiry, data: Dataset, found: Regions) -> Regions:
         measures = [MEASURES[key] for key in dict.fromkeys(keys)]
         titles = [t for m in measures for t in ["planes", m.title][m.over != "planes" :]]
         inquiry.note(f"{name} has no {' or '.join(titles)}: {why}.")
-    # A model that takes text, or only valid inputs, must not cost the others their planes.
+    # A model that takes only whole texts or valid inputs must not cost the others their planes.
     refusing = {name for (name, _), keys in missing.items() if "fragmentation" in keys}
     blended = {name: model for name, model in models.items() if name not in refusing}
 
     def pictures(count: int) -> list[PlaneView]:
         # They are added one by one, so those that were finished in time are kept.
-        planes.extend(islice(_plane_views(blended, data, resolution, seed), count))
+        planes.extend(islice(_plane_views(blended, data, resolution, seed, are_alike), count))
         return planes
 
     def compared(queries: int) -> Comparison:
@@ -105,9 +116,14 @@ def _asked(inquiry: Inquiry, data: Dataset, found: Regions) -> Regions:
         )
 
     planes: list[PlaneView] = []
-    comparison = None
+    comparison, are_alike = None, True
     try:
-        if len(blended) > 1:
+        require_one_tokenizer(list(blended.values()), data.held_out)
+    except BoundaryLensError as error:
+        inquiry.note(f"The models are not compared on planes: {error}.")
+        are_alike = False
+    try:
+        if len(blended) > 1 and are_alike:
             comparison = budget.spend(wishes["agreement"], compared)
         if blended:
             budget.spend(wishes["planes"], pictures, kept=planes)
@@ -119,7 +135,7 @@ def _asked(inquiry: Inquiry, data: Dataset, found: Regions) -> Regions:
 
 
 def _plane_views(
-    models: Mapping[str, Classifier], data: Dataset, resolution: int, seed: int
+    models: Mapping[str, Classifier], data: Dataset, resolution: int, seed: int, compared: bool
 ) -> Iterator[PlaneView]:
     samples = data.held_out
     first = "distinct" if len(np.unique(samples.labels)) > 2 else "any"
@@ -131,5 +147,6 @@ def _plane_views(
         except BoundaryLensError:
             continue  # this data has no triplet of that kind
         maps = plane_maps(list(models.values()), plane, resolution, exact=False)
-        maps = [replace(each, title=name) for each, name in zip(maps, models)]
-        yield PlaneView(kind, plane, [*maps, *(disagreement(maps[0], m) for m in maps[1:])])
+        maps = [replace(each, title=name, tokenizer=None) for each, name in zip(maps, models)]
+        disputed = [disagreement(maps[0], each) for each in maps[1:] if compared]
+        yield PlaneView(kind, plane, [*maps, *disputed])

@@ -11,7 +11,7 @@ from boundarylens.measures import MEASURES
 from boundarylens.plot.regions import displayable
 from boundarylens.questions.regions.result import PlaneView, Regions
 from boundarylens.report import markup
-from boundarylens.report.catalog import shown_columns, thumbnail
+from boundarylens.report.catalog import caption_of, shown_columns, thumbnail
 from boundarylens.report.markup import Html
 from boundarylens.report.packing import Packer, grid_edges
 from boundarylens.report.payload import Payload
@@ -47,6 +47,9 @@ def _plane(packer: Packer, view: PlaneView) -> dict[str, Any]:
             "side": side,
             "pixels": [packer.array(each, "uint8") for each in pixels],
         }
+    elif first.texts is not None:
+        texts = [caption_of(plane.samples, n, text) for n, text in enumerate(first.texts)]
+        inputs = {"texts": texts, "notes": [*dict.fromkeys(each.notes[0] for each in view.maps)]}
     else:
         columns = shown_columns(plane.samples)
         cells = plane.anchors.reshape(3, -1)[:, list(columns.values())].tolist()

@@ -168,9 +168,11 @@ interface Plane {
   anchorLabels: number[] | null;
   mislabeled: boolean[];
   maps: Regions[];
-  /** The anchors as RGB images, or else as rows. */
+  /** The anchors as RGB images, as texts with notes on their blends, or else as rows. */
   side?: number;
   pixels?: Numbers[];
+  texts?: string[];
+  notes?: string[];
   columns?: string[];
   rows?: (number | string)[][];
 }

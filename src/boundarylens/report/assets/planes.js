@@ -15,6 +15,7 @@ const KINDS = {
   shuffled: "Shuffled pixels",
   noise: "Noise",
 };
+const LETTERS = "ABC";
 const THUMBNAIL = 40;
 const NAMED_SHARE = 0.05; // of the plane; a smaller class is named in the legend only
 
@@ -71,6 +72,10 @@ function drawAnchors(chart, plane) {
         THUMBNAIL,
         THUMBNAIL,
       );
+    }
+    if (plane.texts) {
+      const beside = x + (x < (left + right) / 2 ? -16 : 16);
+      chart.label(LETTERS[n], chart.x.invert(beside), v, 14);
     }
     chart.dot(u, v, plane.mislabeled[n] ? 8 : 6, {
       fill: plane.anchorLabels ? classColor(plane.anchorLabels[n]) : "white",
@@ -139,6 +144,18 @@ function drawRegions(canvas, plane, regions) {
   return chart;
 }
 
+/**
+ * @param {Plane} plane
+ * @param {number[]} weights
+ */
+function weighedTexts({ texts = [], notes = [] }, weights) {
+  const heading = (/** @type {number} */ n) => `${LETTERS[n]}, ${Math.round(100 * weights[n])} %: `;
+  return [
+    ...texts.map((text, n) => element("p", {}, element("strong", {}, heading(n)), text)),
+    element("p", { className: "excerpt" }, notes.join(" ")),
+  ];
+}
+
 /** @param {Plane} plane */
 function showBlend(plane) {
   const { grid, anchors, maps, classNames } = plane;
@@ -165,10 +182,11 @@ function showBlend(plane) {
         element("strong", {}, classNames[each.labels[row * grid.size + column]]),
       ),
     );
+  const input = plane.pixels
+    ? blendedImage(plane, weights)
+    : element("p", { className: "excerpt" }, values.join(", "));
   byId("blend").replaceChildren(
-    plane.pixels
-      ? blendedImage(plane, weights)
-      : element("p", { className: "excerpt" }, values.join(", ")),
+    ...(plane.texts ? weighedTexts(plane, weights) : [input]),
     ...verdicts,
   );
 }
