@@ -56,12 +56,15 @@ nav:
       - A quantised ONNX export: howto-onnx.md
       - A tabular model: howto-tabular.md
       - Wrong labels: howto-labels.md
+      - A shortcut in images: howto-shortcut-images.md
+      - A shortcut in text: howto-shortcut-text.md
   - Manual:
       - report.md
       - diff.md
       - explain.md
       - diagnosis.md
       - threshold.md
+      - cues.md
       - labels.md
       - leaks.md
       - maps.md

@@ -68,6 +68,7 @@ def results():
         bl.analyze(embedding, effort="quick"),
         *(change, change.gate(0.01), bl.nearest_boundary(model, samples.subset(slice(2)))),
         *(bl.explain(run, run.data, 0), bl.suspect_labels(run)),
+        bl.cues(run),
     ]
 
 

@@ -17,6 +17,7 @@ NAMES = [
     "threshold-cancer-linear-bias",
     "regression-uneven-linear-less_data",
     "overlap-two-weighted_linear",
+    "shortcut-four-forest-column",
 ]
 PLANS = {plan.name: (plan, seed) for plan, seed in plans("tuning")}
 

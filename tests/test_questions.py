@@ -89,6 +89,7 @@ def every_result(first, second, run):
         *(bl.feature_map(first, data, resolution=9), bl.nearest_boundary(first, data, steps=5)),
         *(change, change.gate(0.1), bl.explain(first, data, 0), bl.suspect_labels(first, data)),
         bl.analyze([first, second], data, effort="quick"),
+        bl.cues(first, data),
         bl.analyze(run, effort="quick"),
         bl.choose_threshold(first, data, positive=0),
     ]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from benchmarks.causes import data_faults, model_faults, run_faults
+from benchmarks.causes import data_faults, model_faults, run_faults, shortcuts
 from benchmarks.causes.situation import Plan, Situation
 from benchmarks.causes.truth import Unsuitable
 
@@ -151,6 +151,20 @@ KINDS = {
             "four run",
             "two run",
             "four network",
+        ),
+    ),
+    "shortcut": Kind(
+        shortcuts.shortcut,
+        "% of a class",
+        (0.5, 1),
+        (
+            "credit/churn boosted column",
+            "fashion_train/fashion_test network patch",
+            "intents/reviews linear signature",
+            "fashion_train/fashion_test network watermark",
+            "four forest column",
+            "fashion_train/fashion_test network tint",
+            "fashion_train/fashion_test run patch",
         ),
     ),
 }

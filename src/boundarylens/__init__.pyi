@@ -46,6 +46,8 @@ from .planes.plane_map import disagreement as disagreement
 from .planes.sampling import sample_planes as sample_planes
 from .questions.changes.result import Diff as Diff
 from .questions.changes.result import diff as diff
+from .questions.cues.result import Cues as Cues
+from .questions.cues.result import cues as cues
 from .questions.explanation.result import Explanation as Explanation
 from .questions.explanation.result import explain as explain
 from .questions.labels.result import SuspectLabels as SuspectLabels

@@ -33,6 +33,7 @@ _VERBS = {
     "compare": "Measure how far models draw the same regions.",
     "labels": "List the labels that are most likely to be wrong.",
     "threshold": "Suggest a threshold for a cost ratio or a wanted recall.",
+    "cues": "List what each class rests on, and say which cues are shortcuts.",
     "train": "Start or resume a run.",
     "import": "Turn a folder of checkpoints into a run.",
     "study": "Train and measure a grid of runs, and test its claims.",

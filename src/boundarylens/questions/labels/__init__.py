@@ -1,8 +1,8 @@
 """Which labels should I check?"""
 
-from boundarylens.questions.definition import Question, Step
+from boundarylens.questions.definition import LAST, Question, Step
 from boundarylens.questions.labels.findings import findings, tested
-from boundarylens.questions.labels.judging import in_report
+from boundarylens.questions.labels.judging import despite_shortcuts, has_shortcuts, in_report
 from boundarylens.questions.labels.view import numbers, view
 
 QUESTION = Question(
@@ -10,7 +10,10 @@ QUESTION = Question(
     tab="Labels",
     title="Which labels should I check?",
     needs="To find out, pass a model that gives scores rather than labels.",
-    steps=[Step(in_report, "the suspect labels")],
+    steps=[
+        Step(in_report, "the suspect labels"),
+        Step(despite_shortcuts, turn=LAST, applies=has_shortcuts),
+    ],
     numbers=numbers,
     findings=findings,
     faults={

@@ -38,7 +38,7 @@ class LabelHistory:
     `shifted` is the model's evidence from shifted copies of the images, where it was asked, and
     `second` is that of a model of our own. With `is_unseen`, no step has seen the labels that it
     judges, and `folds` says into how many the samples were parted to that end. With `is_blend`,
-    the step has the second model in it.
+    the step has the second model in it. `excused` marks the samples on which a shortcut misleads.
     """
 
     name: str
@@ -54,6 +54,7 @@ class LabelHistory:
     is_unseen: bool = False
     is_blend: bool = False
     folds: int | None = None
+    excused: Array | None = None
 
     @property
     def judge(self) -> str:

@@ -10,6 +10,7 @@ from boundarylens.data.samples import Dataset
 from boundarylens.errors import BoundaryLensError
 from boundarylens.inquiry import Inquiry
 from boundarylens.inquiry.subjects import Subject
+from boundarylens.questions.labels.excusing import excusing
 from boundarylens.questions.labels.history import LabelHistory, label_history
 from boundarylens.questions.labels.pooling import Judgement, Pool, count_in, judge
 from boundarylens.questions.labels.ranking import Ranking, Suspects
@@ -36,6 +37,7 @@ def ranked(histories: Sequence[LabelHistory], split: str) -> Ranking:
     ]
     if any(a.second is not b.second for a, b in zip(ranking, histories)):
         found = replace(_judgement(ranking, split), count=found.count)
+    found = _sparing_excused(found, histories, split)
     order = np.argsort(-found.scores, kind="stable")
     doubts = (_doubt(each, split) for each in histories)
     warnings = (*(text for each in histories for text in each.warnings), *filter(None, doubts))
@@ -61,13 +63,37 @@ def ranked(histories: Sequence[LabelHistory], split: str) -> Ranking:
     )
 
 
-def _judgement(histories: Sequence[LabelHistory], split: str) -> Judgement:
+def _sparing_excused(found: Judgement, histories: Sequence[LabelHistory], split: str) -> Judgement:
+    """Relabelling them would complete the shortcut. Only the high end of the range has them."""
+    first = histories[0]
+    marks = [each.excused[_as_in(first, each)] for each in histories if each.excused is not None]
+    if not marks:
+        return found
+    excused = np.any(marks, axis=0)
+    disputed = int(np.count_nonzero(excused & (found.suggested != first.labels)))
+    rest = replace(found.count, low=0, estimate=0).allowing(disputed)
+    if not excused.all():
+        rest = _judgement(histories, split, ~excused).count
+        rest = replace(rest, high=rest.high + disputed)
+    least = min(0, found.scores[~excused].min(initial=0)) - 1
+    return Judgement(
+        np.where(excused, np.minimum(found.scores, least), found.scores),
+        np.where(excused, first.labels, found.suggested),
+        rest,
+    )
+
+
+def _judgement(
+    histories: Sequence[LabelHistory], split: str, among: Array | None = None
+) -> Judgement:
     first, size = histories[0], len(histories[0].ids)
     weighted = [
         (weight, evidence if each is first else evidence.subset(_as_in(first, each)))
         for each in histories
         for weight, evidence in _weighted(each)
     ]
+    if among is not None:
+        weighted = [(weight, evidence.subset(among)) for weight, evidence in weighted]
     pool = Pool(sorted(weighted, key=lambda pair: -pair[0]))
     memorises = max(memorising(each.traces) for each in histories)
     found = judge(pool, len(first.class_names), memorises, min(map(_test_error, histories)))
@@ -204,6 +230,28 @@ def _suspects(inquiry: Inquiry, subject: Subject, data: Dataset | None, split: s
     ranking = ranked([history], split)
     own = subject.measured.get(split) or subject.viewed[split]
     predicted = dict(zip(own.indices.tolist(), np.array(own.class_names, object)[own.predictions]))
-    return Suspects(
-        replace(ranking, ids=shown(ranking.ids)), predicted, subject.export_cells(split)
+    ranking = replace(ranking, ids=shown(ranking.ids))
+    return Suspects(history, ranking, predicted, subject.export_cells(split))
+
+
+def has_shortcuts(inquiry: Inquiry) -> bool:
+    cues = inquiry.results.get("cues")
+    return bool(
+        cues and "labels" in inquiry.results and any(m and m.shortcuts for m in cues.models)
     )
+
+
+def despite_shortcuts(inquiry: Inquiry) -> dict[int, list[Suspects]]:
+    """The labels are ranked before there is time for the cues, and so again after them."""
+
+    def again(found: Suspects, number: int) -> Suspects:
+        subject, cues = inquiry.subjects[number], inquiry.results["cues"].models[number]
+        history = excusing(found.history, subject, cues.shortcuts if cues else ())
+        if history is found.history:
+            return found
+        if found.ranking.split == "train":
+            inquiry.note(f"Suspect labels: {history.warnings[-1]}.", subject)
+        ranking = ranked([history], found.ranking.split)
+        return replace(found, ranking=replace(ranking, ids=shown(ranking.ids)))
+
+    return {n: [again(each, n) for each in found] for n, found in inquiry.results["labels"].items()}

@@ -11,6 +11,7 @@ from boundarylens.data.arrays import Array
 from boundarylens.data.identities import Identities
 from boundarylens.data.samples import Samples
 from boundarylens.questions.labels.counting import WEAKEST_FAULT, Count
+from boundarylens.questions.labels.history import LabelHistory
 from boundarylens.report.exports import Record
 from boundarylens.results.binding import Binding
 from boundarylens.results.wording import SPLIT_WORDS, percent
@@ -169,6 +170,7 @@ class Ranking:
 class Suspects:
     """One split's ranking in a report. Its export adds each index's prediction, and `shared`."""
 
+    history: LabelHistory
     ranking: Ranking
     predicted: Mapping[int, str]
     shared: Record

@@ -12,6 +12,7 @@ from boundarylens.errors import BoundaryLensError, unknown, warn
 from boundarylens.files import PathLike, check_suffix, write_bytes, write_csv, write_json
 from boundarylens.inquiry.subjects import subjects_of
 from boundarylens.limits import check_count
+from boundarylens.questions.labels.excusing import excusing, shortcuts_of
 from boundarylens.questions.labels.history import label_history, with_shifts
 from boundarylens.questions.labels.judging import ranked
 from boundarylens.questions.labels.ranking import COLUMNS, Ranking
@@ -140,7 +141,8 @@ def suspect_labels(
 
     A run is the best source, because a network usually learns the right labels before it memorises
     the wrong ones. An estimator is judged out of fold, on clones. Any other single model works best
-    on samples that it was not trained on.
+    on samples that it was not trained on. Where the test split shows that the model takes a
+    shortcut, the samples that lack its cue are no suspects.
 
     Args:
         source: A run, a model or an `Embedding`. Several of them, in a list, pool their evidence.
@@ -180,6 +182,7 @@ def suspect_labels(
     ]
     if split == "train":
         histories = [with_shifts(h, s.classifier, shifts) for h, s in zip(histories, subjects)]
+    histories = [excusing(h, s, shortcuts_of(s, dataset)) for h, s in zip(histories, subjects)]
     found = SuspectLabels(**vars(ranked(histories, split)))
     for message in found.warnings:
         warn(message)
