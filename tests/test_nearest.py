@@ -290,9 +290,7 @@ class TestExplain:
             4,
         )
         assert [group["rows"][0] for group in found.to_dict()["neighbors"]] == [3, 2]
-        assert (
-            "labels only" in found.notes[0]
-        )
+        assert "labels only" in found.notes[0]
         found.save(tmp_path / "e.png")
 
     def test_the_command_finds_a_sample_by_its_file(self, tmp_path, cli, monkeypatch):

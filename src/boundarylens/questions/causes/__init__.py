@@ -4,7 +4,14 @@ from boundarylens.questions.causes import testing
 from boundarylens.questions.causes.findings import findings
 from boundarylens.questions.causes.result import numbers, tested
 from boundarylens.questions.causes.view import view
-from boundarylens.questions.definition import FIRST, FURTHER_VIEWS, WORST_PAIRS, Question, Step
+from boundarylens.questions.definition import (
+    FIRST,
+    FURTHER_VIEWS,
+    LAST,
+    WORST_PAIRS,
+    Question,
+    Step,
+)
 
 _SECOND_MODEL = (
     "the inputs of 50 or more samples a split, on which a quick model does about as well"
@@ -20,6 +27,7 @@ QUESTION = Question(
             testing.with_second_models, "the second model", WORST_PAIRS, testing.wants_second_model
         ),
         Step(testing.without_symptoms, turn=FURTHER_VIEWS),
+        Step(testing.beside_shortcuts, turn=LAST, applies=lambda each: each.results.get("cues")),
     ],
     numbers=numbers,
     findings=findings,

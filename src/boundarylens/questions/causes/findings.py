@@ -35,7 +35,7 @@ def _words(found: Causes) -> Words | None:
         return claim, f"{found.guessing.fact('it')}.", "Pass more samples."
     if second and found.fault:
         return (_underfits if found.fault == "underfits" else _overlap)(found, second)
-    if second and second.is_better and not found.got_worse:
+    if second and second.is_better and not (found.got_worse or found.takes_shortcut):
         return _beaten(found, second)
     return None
 

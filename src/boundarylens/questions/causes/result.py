@@ -18,7 +18,8 @@ class Causes:
     """One model's. `second` is set against its answers after any `shift`.
 
     `in_training` is what that shift does for the training samples. `constant` is its only answer,
-    if any. Other questions say whether its run `got_worse`, and whether it `has_wrong_labels`.
+    if any. Other questions say whether its run `got_worse`, whether it `has_wrong_labels`,
+    and whether it `takes_shortcut`.
     `setting` says how to give a model of two classes the threshold that makes the shift.
     """
 
@@ -38,6 +39,7 @@ class Causes:
     second: Second | None = None
     got_worse: bool = False
     has_wrong_labels: bool = False
+    takes_shortcut: bool = False
 
     @property
     def is_renumbered(self) -> bool:
@@ -56,7 +58,7 @@ class Causes:
         """The first that applies, since the later ones would be its symptoms."""
         if self.is_renumbered or self.is_at_chance:
             return "chance"
-        if self.got_worse:
+        if self.got_worse or self.takes_shortcut:
             return None
         # Wrong labels spoil a model, and its fit to them, much as too little capacity does.
         if self.second and self.second.shows_underfitting and not self.has_wrong_labels:
@@ -69,7 +71,9 @@ class Causes:
     @property
     def tested(self) -> set[str]:
         is_settled = self.guessing.is_beaten() or self.guessing.is_shown
-        works = is_settled and self.fault != "chance" and not self.got_worse
+        works = (
+            is_settled and self.fault != "chance" and not (self.got_worse or self.takes_shortcut)
+        )
         is_compared = not self.leaves_room or bool(self.second and self.second.is_telling)
         kinds = {"chance": is_settled, "threshold": works and self.has_scores}
         kinds |= dict.fromkeys(("underfits", "overlap"), works and is_compared)

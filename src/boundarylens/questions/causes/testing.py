@@ -82,3 +82,9 @@ def without_symptoms(inquiry: Inquiry) -> list[Causes]:
         replace(each, got_worse=n in stories and stories[n].is_alarming, has_wrong_labels=is_noisy)
         for n, each in enumerate(found)
     ]
+
+
+def beside_shortcuts(inquiry: Inquiry) -> list[Causes]:
+    """A class that has lost its cue is predicted too seldom, but no threshold mends that."""
+    pairs = zip(inquiry.results["causes"], inquiry.results["cues"].models)
+    return [replace(each, takes_shortcut=bool(cues and cues.shortcuts)) for each, cues in pairs]

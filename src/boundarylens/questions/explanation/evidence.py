@@ -210,7 +210,11 @@ def _searched(
 
 
 def _flip_map(
-    model: Classifier, crossing: NearestBoundary, train: Samples, swap: Swap | None, notes: list[str]
+    model: Classifier,
+    crossing: NearestBoundary,
+    train: Samples,
+    swap: Swap | None,
+    notes: list[str],
 ) -> FlipMap | None:
     try:
         found = flip_map(model, crossing, train, swap.column_weights if swap else None)
