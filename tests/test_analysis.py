@@ -14,8 +14,8 @@ from boundarylens.inquiry import Inquiry
 from boundarylens.inquiry.budget import Budget
 from boundarylens.inquiry.effort import EFFORTS
 from boundarylens.inquiry.subjects import embedded, subjects_of
-from boundarylens.questions.confusion.overview import overviews
 from boundarylens.questions.confusion.pair_payload import subsample
+from boundarylens.questions.overview.maps import overviews
 
 
 @pytest.fixture(scope="module")

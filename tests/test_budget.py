@@ -17,7 +17,7 @@ from boundarylens import deadline, progress
 from boundarylens.inquiry import budget, paces
 from boundarylens.inquiry.budget import Wish, allocate
 from boundarylens.measures import MEASURES
-from boundarylens.questions.confusion import overview
+from boundarylens.questions.overview import maps
 
 INPUTS, LABELS, WEIGHT, BIAS = blobs(spread=2, count=200)
 DATA, LOGITS = (INPUTS, LABELS), linear_model(WEIGHT, BIAS)
@@ -49,7 +49,7 @@ def clock(monkeypatch):
     fake = SimpleNamespace(now=0.0, monotonic=lambda: fake.now)
     for module in (budget, deadline, paces, progress):
         monkeypatch.setattr(module, "time", fake)
-    monkeypatch.setattr(overview, "overviews", lambda *_: [])  # t-SNE takes real time
+    monkeypatch.setattr(maps, "overviews", lambda *_: [])  # t-SNE takes real time
     return fake
 
 

@@ -72,12 +72,12 @@ def test_every_number_of_a_report_is_that_of_the_users_own_rule():
     for told in report["errors"]["explanations"]:
         assert list(told["probabilities"].values()) == pytest.approx(own[told["index"]], abs=1e-6)
         assert told["prediction"] == OwnRule()(TEST[0][[told["index"]]])[0]
-    model = analysis._results["confusion"][0]
-    shown = model.overviews[0].map
+    model = analysis._results["boundaries"][0]
+    shown = model.maps[0].map
     assert np.array_equal(shown.point_predictions, said[shown.point_rows])
     second = np.where(shown.labels, shown.confidence, 1 - shown.confidence)
     assert second[shown.labels == 1].min() == pytest.approx(0.3, abs=0.02)
-    averaged = model.overviews[-1].map  # of ten neighbours' probabilities, which are tenths
+    averaged = model.maps[-1].map  # of ten neighbours' probabilities, which are tenths
     second = np.where(averaged.labels, averaged.confidence, 1 - averaged.confidence)
     assert np.allclose(second, second.round(2), rtol=0, atol=1e-5)
     assert np.array_equal(averaged.labels, second.round(2) >= 0.3)

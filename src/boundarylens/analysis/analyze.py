@@ -11,13 +11,12 @@ from boundarylens.analysis.provenance import provenance
 from boundarylens.analysis.steps import all_embedded, answered
 from boundarylens.arguments import checked
 from boundarylens.data.classes import ClassRef, class_index
-from boundarylens.data.load import load_data
 from boundarylens.errors import BoundaryLensError
 from boundarylens.files import PathLike, check_suffix, json_ready, write_json, write_text
 from boundarylens.inquiry import Inquiry
 from boundarylens.inquiry.budget import Budget
 from boundarylens.inquiry.effort import effort_named
-from boundarylens.inquiry.subjects import bound, class_names_of, subjects_of
+from boundarylens.inquiry.subjects import class_names_of, subjects_of, with_data
 from boundarylens.limits import check_count, check_seed
 from boundarylens.questions import QUESTIONS
 from boundarylens.recomputing import recomputed
@@ -29,6 +28,7 @@ from boundarylens.report.privacy import without_input_folders
 
 FORMATS = (".html", ".json")
 _FORMAT_VERSION = 1
+_NEEDS_LABELS = "To find out, pass labels."
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,10 @@ class Analysis:
     _findings: Sequence[Finding]
     _notes: Sequence[str]
     _provenance: Mapping[str, str]
+
+    @property
+    def _is_labelled(self) -> bool:
+        return self._results["boundaries"][0].is_labelled
 
     @property
     def diagnoses(self) -> list[Diagnosis]:
@@ -108,11 +112,12 @@ class Analysis:
         )
 
     def _page(self, points_per_class: int | None) -> str:
-        classes = (name for model in self._results["confusion"] for name in model.class_names)
+        classes = (name for model in self._results["boundaries"] for name in model.class_names)
         page, parts = Payload([*self._names, *classes], self._notes, points_per_class), []
         for each in QUESTIONS:
             view = each.view(found, page) if (found := self._results.get(each.name)) else None
-            parts.append(Part(each.name, each.tab, each.title, each.needs, each.within, view))
+            needs = each.needs if self._is_labelled or not each.needs_labels else _NEEDS_LABELS
+            parts.append(Part(each.name, each.tab, each.title, needs, each.within, view))
         title = ", ".join(self._names)
         return report_html(
             title, self.summary, self.tested, parts, self._findings, page, self._provenance
@@ -170,7 +175,7 @@ def analyze(
         source: A model, a run or an Embedding, or a list or dict of up to twelve of them.
             `{"train": Embedding, "test": Embedding}` is one model's two splits.
         data: Labelled samples, in any form that `load_data` takes. A run or an Embedding needs
-            none.
+            none. Inputs without labels get the maps, planes and predictions, but no diagnosis.
         effort: "quick", "standard" or "paper" sets how many planes and samples the scores are
             taken on. A slow model gets as many of them as fit in 10 seconds, 90 seconds or any
             time.
@@ -208,15 +213,18 @@ def analysis_of(
     seed: int,
     pairs: Sequence[tuple[ClassRef, ClassRef]],
     budget: Budget,
+    **options: Any,
 ) -> Analysis:
+    """`options` are `load_data`'s."""
     spent, seed = effort_named(effort), check_seed(seed)
     if any(isinstance(pair, str | int) or len(pair) != 2 for pair in pairs):
         raise BoundaryLensError("pairs must be a list of pairs, such as [('cat', 'dog')]")
     loaded = [each.watched_by(budget.deadline) for each in subjects_of(source)]
-    dataset = None if data is None else load_data(data)
-    subjects = bound(loaded, dataset)
+    subjects, dataset = with_data(loaded, data, **options)
+    if pairs and not subjects[0].is_labelled:
+        raise BoundaryLensError("pairs of classes need labelled data; leave out --classes (pairs=)")
     for subject in subjects:  # so that a mistake is reported before the long work
-        if subject.classifier and dataset:
+        if pairs and subject.classifier and dataset:
             names = class_names_of(subject.classifier, dataset)
             for reference in (each for pair in pairs for each in pair):
                 class_index(reference, names)

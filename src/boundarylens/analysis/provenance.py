@@ -33,6 +33,7 @@ def _data(subject: Subject) -> str:
     titles = {"train": "training " * (len(subject.measured) > 1), "test": "test "}
     counts = " and ".join(f"{len(e):,} {titles[k]}samples" for k, e in subject.measured.items())
     text = f"{counts} in {np.count_nonzero(subject.held_out.counts):,} classes"
+    text = text if subject.is_labelled else f"{counts} without labels"
     if subject.data is None:
         return text
     samples = subject.data.held_out

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from boundarylens.data.samples import Dataset
 from boundarylens.inquiry import Inquiry
@@ -11,12 +12,12 @@ from boundarylens.inquiry.paces import Pace, usual_queries
 from boundarylens.inquiry.subjects import Subject, embedded
 from boundarylens.planes.columns import for_blending
 from boundarylens.questions import QUESTIONS
-from boundarylens.questions.definition import QUERIES
+from boundarylens.questions.definition import QUERIES, Question
 
 
 def answered(inquiry: Inquiry) -> None:
     """It fills in the inquiry's results."""
-    steps = [(question, step) for question in QUESTIONS for step in question.steps]
+    steps = [(question, step) for question in _asked(inquiry) for step in question.steps]
     is_planned = False
     for question, step in sorted(steps, key=lambda each: each[1].turn):
         if step.turn >= QUERIES and not is_planned:
@@ -26,6 +27,10 @@ def answered(inquiry: Inquiry) -> None:
             work = partial(step.work, inquiry)
             found = inquiry.budget.attempt(step.title, work) if step.title else work()
             inquiry.results |= {} if found is None else {question.name: found}
+
+
+def _asked(inquiry: Inquiry) -> list[Question[Any]]:
+    return [each for each in QUESTIONS if inquiry.is_labelled or not each.needs_labels]
 
 
 def all_embedded(
@@ -57,7 +62,8 @@ def _plan(inquiry: Inquiry) -> None:
             inquiry.paces = [Pace.of(model, between.held_out) for model in models]
             if any(each.is_slow for each in inquiry.paces):
                 budget.limit(inquiry.effort.seconds)
-            inquiry.wishes = {k: w for each in QUESTIONS for k, w in each.price(inquiry).items()}
+            prices = (each.price(inquiry) for each in _asked(inquiry))
+            inquiry.wishes = {key: wish for each in prices for key, wish in each.items()}
             budget.plan(list(inquiry.wishes.values()))
             inquiry.between = between
     if inquiry.between is None:

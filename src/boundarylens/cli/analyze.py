@@ -1,6 +1,7 @@
 """boundarylens analyze"""
 
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -63,11 +64,14 @@ def run(
 
     check_destination(out, FORMATS)
     kinds = check_kinds(fail_on or ())
-    sources, dataset = [model.source(text) for text in models], data.load()
+    sources, options = [model.source(text) for text in models], asdict(data)
+    dataset = options.pop("data")
+    if classes or dataset is None:
+        dataset, options = data.load(), {}
     names = class_names_of(sources[0], dataset) if classes else ()
     pairs: Any = [[class_reference(text, names) for text in pair] for pair in classes or ()]
     with clock.surviving_ctrl_c():
-        analysis = analysis_of(sources, dataset, effort, seed, pairs, clock)
+        analysis = analysis_of(sources, dataset, effort, seed, pairs, clock, **options)
         if clock.interrupted:
             print("Writing the report so far; press Ctrl-C again to do without.", file=sys.stderr)
         analysis.save(out)

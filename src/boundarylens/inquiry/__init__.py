@@ -31,6 +31,10 @@ class Inquiry:
     wishes: dict[str, Wish] = field(default_factory=dict)
     _notes: list[tuple[Subject | None, str]] = field(default_factory=list)
 
+    @property
+    def is_labelled(self) -> bool:
+        return self.subjects[0].is_labelled
+
     def note(self, text: str, subject: Subject | None = None) -> None:
         """Say what is left out, and why."""
         self._notes.append((subject, text))

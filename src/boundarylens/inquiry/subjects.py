@@ -1,15 +1,20 @@
 """Whatever `analyze` is given, in one form."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from boundarylens.boundaries.data_map import DataSpace
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.binding import bind_all
 from boundarylens.data.identities import Identities
+from boundarylens.data.load import load_data
 from boundarylens.data.samples import Dataset, Samples
+from boundarylens.data.unlabelled import unlabelled
 from boundarylens.deadline import Deadline
 from boundarylens.embedding.embedding import Embedding, embed
 from boundarylens.errors import BoundaryLensError
@@ -34,7 +39,10 @@ MOST_SUBJECTS = 12
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """`viewed` is what the pair views show: a run's stored samples, or else all of `measured`."""
+    """`viewed` is what the pair views show: a run's stored samples, or else all of `measured`.
+
+    Unless it `is_labelled`, the model's own predictions stand in for the labels of its data.
+    """
 
     name: str
     classifier: Classifier | None = None
@@ -45,6 +53,7 @@ class Subject:
     notes: tuple[str, ...] = ()
     stated_split: str | None = None  # of a lone embedding that came as "train" or "test"
     names_checkpoint: bool = False  # as "RUN@40" does, and "RUN" does not
+    is_labelled: bool = True
 
     @property
     def held_out_split(self) -> str:
@@ -130,6 +139,26 @@ def subjects_of(source: Any) -> list[Subject]:
     return [replace(subject, name=name) for subject, name in zip(subjects, names)]
 
 
+def with_data(
+    subjects: Sequence[Subject], source: Any, **options: Any
+) -> tuple[list[Subject], Dataset | None]:
+    """The data, which models can do without labels for. `options` are `load_data`'s."""
+    if source is None:
+        return list(subjects), None
+    models = [each.classifier for each in subjects if each.classifier]
+    named = [name for model in models for name in model.fitted_columns or ()]
+    bare = unlabelled(source, inputs=named, **options) if len(models) == len(subjects) else None
+    if bare is None:
+        data = load_data(source, **options)
+        return bound(subjects, data), data
+    try:
+        models = bind_all(models, bare, labelled=False)
+    except BoundaryLensError as error:
+        hint = "; or, if a column holds the labels, name it with --label (label=)"
+        raise BoundaryLensError(f"{error}{hint * bool(bare.columns)}") from error
+    return [Subject(s.name, m, is_labelled=False) for s, m in zip(subjects, models)], Dataset(bare)
+
+
 def bound(subjects: Sequence[Subject], data: Dataset | None) -> list[Subject]:
     """Together, so that a model without class names numbers them as the others do."""
     together = iter(
@@ -185,6 +214,8 @@ def _subject(source: Any) -> Subject:
 
 def embedded(subject: Subject, data: Dataset | None) -> Subject:
     """With its embeddings, from the data where there is a model and otherwise from the run."""
+    if subject.classifier and data and not subject.is_labelled:
+        return _by_its_own_answers(subject, subject.classifier, data.train)
     data = subject.own_data(data)
     (subject,), notes = bound([subject], data), list(subject.notes)
     model, measured, viewed = subject.classifier, subject.measured, subject.viewed
@@ -203,6 +234,16 @@ def embedded(subject: Subject, data: Dataset | None) -> Subject:
         raise BoundaryLensError(f"{subject.name} needs labelled data; pass --data (data=)")
     splits = {"measured": measured or viewed, "viewed": viewed or measured}
     return replace(subject, data=data, notes=tuple(notes), **splits)  # type: ignore[arg-type]
+
+
+def _by_its_own_answers(subject: Subject, model: Classifier, bare: Samples) -> Subject:
+    samples = copy.copy(for_showing([model], bare))
+    answers = embed(model, samples, labeled=False)
+    answers.labels = samples.labels = answers.predictions
+    samples.label_set, samples.class_names = np.unique(samples.labels), answers.class_names
+    samples.order_is_stated, splits = True, {"train": answers}
+    changes = {"classifier": model.bind(samples), "data": Dataset(samples)}
+    return replace(subject, measured=splits, viewed=splits, **changes)  # type: ignore[arg-type]
 
 
 def data_space(subject: Subject, split: str) -> DataSpace:

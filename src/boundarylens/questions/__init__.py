@@ -11,6 +11,7 @@ from boundarylens.questions import (
     health,
     labels,
     leaks,
+    overview,
     regions,
     threshold,
 )
@@ -18,6 +19,7 @@ from boundarylens.questions.definition import Question
 
 # In the order of the page.
 QUESTIONS: list[Question[Any]] = [
+    overview.QUESTION,
     health.QUESTION,
     confusion.QUESTION,
     explanation.QUESTION,

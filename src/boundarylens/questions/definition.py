@@ -40,7 +40,8 @@ class Question(Generic[Result]):
     `price` lists its work from the turn QUERIES on, for which time is planned in the list's order.
 
     `faults` has each kind of fault that it looks for, with what its test needs, as in "a test
-    split". `tested` gives those that were tested for every model, whatever the outcome.
+    split". `tested` gives those that were tested for every model, whatever the outcome. For data
+    without labels, a question that `needs_labels` is not asked.
     """
 
     name: str
@@ -54,4 +55,5 @@ class Question(Generic[Result]):
     tested: Callable[[Result], Iterable[str]] = lambda _: ()
     needs: str = ""
     within: str | None = None
+    needs_labels: bool = True
     price: Callable[[Inquiry], Mapping[str, Wish]] = lambda _: {}

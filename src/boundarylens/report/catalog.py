@@ -63,8 +63,8 @@ class Catalog:
         self._side = 0
         self.left_out = 0
 
-    def entries(self, samples: Samples | None, rows: Array) -> Array:
-        """An entry for each row, or NO_ENTRY."""
+    def entries(self, samples: Samples | None, rows: Array, share: float = 1) -> Array:
+        """An entry for each row, or NO_ENTRY. New ones take at most a `share` of the room left."""
         if samples is None:
             return np.full(len(rows), NO_ENTRY)
         if id(samples) not in self._fingerprints:  # two runs often store the same samples
@@ -74,6 +74,7 @@ class Catalog:
         if is_image and not self._side:
             self._side = min(max(samples.shape[1:]), _LARGEST_SIDE)
         room = (_SHEET_PIXELS // self._side**2 if is_image else _MOST_TEXTS) - len(self._texts)
+        room = int(share * room)
         new = [
             row
             for row in rows.tolist()

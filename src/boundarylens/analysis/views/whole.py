@@ -9,7 +9,7 @@ from boundarylens.analysis.views.request import Drawn, Request
 from boundarylens.boundaries.data_map import DataSpace, data_maps
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError
-from boundarylens.questions.confusion.numbers import map_numbers
+from boundarylens.questions.overview.result import map_numbers
 from boundarylens.results.maps import BoundaryMap
 
 

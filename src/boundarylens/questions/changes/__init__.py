@@ -22,4 +22,5 @@ QUESTION = Question(
     faults={"regression": "two or more working models, and enough samples of every class"},
     tested=lambda found: ["regression"] * found.is_tested,
     view=Changed.view,
+    needs_labels=False,
 )

@@ -164,6 +164,11 @@ def reason(changes: Changes, shift: Shift) -> str:
 
 
 def finding(diff: Compared, number: int, samples: str) -> Finding:
+    if not diff.has_labels:
+        step = "Label the samples on which they differ, to learn which model is right."
+        return Finding(
+            "changes", number, *claim_and_evidence(diff, samples), step, {"at": "changes"}
+        )
     said, more = answer(diff), list(details(diff))
     measured = ": ".join(claim_and_evidence(diff, samples))
     step = "To decide by limits of your own, use boundarylens diff --max-drop and --max-class-drop."

@@ -47,7 +47,7 @@ class Changed:
     @property
     def is_tested(self) -> bool:
         return self.has_all and all(
-            each.harm or (rules_out_large_falls(each) and not doubts(each))
+            each.has_labels and (each.harm or (rules_out_large_falls(each) and not doubts(each)))
             for each in self.diffs.values()
         )
 
@@ -86,7 +86,8 @@ def changed(inquiry: Inquiry) -> Changed | None:
         try:
             found = _diff(first, other, pictures=len(diffs) < _WITH_PLANES)
             found = replace(found, moments=(moments[0], moments[number]))
-            _ = found.groups  # the search belongs in this step's time, not in the page's
+            if found.has_labels:
+                _ = found.groups  # the search belongs in this step's time, not in the page's
             diffs[number] = found
         except BoundaryLensError as error:
             if "changes" not in inquiry.results:  # else the first pass has said so
@@ -94,7 +95,7 @@ def changed(inquiry: Inquiry) -> Changed | None:
                 inquiry.note(note, inquiry.subjects[number])
     if not diffs:
         return None
-    split, samples = first.held_out_split, inquiry.results["confusion"][0].samples
+    split, samples = first.held_out_split, inquiry.results["boundaries"][0].samples
     shared = {number: subjects[number].export_cells(split) for number in diffs}
     at_last = subjects == list(inquiry.subjects)
     return Changed(split, samples, diffs, shared, len(diffs) == len(others), at_last)
@@ -103,13 +104,14 @@ def changed(inquiry: Inquiry) -> Changed | None:
 def _diff(*subjects: Subject, pictures: bool) -> Diff:
     old, new = (each.held_out for each in subjects)
     given = list(filter(None, (each.held_out_samples for each in subjects)))
-    is_same = same_labels(old.labels, new.labels) and np.array_equal(old.indices, new.indices)
+    is_labelled, is_same = subjects[0].is_labelled, np.array_equal(old.indices, new.indices)
+    is_same = is_same and (not is_labelled or same_labels(old.labels, new.labels))
     if len({each.fingerprint() for each in given}) > 1 or not is_same:
         raise BoundaryLensError("the two were measured on different samples (pass --data)")
     samples = given[0] if given else None
-    before, after = in_one_numbering(
-        [as_of_model(Answers.of(s.name, s.held_out), s.classifier, samples) for s in subjects]
-    )
+    answers = [as_of_model(Answers.of(s.name, s.held_out), s.classifier, samples) for s in subjects]
+    answers = answers if is_labelled else [replace(each, labels=None) for each in answers]
+    before, after = in_one_numbering(answers)
     models = [each.classifier for each in subjects if each.classifier]
     ids = subjects[0].shown_ids(subjects[0].held_out_split, measured=True)
     rows = evidence_rows(models, samples) if samples else None

@@ -21,7 +21,8 @@ def to_keep(inquiry: Inquiry) -> dict[int, Checkpoint]:
     """By the model's position, where that is not its last and the user named no other."""
     given = [(s.run[0].path.resolve(), s.run[1]) for s in inquiry.subjects if s.run]
     found = {}
-    for number, story in inquiry.results["health"].stories.items():
+    checkup = inquiry.results.get("health")
+    for number, story in checkup.stories.items() if checkup else ():
         subject = inquiry.subjects[number]
         run, own = subject.require_run()
         if (

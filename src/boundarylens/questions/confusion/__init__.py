@@ -13,7 +13,7 @@ QUESTION = Question(
     steps=[
         Step(pairs.counted, turn=FIRST),
         Step(pairs.with_worst_pairs, turn=WORST_PAIRS),
-        Step(pairs.with_other_views, turn=FURTHER_VIEWS),
+        Step(pairs.with_other_pairs, turn=FURTHER_VIEWS),
     ],
     numbers=numbers,
     findings=findings,

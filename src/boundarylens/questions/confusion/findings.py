@@ -6,7 +6,6 @@ import numpy as np
 
 from boundarylens.embedding.balance import is_imbalanced
 from boundarylens.embedding.interference import Interference, Pair
-from boundarylens.questions.confusion.overview_findings import overview_findings
 from boundarylens.questions.confusion.result import ModelContent
 from boundarylens.report.finding import Finding
 from boundarylens.results.intervals import Interval, proportion_interval
@@ -19,7 +18,6 @@ def findings(models: Sequence[ModelContent]) -> Iterator[Finding]:
     for number, model in enumerate(models):
         yield _accuracy(model, number)
         yield from _confusion(model, number)
-        yield from overview_findings(model, number)
 
 
 def _share(hits: int, count: int) -> str:

@@ -8,7 +8,6 @@ from boundarylens.embedding.evolution import PairSnapshot
 from boundarylens.embedding.forecast import Forecast
 from boundarylens.embedding.interference import Pair
 from boundarylens.questions.confusion.result import ModelContent, PairView
-from boundarylens.results.maps import BoundaryMap
 
 
 def numbers(models: Sequence[ModelContent]) -> dict[str, Any]:
@@ -20,9 +19,6 @@ def _model(model: ModelContent) -> dict[str, Any]:
     views = {view.classes: view for view in model.pairs}
     accuracy = {split: model.accuracy.get(split) for split in ("train", "test")}
     return {
-        "name": model.name,
-        "class_names": model.class_names,
-        "facts": model.facts,
         "accuracy": {split: each and each.value for split, each in accuracy.items()},
         "accuracy_interval": {split: each and each.interval for split, each in accuracy.items()},
         "balanced_accuracy": dict(zip(("value", "low", "high"), model.balanced_accuracy)),
@@ -30,7 +26,6 @@ def _model(model: ModelContent) -> dict[str, Any]:
         "pairs": [
             _pair(model, pair, views.get(pair)) for pair in dict.fromkeys([*model.ranked, *views])
         ],
-        "maps": [{"kind": each.map.kind, **map_numbers(each.map)} for each in model.overviews],
         "checkpoints": [asdict(checkpoint) for checkpoint in model.checkpoints],
         "forecasts": [
             {"epoch": checkpoint and checkpoint.epoch, **forecast_numbers(found)}
@@ -38,13 +33,6 @@ def _model(model: ModelContent) -> dict[str, Any]:
         ],
         "hard_samples": {split: model.hard_records(split) for split in model.hard},
     }
-
-
-def map_numbers(found: BoundaryMap) -> dict[str, Any]:
-    """Of a feature map or a data map."""
-    named = {"features": found.features, "held": found.held} if found.features else {}
-    fidelity = {"fidelity": found.fidelity, "one_color_fidelity": found.one_color_fidelity}
-    return named | fidelity | {"samples": len(found.points)}
 
 
 def forecast_numbers(found: Forecast) -> dict[str, Any]:

@@ -18,8 +18,6 @@ from boundarylens.inquiry import Inquiry
 from boundarylens.inquiry.effort import Effort
 from boundarylens.inquiry.subjects import Subject
 from boundarylens.progress import progress_bar
-from boundarylens.questions.confusion.facts import model_facts
-from boundarylens.questions.confusion.overview import overviews_in
 from boundarylens.questions.confusion.result import (
     Decisions,
     ModelContent,
@@ -46,7 +44,6 @@ def _counted(subject: Subject) -> ModelContent:
     return ModelContent(
         name=subject.name,
         class_names=max(train.class_names, subject.held_out.class_names, key=len),
-        facts=model_facts(subject),
         accuracy=_accuracy(subject),
         confusions=[{split: interference(each) for split, each in subject.measured.items()}],
         ranked=interference(subject.held_out).worst(_RANKED),
@@ -115,20 +112,19 @@ def _with_worst_pairs(
     return found or budget.attempt("the pair maps", partial(over, last)) or content
 
 
-def with_other_views(inquiry: Inquiry) -> list[ModelContent]:
-    """The overviews and the other pairs. Each model gets its share of the time that is left."""
+def with_other_pairs(inquiry: Inquiry) -> list[ModelContent]:
+    """The less confused pairs. Each model gets its share of the time that is left."""
     models, count = inquiry.results["confusion"], len(inquiry.subjects)
     return [
-        _with_other_views(inquiry, content, subject, 1 / (1 + count - number))
+        _with_other_pairs(inquiry, content, subject, 1 / (1 + count - number))
         for number, (content, subject) in enumerate(zip(models, inquiry.subjects))
     ]
 
 
-def _with_other_views(
+def _with_other_pairs(
     inquiry: Inquiry, content: ModelContent, subject: Subject, share: float
 ) -> ModelContent:
     train, views, budget = subject.viewed["train"], list(content.pairs), inquiry.budget
-    maps = overviews_in(inquiry, subject, share * budget.left)
     wide = train.features is not None and train.features.shape[1] > _WIDE_FEATURES
     opened = _usable(content, train)[: _OPENED_IF_WIDE if wide else _OPENED]
     others = [pair for pair in opened if pair not in [each.classes for each in views]]
@@ -145,7 +141,7 @@ def _with_other_views(
         budget.attempt("the maps of the less confused pairs", open_others, share * budget.left)
     for gap in _gaps(subject, len(views), content.interference):
         inquiry.note(gap, subject)
-    return replace(content, pairs=views, overviews=maps)
+    return replace(content, pairs=views)
 
 
 def _usable(content: ModelContent, train: Embedding) -> list[Pair]:

@@ -15,7 +15,6 @@ from boundarylens.embedding.forecast import Forecast
 from boundarylens.embedding.hard_samples import HardSamples
 from boundarylens.embedding.interference import Interference, Pair
 from boundarylens.results.accuracy import Accuracy
-from boundarylens.results.maps import BoundaryMap
 from boundarylens.runs.checkpoint import Checkpoint
 
 
@@ -54,21 +53,6 @@ class Split:
 
 
 @dataclass(frozen=True, eq=False)
-class Overview:
-    """A feature map or a data map of one split, and what more is known of each of its points.
-
-    `rivals` are the likeliest classes beside the labels, and `gaps` the labels' leads over them.
-    """
-
-    map: BoundaryMap
-    split: str
-    samples: Samples | None
-    indices: Array
-    rivals: Array
-    gaps: Array | None
-
-
-@dataclass(frozen=True, eq=False)
 class ModelContent:
     """The views' axes come from the split "train", which is the only one if the data has one.
 
@@ -77,7 +61,6 @@ class ModelContent:
 
     name: str
     class_names: tuple[str, ...]
-    facts: Mapping[str, str]
     accuracy: Mapping[str, Accuracy]
     confusions: Sequence[Mapping[str, Interference]]
     ranked: Sequence[Pair]
@@ -87,7 +70,6 @@ class ModelContent:
     triples: Sequence[Cloud]
     hard: Mapping[str, HardSamples]
     forecasts: Sequence[tuple[Checkpoint | None, Forecast]]
-    overviews: Sequence[Overview] = ()
 
     @property
     def held_out(self) -> str:

@@ -13,7 +13,6 @@ from boundarylens.data.identities import Identities
 from boundarylens.embedding.clouds import Cloud
 from boundarylens.embedding.interference import Interference
 from boundarylens.questions.confusion.numbers import forecast_numbers
-from boundarylens.questions.confusion.overview_payload import overview_payload
 from boundarylens.questions.confusion.pair_payload import HARDEST, hardest, pair_payload, subsample
 from boundarylens.questions.confusion.result import ModelContent, Split
 from boundarylens.report.catalog import Catalog
@@ -30,8 +29,7 @@ _RANKED_PAIRS = 100
 
 
 def view(models: Sequence[ModelContent], page: Payload) -> Html:
-    """Pictures go to the hardest samples, the worst pairs, the maps and the other pairs in turn."""
-    packer, catalog = page.packer, page.catalog
+    """Pictures go to the hardest samples, the worst pairs and the other pairs in turn."""
     quota = page.points_per_class or _affordable_points(models)
     exportable: dict[Split, set[int]] = defaultdict(set)
 
@@ -40,10 +38,10 @@ def view(models: Sequence[ModelContent], page: Payload) -> Html:
         most = quota if followed else _OTHER_POINTS
         return [pair_payload(page, model, view, most, exportable) for view in views]
 
-    _picture_hardest(models, catalog)
-    built = [_model(model, page) | {"pairs": pairs(model, followed=True)} for model in models]
+    _picture_hardest(models, page.catalog)
+    built = page.data["models"]
     for model, own in zip(models, built):
-        own["overviews"] = [overview_payload(packer, catalog, each) for each in model.overviews]
+        own |= _model(model, page) | {"pairs": pairs(model, followed=True)}
     for model, own in zip(models, built):
         own["pairs"] += pairs(model, followed=False)
         for name, table in model.hard.items():
@@ -52,7 +50,7 @@ def view(models: Sequence[ModelContent], page: Payload) -> Html:
             k: _sources(each.ids, exportable[each]) for k, each in model.splits.items()
         }
     page.notes += _omissions(models, quota)
-    page.data |= {"models": built, "hardest": HARDEST, "rankedPairs": _RANKED_PAIRS}
+    page.data |= {"hardest": HARDEST, "rankedPairs": _RANKED_PAIRS}
     return Html(Path(__file__).with_suffix(".html").read_text("utf-8"))
 
 
@@ -91,10 +89,6 @@ def _model(model: ModelContent, page: Payload) -> dict[str, Any]:
             each | {"entry": entry} for each, entry in zip(model.hard_records(name), entries)
         ]
     return {
-        "name": model.name,
-        "classNames": model.class_names,
-        "facts": model.facts,
-        "splitTitles": {name: split.title for name, split in model.splits.items()},
         **_confusions(page, model),
         "checkpoints": [asdict(each) | {"label": each.label} for each in model.checkpoints],
         "triples": [_triple(page.packer, cloud) for cloud in model.triples],

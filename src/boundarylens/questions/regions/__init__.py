@@ -13,4 +13,5 @@ QUESTION = Question(
     numbers=Regions.to_dict,
     view=view,
     price=price,
+    needs_labels=False,
 )

@@ -8,8 +8,9 @@ from boundarylens.questions.regions.result import Regions
 from boundarylens.results.wording import between, percent
 
 
-def observations(model: ModelContent, inputs: Regions) -> list[str]:
-    return [*_first_component(model), *_forecast(model), *_regions(inputs)]
+def observations(model: ModelContent | None, inputs: Regions) -> list[str]:
+    of_pairs = [*_first_component(model), *_forecast(model)] if model else []
+    return [*of_pairs, *_regions(inputs)]
 
 
 def _first_component(model: ModelContent) -> Iterator[str]:

@@ -75,7 +75,8 @@ def _resolution(inquiry: Inquiry) -> int:
 def measured(inquiry: Inquiry) -> Regions:
     found = Regions([each.name for each in inquiry.subjects])
     found = _asked(inquiry, inquiry.between, found) if inquiry.between else found
-    return replace(found, observations=observations(inquiry.results["confusion"][0], found))
+    first = next(iter(inquiry.results.get("confusion", ())), None)
+    return replace(found, observations=observations(first, found))
 
 
 def _asked(inquiry: Inquiry, data: Dataset, found: Regions) -> Regions:
@@ -89,7 +90,8 @@ def _asked(inquiry: Inquiry, data: Dataset, found: Regions) -> Regions:
             try:
                 if unmet := measure.unmet(model, data.held_out):
                     raise BoundaryLensError(f"that takes {' and '.join(unmet)}")
-                scores[name] = measure.score(model, data, Sampling(count, seed))
+                score = measure.score(model, data, Sampling(count, seed))
+                scores[name] = score if inquiry.is_labelled else replace(score, parts={})
             except BoundaryLensError as error:
                 missing[name, str(error)].append(key)
         return scores

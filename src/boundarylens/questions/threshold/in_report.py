@@ -55,8 +55,8 @@ def _by_interest(answers: Embedding) -> list[int]:
 
 def _slices(inquiry: Inquiry) -> dict[int, FeatureSlice]:
     """That of the first feature map of each model that has curves."""
-    both = zip(inquiry.results["confusion"], inquiry.results.get("thresholds", ()))
-    firsts = {n: own.overviews[0] for n, (own, found) in enumerate(both) if found and own.overviews}
+    both = zip(inquiry.results["boundaries"], inquiry.results.get("thresholds", ()))
+    firsts = {n: own.maps[0] for n, (own, found) in enumerate(both) if found and own.maps}
     return {n: each.map._slice for n, each in firsts.items() if each.map._slice}
 
 

@@ -137,6 +137,7 @@ interface Model {
   name: string;
   classNames: string[];
   facts: Record<string, string>;
+  isLabelled: boolean;
   splitTitles: Record<string, string>;
   matrixClasses: number[];
   /** For each checkpoint, by split. */

@@ -1,6 +1,7 @@
 // Puts the views on the page, and draws them again when its theme or width changes.
 
 import { forgetTheme, isDark } from "report/colors.js";
+import { report } from "report/data.js";
 import { showDetails } from "report/details.js";
 import { byId } from "report/dom.js";
 import { addSaveButton } from "report/download.js";
@@ -29,11 +30,13 @@ function repaint() {
 showSelectors();
 showScoped();
 showOverview();
-showInterference();
-showPairControls();
-showTimeline();
-showPairMap();
-showHardSamples();
+if (report.models[0].isLabelled) {
+  showInterference();
+  showPairControls();
+  showTimeline();
+  showPairMap();
+  showHardSamples();
+}
 showPairCurves();
 showTriple();
 showForecast();

@@ -72,7 +72,7 @@ function drawSamples({ x, y, label, prediction, nearness, names }) {
 
 /** @param {Overview} map */
 function describe({ features, notes, label, labels, strength, prediction, nearness }) {
-  const { classNames, pairs } = currentModel();
+  const { classNames, pairs, isLabelled } = currentModel();
   byId("overview-title").textContent = features
     ? `The decision regions over ${features.join(" and ")}`
     : "All the classes at once";
@@ -80,7 +80,7 @@ function describe({ features, notes, label, labels, strength, prediction, nearne
     features
       ? "The background is the class that the model predicts there."
       : "Samples that the model treats alike lie together, on the colour of the class predicted for them. Distances and areas mean nothing, and empty space is left blank.",
-    "A dot has the colour of its label. Hover for a sample",
+    `A dot has the colour of its ${isLabelled ? "label" : "predicted class"}. Hover for a sample`,
   ]
     .join(" ")
     .concat(pairs.length ? ", and click it to open its pair of classes." : ".");

@@ -20,7 +20,7 @@ function picture(entry) {
 
 /** @param {Sample} sample */
 export function sampleCard(sample) {
-  const lines = [`predicted ${sample.prediction}`];
+  const lines = [currentModel().isLabelled ? `predicted ${sample.prediction}` : "has no label"];
   if (sample.distance !== null) lines.push(`distance ${short(sample.distance)}`);
   else if (sample.logit_gap !== null) lines.push(`logit gap ${short(sample.logit_gap)}`);
   if (typeof sample.correct_from === "number")

@@ -8,9 +8,9 @@ from boundarylens.data.arrays import Array
 from boundarylens.plot.canvas import extent
 from boundarylens.plot.stretching import is_stretched, round_marks, to_cells
 from boundarylens.plot.whole_maps import cell_strength, name_places, spread_points
-from boundarylens.questions.confusion.result import Overview
-from boundarylens.report.catalog import NO_ENTRY, Catalog
-from boundarylens.report.packing import Packer
+from boundarylens.questions.overview.result import Overview
+from boundarylens.report.catalog import NO_ENTRY
+from boundarylens.report.payload import Payload
 from boundarylens.results.maps import BoundaryMap
 
 _DRAWN, _PICTURED = 10_000, 2500
@@ -29,7 +29,9 @@ def _as_drawn(found: BoundaryMap, points: Array) -> tuple[Array, list[float], li
     return points, edges, marks
 
 
-def overview_payload(packer: Packer, catalog: Catalog, overview: Overview) -> dict[str, Any]:
+def overview_payload(page: Payload, overview: Overview, share: float) -> dict[str, Any]:
+    """Its samples' pictures take at most a `share` of the page's room for them."""
+    packer, catalog = page.packer, page.catalog
     found: Any = overview.map
     kept = np.random.default_rng(0).permutation(len(found.points))[:_DRAWN]
     # Errors come last, so that they are drawn on top and are the first to get their pictures.
@@ -38,7 +40,7 @@ def overview_payload(packer: Packer, catalog: Catalog, overview: Overview) -> di
     ]
     entries = np.full(len(kept), NO_ENTRY)
     entries[::-1][:_PICTURED] = catalog.entries(
-        overview.samples, found.point_rows[kept[::-1][:_PICTURED]]
+        overview.samples, found.point_rows[kept[::-1][:_PICTURED]], share
     )
     points, edges, marks = _as_drawn(found, spread_points(found)[kept])
     thinned = (

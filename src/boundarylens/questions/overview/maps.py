@@ -11,7 +11,7 @@ from boundarylens.classifier.outputs import strongest_rivals
 from boundarylens.errors import BoundaryLensError
 from boundarylens.inquiry import Inquiry
 from boundarylens.inquiry.subjects import Subject, data_space
-from boundarylens.questions.confusion.result import Overview
+from boundarylens.questions.overview.result import Outline, Overview
 from boundarylens.results.maps import BoundaryMap
 
 _WIDEST_TABLE = 200  # two of more columns than this, such as pixels, show next to nothing
@@ -19,7 +19,16 @@ _LAYOUT_START, _LAYOUT_SECONDS = 1.0, 0.002  # seconds, and seconds a sample
 _FEWEST_MAPPED = 200
 
 
-def overviews_in(inquiry: Inquiry, subject: Subject, seconds: float) -> list[Overview]:
+def with_maps(inquiry: Inquiry) -> list[Outline]:
+    """Each model gets its share of the time that is left."""
+    found, count = inquiry.results["boundaries"], len(inquiry.subjects)
+    return [
+        replace(each, maps=_in_time(inquiry, subject, inquiry.budget.left / (1 + count - number)))
+        for number, (each, subject) in enumerate(zip(found, inquiry.subjects))
+    ]
+
+
+def _in_time(inquiry: Inquiry, subject: Subject, seconds: float) -> list[Overview]:
     """t-SNE cannot be stopped, so it gets as many samples as it has the seconds for."""
     fitting = (seconds - _LAYOUT_START) / _LAYOUT_SECONDS
     count = int(np.clip(fitting, _FEWEST_MAPPED, inquiry.effort.mapped_samples))
