@@ -88,6 +88,19 @@ def test_a_wrappers_threshold_may_be_at_either_end(threshold):
     assert np.array_equal(model.scores(X).argmax(axis=1), estimator.predict(X))
 
 
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_a_row_exactly_on_the_threshold_can_be_flipped(wrapped):
+    model, tied = bl.load_model(FOREST, threshold=0.3), 1
+    if wrapped:  # its threshold is on the first class, which then wins a tie
+        options = {"threshold": 0.3, "pos_label": "kept"}
+        fixed = model_selection.FixedThresholdClassifier(FOREST, **options).fit(X[:200], Y[:200])
+        model, tied = bl.load_model(fixed), 0
+    rows = X[FOREST.predict_proba(X)[:, tied] == 0.3][:2]
+    found = bl.nearest_boundary(model, rows, reference=X)
+    assert found.source.tolist() == [tied] * 2 and found.found.all()
+    assert (FOREST.predict_proba(found.points)[:, tied] < 0.3).all()
+
+
 def test_a_networks_head_blends_and_gradients_follow():
     net, x = network(), X.astype(np.float32)
     own = torch.softmax(net(torch.from_numpy(x)), 1).detach().numpy()

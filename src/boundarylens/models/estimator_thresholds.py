@@ -8,7 +8,7 @@ from scipy import special
 from boundarylens.data.arrays import Array
 from boundarylens.models.estimator_structure import deciders, is_a
 
-_NEAR_AN_END = 1e-12  # a fitted threshold may be 0 or 1, which no shift of a logit reaches
+_HAIR = 1e-12  # it also keeps a fitted threshold off 0 and 1, which no shift of a logit reaches
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,8 @@ class Cut:
     def threshold(self) -> float:
         """The same boundary as a probability of the second class."""
         own = self.value if self.output == "probabilities" else special.expit(self.value)
-        return float(min(max(own if self.positive else 1 - own, _NEAR_AN_END), 1 - _NEAR_AN_END))
+        second = own if self.positive else 1 - own + _HAIR  # a tie then goes to the first class
+        return float(min(max(second, _HAIR), 1 - _HAIR))
 
     def is_second(self, raw: Array) -> Array:
         if self.output == "probabilities":

@@ -76,15 +76,17 @@ class TreeSearch:
     def __call__(self, rows: Rows, which: Array, time_limit: float) -> None:
         for attempt in range(_RETRIES):
             points, floors, are_proven = rows.own[which], np.zeros(len(which)), []
+            is_tied = np.zeros(len(which), bool)  # the row itself passed for a flip
             extra = attempt and (2 * _HAIR if self._ensemble.are_votes else _ROUNDING / 2) * attempt
             for place, row in enumerate(which):
                 self._model._note_queries(0)
                 search = _RowSearch(rows, row, Puzzles(rows, row, self._probes, self._leaves))
                 search.run(self._goals(rows.source[row], rows.toward, extra), time_limit)
                 points[place], floors[place] = search.best, search.floor
+                is_tied[place] = search.cost == 0
                 are_proven.append(search.floor >= search.cost)
             has_point = rows.costs(which, points) > 0
-            is_settled = ~has_point
+            is_settled = ~has_point & ~is_tied
             is_settled[has_point] = rows.offer(which[has_point], points[has_point])[0]
             rows.floor[which[is_settled]] = floors[is_settled]
             rows.is_proven[which] = is_settled & np.array(are_proven, bool)
