@@ -58,6 +58,7 @@ nav:
       - Wrong labels: howto-labels.md
       - A shortcut in images: howto-shortcut-images.md
       - A shortcut in text: howto-shortcut-text.md
+      - New data without labels: howto-drift.md
   - Manual:
       - report.md
       - diff.md
@@ -67,6 +68,7 @@ nav:
       - cues.md
       - labels.md
       - leaks.md
+      - drift.md
       - maps.md
       - gallery.md
       - models-and-data.md

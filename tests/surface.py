@@ -56,7 +56,9 @@ def results():
     score, pair = bl.fragmentation(model, planes), bl.pair_map(embedding, 0, 1, resolution=8)
     four = bl.Embedding(*[embedding.logits[:, [0, 1, 2, 2]]] * 2, [0, 1, 2, 3, 0, 1] * 7)
     change = bl.diff(model, model, samples)
+    moved = bl.drift(model, samples, 0 * samples.take([0] * 100))
     return [
+        *(moved, moved.gate(0.01)),
         *(run, run.checkpoint(), run.data, samples, model, embedding, score.bindings[0]),
         *(planes, planes[0], score, score.protocol, score.audit, pair, hard, hard[0]),
         *(bl.complexity(pair), bl.spectrum(embedding, 0, 1), bl.interference(embedding)),

@@ -18,6 +18,7 @@ NAMES = [
     "regression-uneven-linear-less_data",
     "overlap-two-weighted_linear",
     "shortcut-four-forest-column",
+    "drift-cancer-linear-unit",
 ]
 PLANS = {plan.name: (plan, seed) for plan, seed in plans("tuning")}
 

@@ -162,7 +162,7 @@ def right(found, tmp_path_factory):
     shutil.copy(run.weights_file(), folder / "epoch-1.safetensors")
     samples, logits = run.data.test, found["Embedding"].logits
     by_name = dict.fromkeys(("model", "old", "new", "a", "b", "run", "source"), run)
-    by_name |= dict.fromkeys(("samples", "data"), samples) | {"models": [run, run]}
+    by_name |= dict.fromkeys(("samples", "data", "reference"), samples) | {"models": [run, run]}
     by_name |= {"features": logits, "inputs": logits, "logits": logits, "triplets": [[0, 1, 2]]}
     by_name |= {"labels": found["Embedding"].labels, "x1": [0, 0], "x2": [1, 0], "x3": [0, 1]}
     by_name |= {"drawn": Figure(), "path": folder / "a.png", "out": folder, "folder": folder}

@@ -82,6 +82,7 @@ def every_result(first, second, run):
     pair, change = bl.pair_map(train, 0, 1, resolution=9), bl.diff(first, second, data)
     four = bl.Embedding(*[train.logits[:, [0, 1, 2, 2]]] * 2, np.arange(60) % 4)
     return [
+        bl.drift(first, data, data.train),
         *(train, pair, bl.complexity(pair), bl.spectrum(train, 0, 1), bl.interference(train)),
         *(bl.decision_space(train, 0, 1), bl.hard_samples(train), bl.forecast(four, four)),
         *(bl.evolution(run, 0, 1, resolution=9), bl.plane_maps([first], planes[0], resolution=9)),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from benchmarks.causes import data_faults, model_faults, run_faults, shortcuts
+from benchmarks.causes import data_faults, drift_faults, model_faults, run_faults, shortcuts
 from benchmarks.causes.situation import Plan, Situation
 from benchmarks.causes.truth import Unsuitable
 
@@ -165,6 +165,20 @@ KINDS = {
             "four forest column",
             "fashion_train/fashion_test network tint",
             "fashion_train/fashion_test run patch",
+        ),
+    ),
+    "drift": Kind(
+        drift_faults.drift,
+        "points of accuracy",
+        (0.03, 0.15),
+        (
+            "credit/churn boosted offset",
+            "fashion_train/fashion_test network contrast",
+            "intents/reviews linear typos",
+            "four forest noise",
+            "fashion_train/digit_images run darkness",
+            "cancer/digits linear unit",
+            "uneven network zeroed",
         ),
     ),
 }

@@ -17,6 +17,7 @@ CONSEQUENCES = {
     ("degrades", "regression"): None,
     ("degrades", "underfits"): None,
     ("degrades", "threshold"): "lopsided",
+    ("drift", "threshold"): "lopsided",
     ("regression", "underfits"): None,
     ("regression", "threshold"): "lopsided",
 }

@@ -48,6 +48,9 @@ from .questions.changes.result import Diff as Diff
 from .questions.changes.result import diff as diff
 from .questions.cues.result import Cues as Cues
 from .questions.cues.result import cues as cues
+from .questions.drift.gate import DriftGate as DriftGate
+from .questions.drift.result import Drift as Drift
+from .questions.drift.result import drift as drift
 from .questions.explanation.result import Explanation as Explanation
 from .questions.explanation.result import explain as explain
 from .questions.labels.result import SuspectLabels as SuspectLabels

@@ -36,6 +36,7 @@ SOURCES = {
     "Evolution": "the result of `evolution(run, a, b)`",
     "Forecast": "the result of `forecast(train, test)`",
     "Gate": "the result of the diff's `gate`",
+    "DriftGate": "the result of the drift's `gate`",
     "Interference": "the result of `interference(embedding)`",
     "Plane": "one plane, such as `sample_planes(samples, 1)[0]` or `Plane(x1, x2, x3)`",
     "Planes": "the planes from `sample_planes(samples, count)` or `Planes(samples, triplets)`",

@@ -31,3 +31,10 @@ def check_resolution(resolution: object) -> int:
 
 def check_seed(seed: object) -> int:
     return check_count("seed", seed, 0, 2**63 - 1)
+
+
+def check_limit(name: str, limit: float | None) -> None:
+    if limit is not None and not 0 <= limit < 1:
+        raise BoundaryLensError(
+            f"{name} is a share from 0 to 1, such as 0.01 for one point, not {limit}"
+        )

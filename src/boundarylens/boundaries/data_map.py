@@ -54,9 +54,9 @@ class DataSpace:
         return "the inputs and the model's answers" if self._inputs else "the model's answers"
 
     def vectors(self, rows: Array) -> Array:
-        return self._vectors(self.embedding, self._samples, rows)
+        return self.vectors_of(self.embedding, self._samples, rows)
 
-    def _vectors(self, embedding: Embedding, samples: Samples | None, rows: Array) -> Array:
+    def vectors_of(self, embedding: Embedding, samples: Samples | None, rows: Array) -> Array:
         if self._inputs and samples is not None:
             return self._inputs(samples.subset(rows))
         has_features = self.embedding.features is not None
@@ -74,7 +74,7 @@ class DataSpace:
         elif not isinstance(new, Embedding) or self._inputs:
             wanted = "samples" if self._inputs else "an Embedding"
             raise BoundaryLensError(f"this map was made from {wanted}; pass {wanted} to place")
-        vectors = self._vectors(new, samples, np.arange(len(new)))
+        vectors = self.vectors_of(new, samples, np.arange(len(new)))
         if vectors.shape[1:] != self.vectors(np.arange(1)).shape[1:]:
             raise BoundaryLensError("these features are not as wide as the map's; use its model")
         # A model that gives labels may have named more classes for one set of samples.

@@ -34,6 +34,7 @@ _VERBS = {
     "labels": "List the labels that are most likely to be wrong.",
     "threshold": "Suggest a threshold for a cost ratio or a wanted recall.",
     "cues": "List what each class rests on, and say which cues are shortcuts.",
+    "drift": "Find whether new data has moved, and the accuracy to expect on it.",
     "train": "Start or resume a run.",
     "import": "Turn a folder of checkpoints into a run.",
     "study": "Train and measure a grid of runs, and test its claims.",

@@ -64,8 +64,9 @@ def run(
     """
     from boundarylens.data.unlabelled import unlabelled
     from boundarylens.files import check_destination
+    from boundarylens.limits import check_limit
     from boundarylens.questions.changes.findings import sentences
-    from boundarylens.questions.changes.gate import check_limit, metadata_to_check
+    from boundarylens.questions.changes.gate import metadata_to_check
     from boundarylens.questions.changes.result import FORMATS, diff_of
 
     for path in out or ():

@@ -14,7 +14,7 @@ from boundarylens.data.spellings import loosely
 from boundarylens.data.text_table import TextTable, is_missing
 from boundarylens.errors import BoundaryLensError, listing, unknown
 
-_LABEL_NAMES = ("label", "labels", "class", "target", "fine label", "species", "category", "y")
+LABEL_NAMES = ("label", "labels", "class", "target", "fine label", "species", "category", "y")
 _WHOLE = re.compile(r"[-+\N{MINUS SIGN}]?\d+([.,]\d*)?")
 _NEVER_CLASSES = ("", "#N/A")
 _DOUBTFUL_CLASSES = ("NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null")
@@ -23,7 +23,7 @@ _DOUBTFUL_CLASSES = ("NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null")
 def has_labels(names: Iterable[str], inputs: Collection[str] = ()) -> bool:
     """Whether a column that is not among `inputs` is named like the labels."""
     others = set(map(canonical, names)) - {canonical(str(name)) for name in inputs}
-    return not others.isdisjoint(_LABEL_NAMES)
+    return not others.isdisjoint(LABEL_NAMES)
 
 
 def label_column(names: Sequence[str], label: str | None) -> str:
@@ -32,7 +32,7 @@ def label_column(names: Sequence[str], label: str | None) -> str:
         if (position := find_column(label, names)) is None:
             raise unknown("label column", label, names)
         return names[position]
-    found = [spelled[name] for name in _LABEL_NAMES if name in spelled]
+    found = [spelled[name] for name in LABEL_NAMES if name in spelled]
     if "x" in spelled:  # then y may be a coordinate
         found = [name for name in found if canonical(name) != "y"] or found
     if len(found) == 1 or (found and canonical(found[0]) == "label"):

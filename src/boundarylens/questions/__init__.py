@@ -7,6 +7,7 @@ from boundarylens.questions import (
     changes,
     confusion,
     cues,
+    drift,
     explanation,
     health,
     labels,
@@ -28,6 +29,7 @@ QUESTIONS: list[Question[Any]] = [
     cues.QUESTION,
     labels.QUESTION,
     leaks.QUESTION,
+    drift.QUESTION,
     changes.QUESTION,
     regions.QUESTION,
 ]

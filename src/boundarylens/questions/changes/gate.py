@@ -42,13 +42,6 @@ class Check:
     samples: int | None = None
 
 
-def check_limit(name: str, limit: float | None) -> None:
-    if limit is not None and not 0 <= limit < 1:
-        raise BoundaryLensError(
-            f"{name} is a share from 0 to 1, such as 0.01 for one point, not {limit}"
-        )
-
-
 def in_points(limit: float) -> str:
     return f"{100 * limit:g} point{'s' * (limit != 0.01)}"
 

@@ -22,6 +22,7 @@ from boundarylens.files import (
     write_csv,
     write_json,
 )
+from boundarylens.limits import check_limit
 from boundarylens.models.load import load_model
 from boundarylens.planes.columns import for_showing
 from boundarylens.questions.changes import findings as say
@@ -33,7 +34,6 @@ from boundarylens.questions.changes.compared import Compared
 from boundarylens.questions.changes.gate import (
     Check,
     Gate,
-    check_limit,
     doubts,
     failed_checks,
     in_points,
