@@ -73,6 +73,7 @@ nav:
       - gallery.md
       - models-and-data.md
       - tables.md
+      - text.md
       - large-jobs.md
       - training.md
       - studies.md

@@ -17,6 +17,8 @@ WITH_EXAMPLES = [
 
 # What `train` prints depends on which epoch was best, and on whether the last passed a milestone.
 _EPOCHS = [r"^@best is epoch .*", r"(?<=yes) +yes$"]
+# What fits in a slow model's time depends on the machine.
+_TIMED = [r"^Note: (The model is slow here|Left out, because too little would fit).*"]
 # The pages whose output rests on a network that they train, each with what chance decides there.
 TRAINED = {
     "howto-labels.md": [
@@ -49,7 +51,10 @@ def test_examples_run_and_print_what_is_shown(page, model, runs, fashion, tmp_pa
     printed = run_page(shown, {} if page.name.startswith("howto") else given)
     (tmp_path / page.name).write_text(printed)
     found = differences(
-        shown, printed, trained=page.name in TRAINED, by_chance=TRAINED.get(page.name, ())
+        shown,
+        printed,
+        trained=page.name in TRAINED,
+        by_chance=[*TRAINED.get(page.name, ()), *_TIMED],
     )
     assert found == [], f"the page with today's output is {tmp_path / page.name}"
 

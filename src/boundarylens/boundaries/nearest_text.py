@@ -1,6 +1,7 @@
 """For each text, the nearest text that the model puts in another class, counted in words."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -96,7 +97,9 @@ def word_changes(
         model.active(example, 40 * len(texts)),
         progress_bar(f"Nearest boundaries of {model.name}", len(texts), "texts") as bar,
     ):
-        space = model._text_space(example)
+        space = None
+        with suppress(BoundaryLensError):  # queries alone will do
+            space = model._text_space(example)
         setting = Setting(
             toward,
             steps,
@@ -132,8 +135,16 @@ def _changes(search: WordSearch, toward: int | None) -> WordChanges:
     target = -1 if search.best is None else search.predicted(edits)
     rival = target if toward is None and edits else search.rival()
     return WordChanges(
-        *(search.text, search.spans, search.effects(rival), dict(sorted(edits))),
-        *(search.written(edits), search.source, target, rival, search.queries, search.gradients),
+        text=search.text,
+        spans=search.spans,
+        effects=search.effects(rival),
+        edits=dict(sorted(edits)),
+        counterfactual=search.written(edits),
+        source=search.source,
+        target=target,
+        rival=rival,
+        queries=search.queries,
+        gradients=search.gradients,
     )
 
 

@@ -244,7 +244,7 @@ class WordSearch:
             spare = [edit for edit in sorted(whole) if self._is_across(whole - {edit})]
             if not spare:
                 return
-            for edit in sorted(spare, key=lambda edit: self._leads[whole - {edit}]):
+            for _, edit in sorted((self._leads[whole - {edit}], edit) for edit in spare):
                 yield from self._ask([whole - {edit}])
                 whole = whole - {edit} if self._is_across(whole - {edit}) else whole
 

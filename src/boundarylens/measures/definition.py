@@ -8,13 +8,16 @@ from boundarylens.classifier import Classifier
 from boundarylens.data.samples import Dataset, Samples
 from boundarylens.results.scores import Score
 
+
+def _takes_numbers(model: Classifier, samples: Samples) -> bool:
+    are_numbers = samples.kind in ("image", "numbers") or samples.quantities is not None
+    return are_numbers and not model.takes_tokens
+
+
 NEEDS: dict[str, Callable[[Classifier, Samples], bool]] = {
-    "numeric inputs rather than text or token ids": lambda model, samples: (
-        (samples.kind in ("image", "numbers") or samples.quantities is not None)
-        and not model.takes_tokens
-    ),
+    "numeric inputs rather than text or token ids": _takes_numbers,
     "numbers or texts rather than token ids": lambda model, samples: (
-        samples.kind == "text" or NEEDS[NUMBERS](model, samples)
+        samples.kind == "text" or _takes_numbers(model, samples)
     ),
     "class scores rather than labels": lambda model, _: model.output != "labels",
 }

@@ -177,8 +177,9 @@ def _anchors(result: BoundaryMap, ax: Axes, small: bool) -> None:
         style: Any = {"marker": "X" if wrong else "o", "edgecolors": "black", "zorder": 5}
         ax.scatter(u, v, s=(40 if small else 70) * (1.6 if wrong else 1), color=color, **style)
         if result.texts:
-            beside = (-10 if u < (left + right) / 2 else 10), 0
+            beside = (12 if u < (left + right) / 2 else -12), 0
             letter: Any = {"ha": "center", "va": "center", "weight": "bold", **canvas.font(9)}
+            letter["bbox"] = {"boxstyle": "round,pad=0.15", "color": "white"}
             ax.annotate(_LETTERS[number], (u, v), beside, textcoords="offset points", **letter)
         if images is not None:
             side = _THUMBNAIL_POINTS * (0.7 if small else 1.2)

@@ -74,7 +74,7 @@ function drawAnchors(chart, plane) {
       );
     }
     if (plane.texts) {
-      const beside = x + (x < (left + right) / 2 ? -16 : 16);
+      const beside = x + (x < (left + right) / 2 ? 16 : -16);
       chart.label(LETTERS[n], chart.x.invert(beside), v, 14);
     }
     chart.dot(u, v, plane.mislabeled[n] ? 8 : 6, {
