@@ -63,6 +63,7 @@ nav:
       - report.md
       - diff.md
       - explain.md
+      - flips.md
       - diagnosis.md
       - threshold.md
       - cues.md

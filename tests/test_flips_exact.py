@@ -123,3 +123,19 @@ def test_trees_that_were_read_wrongly_are_not_used():
     model.fit(inputs, inputs.sum(axis=1) > 0)
     found = bl.nearest_boundary(model, inputs[:2], reference=inputs, steps=8)
     assert "do not give the model's own answers" in str(found) and not found.proven.any()
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_several_categories_with_many_values(seed):
+    rng, sizes = np.random.default_rng(seed), {"a": 9, "b": 7, "c": 4, "n": 8}
+    grid = pd.DataFrame(np.indices(sizes.values()).reshape(4, -1).T, columns=list(sizes))
+    signal = sum(rng.normal(size=size)[grid[name]] for name, size in sizes.items())
+    columns = make_column_transformer((OneHotEncoder(), list("abc")), remainder="passthrough")
+    model = make_pipeline(columns, ensemble.GradientBoostingClassifier(n_estimators=40))
+    model.fit(grid, signal + rng.normal(size=len(grid)) > 3)
+    rows, beyond = grid.sample(25, random_state=0), grid[model.predict(grid)].to_numpy()
+    moves = beyond - rows.to_numpy()[:, None]
+    squared = (moves[..., :3] != 0).sum(axis=2) + (moves[..., 3] / grid.n.std(ddof=0)) ** 2
+    found = bl.nearest_boundary(model, rows, reference=grid, toward="True")
+    np.testing.assert_allclose(found.distance**2, squared.min(axis=1), atol=1e-9)
+    assert found.proven.all() and found.distance.max() > 1.4

@@ -27,9 +27,8 @@ def booster(library, native=True, **options):
     from catboost import CatBoostClassifier
 
     quiet = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
-    return CatBoostClassifier(
-        iterations=10, depth=4, cat_features=["color"] if native else None, **quiet | options
-    )
+    small = {"iterations": 10, "depth": 4, "cat_features": ["color"] if native else None}
+    return CatBoostClassifier(**quiet | small | options)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -52,7 +51,6 @@ def test_the_distance_is_that_of_a_search_of_every_row(library, seed):
         ("xgboost", {"num_parallel_tree": 2, "subsample": 0.8}),
         ("xgboost", {"early_stopping_rounds": 2, "learning_rate": 1.5}),
         ("catboost", {"one_hot_max_size": 8, "nan_mode": "Max"}),
-        ("catboost", {"max_ctr_complexity": 3}),
     ],
 )
 def test_other_kinds_of_boosting_at_a_threshold(library, options):
@@ -63,6 +61,15 @@ def test_other_kinds_of_boosting_at_a_threshold(library, options):
         *(bl.load_model(model, threshold=0.4), frame, 0),
         predict=lambda rows: (model.predict_proba(rows)[:, 1] >= 0.4) * 1,
     )
+
+
+def test_catboost_with_combinations_of_categories_is_asked():
+    frame, labels = small_table(3)
+    frame["children"] = frame["children"].astype(str)
+    model = booster("catboost", cat_features=["children", "color"], iterations=200)
+    found = bl.nearest_boundary(model.fit(frame, labels), frame[:3], reference=frame)
+    assert "max_ctr_complexity=1" in str(found) and "own leaves" not in found.method
+    assert (model.predict(found.counterfactuals) != model.predict(frame[:3])).all()
 
 
 def test_catboost_trees_that_are_not_symmetric():

@@ -12,12 +12,15 @@ from boundarylens.data.arrays import Array
 from boundarylens.data.frames import as_frame
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError
+from boundarylens.files import PathLike, check_suffix, json_ready, write_csv, write_json
 from boundarylens.results.binding import Binding
 from boundarylens.results.display import Displayed
 from boundarylens.results.intervals import median_interval
 from boundarylens.results.scores import Protocol, Score
 from boundarylens.results.thresholds import threshold_words
 
+FORMATS = (".csv", ".json")
+_FORMAT_VERSION = 1
 _OF_TABLES = ("proven", "lower_bound", "real_distance", "plausibility")
 _UNITS = {"data": "L2 in data space", "std": "standard deviations", "words": "words"}
 
@@ -207,6 +210,51 @@ class NearestBoundary(Displayed):
         of_tables = {name: getattr(self, name) for name in _OF_TABLES}
         return pd.DataFrame(columns | {k: v for k, v in of_tables.items() if v is not None})
 
+    def _records(self) -> list[dict[str, Any]]:
+        """Each sample's flip and then its alternatives, with the changed row or text as `new`."""
+        records = []
+        for rank, result in enumerate((self, *self.alternatives)):
+            new = result.counterfactuals if "change" in (frame := result.to_frame()) else None
+            if isinstance(new, pd.DataFrame):
+                new = new.set_axis(list(map(str, new.columns)), axis=1)
+                cells = new.astype(object).where(new.notna(), None).to_dict("records")
+                new = [{name: _storable(cell) for name, cell in row.items()} for row in cells]
+            for n, record in enumerate(frame.astype(object).to_dict("records")):
+                if not rank or result.found[n]:
+                    record |= {"alternative": rank} if self.alternatives else {}
+                    record = json_ready(record | ({} if new is None else {"new": new[n]}))
+                    records.append((n, record))
+        return [record for _, record in sorted(records, key=lambda each: each[0])]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `save` writes as JSON, with an entry in "flips" for each flip."""
+        return {
+            "format": "boundarylens-flips",
+            "version": _FORMAT_VERSION,
+            "model": self.model,
+            "method": self.method,
+            "units": self.units,
+            "threshold": self.binding.threshold,
+            "notes": list(self.notes),
+            "flips": self._records(),
+        }
+
+    def save(self, path: PathLike) -> None:
+        """Write each flip and its alternatives to a file, with the changed row or text.
+
+        Args:
+            path: The file to write. It ends in .csv or .json.
+        """
+        if check_suffix(path, FORMATS) == ".json":
+            write_json(path, self.to_dict())
+            return
+        records = self._records()
+        for record in records:
+            new = record.pop("new", {})
+            cells = new if isinstance(new, dict) else {"text": new}
+            record |= {f"new_{name}": cell for name, cell in cells.items()}
+        write_csv(path, list(records[0]), [list(each.values()) for each in records])
+
     def __repr__(self) -> str:
         is_exact = self.proven is not None and self.proven[self.found].all()
         sentences = [
@@ -229,3 +277,8 @@ class NearestBoundary(Displayed):
         if (threshold := self.binding.threshold) is not None:
             sentences.append(f"Here {threshold_words(threshold, self.binding.second_class)}.")
         return " ".join([*sentences, *self.notes])
+
+
+def _storable(cell: Any) -> Any:
+    """A date or any other object becomes its text."""
+    return cell if cell is None or isinstance(cell, str | int | float | np.number) else str(cell)

@@ -28,6 +28,7 @@ _VERBS = {
     "analyze": "Write a report on one or more models or runs.",
     "diff": "Show what changed between two models, or gate a release on it.",
     "explain": "Explain one prediction, with its neighbours and its nearest boundary.",
+    "flips": "Find the smallest change that gives each row or text another class.",
     "map": "Draw the boundary between two classes, or animate it over a run.",
     "plane": "Draw the decision regions between three samples.",
     "compare": "Measure how far models draw the same regions.",

@@ -191,6 +191,11 @@ def _catboost(model: Any) -> Reading:
     with tempfile.TemporaryDirectory() as folder:
         model.save_model(str(path := Path(folder, "model.json")), format="json")
         saved = json.loads(path.read_text("utf-8", errors="replace"))
+    if any(each["elements"][1:] for each in saved["features_info"].get("ctrs", ())):
+        raise Unreadable(
+            "they test combinations of columns, which CatBoost leaves out if it is fitted with "
+            "max_ctr_complexity=1"
+        )
     floats = saved["features_info"].get("float_features", [])
     gaps_go_left = np.array([each.get("nan_value_treatment") != "AsTrue" for each in floats])
     bits: dict[int, tuple[int, int, int]] = {}  # by a split's index: its feature, tree and level

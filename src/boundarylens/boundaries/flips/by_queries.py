@@ -23,8 +23,9 @@ _NARROW = 64  # levers, up to which each is tried alone
 _BEAM, _MOST_CATEGORIES_CHANGED, _REAL_STARTS, _ROUNDS = 3, 6, 3, 40
 _STRETCHES = np.array([1, 1.0005, 1.002, 1.01, 1.03, 1.06, 1.1, 1.2, 1.35, 1.5, 2, 3])
 _SHARES = np.array([0, 0.3, 0.6, 0.8, 0.93, 0.98, 0.996])
-_MAKING_UP = np.array([1.01, 1.04, 1.1, 1.25, 1.6, 2.5])
+_AFTER_A_TRADE = (0.995, 0.98, 0.95, 0.9, 0.7)  # shares of the cost that the change then has
 _ALONE = np.array([1 / 256, 1 / 64, 1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 3 / 4, 1])
+_WIDE_ROUNDS = 4
 _WANDERINGS, _GUESSES = 12, 96
 _GAIN = 0.998
 
@@ -174,7 +175,7 @@ def _wandered(rows: Rows, which: Array, rng: np.random.Generator) -> tuple[Array
 
 
 def _take_back(rows: Rows, which: Array, points: Array) -> None:
-    for _ in range(_ROUNDS):
+    for _ in range(_ROUNDS if len(rows.levers) <= _NARROW else _WIDE_ROUNDS):
         if not len(which):
             return
         before = rows.costs(which, points)
@@ -190,7 +191,7 @@ def _take_back(rows: Rows, which: Array, points: Array) -> None:
 
 
 def _smaller(rows: Rows, row: int, point: Array) -> Array:
-    """The change shrunk as a whole or in one lever, and with the others making up for that one."""
+    """The change shrunk as a whole or in one lever, or shifted between one and the others."""
     levers, own = rows.levers, rows.own[row]
     moved = np.flatnonzero(changed(own, point))
     moved = moved[np.argsort(-levers.squared(own, point)[moved])[:_NARROW]]
@@ -201,8 +202,13 @@ def _smaller(rows: Rows, row: int, point: Array) -> Array:
     tries = [np.array(shrunk), point - alone * step, point - alone * move]
     tries += [np.where(alone, each, point) for each in shrunk[1:]]
     coarse = ~is_number[moved] | (np.abs(move * levers.scale)[moved] < 50)
-    less = np.concatenate([(point - alone * step)[coarse], point - alone * move])
-    others = ~np.concatenate([alone[coarse], alone]) & is_number
-    tries += [np.where(others, own + share * move, less) for share in _MAKING_UP]
+    back, finer = alone[coarse] * step, alone[coarse & is_number[moved]]
+    traded = np.concatenate([point - back, point + finer * step, point - alone * move])
+    others = ~np.concatenate([alone[coarse], finer, alone]) & is_number
+    parts, cost = levers.squared(own, traded), levers.squared(own, point).sum()
+    rest, spent = (parts * others).sum(axis=1), (parts * ~others).sum(axis=1)
+    for share in _AFTER_A_TRADE:
+        stretch = np.sqrt(np.maximum(share * cost - spent, 0) / np.where(rest > 0, rest, np.inf))
+        tries.append(np.where(others, own + stretch[:, None] * move, traded))
     every = np.concatenate(tries)
     return rows.allowed(np.full(len(every), row), every)

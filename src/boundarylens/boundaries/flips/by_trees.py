@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from boundarylens.boundaries.flips.branching import Branching
+from boundarylens.boundaries.flips.branching import HEADROOM, Branching
 from boundarylens.boundaries.flips.ensemble import Ensemble, Unreadable
 from boundarylens.boundaries.flips.greedy import greedy
 from boundarylens.boundaries.flips.leaves import Leaves
@@ -20,6 +20,8 @@ _DIFFERS = "the trees that were read do not give the model's own answers"
 _HAIR = 1e-9
 _ROUNDING = 1e-5  # of a logit, in models that add in single precision
 _RETRIES = 8
+# With so many leaves of each tree in reach, a share of the time goes to finding a better point.
+_MANY_LEAVES, _GUESSING, _OPTIMISM = 10, 0.3, 0.45
 _FIRST_BUDGETS = (0.05, 1 + _HAIR, 4 + _HAIR, 16)
 # Of the time, what goes to a proof. The rest raises the lower bound through these shares of a cost.
 _PROVING, _SHARES = 0.8, (0.02, 0.06, 0.12, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1)
@@ -129,6 +131,11 @@ class _RowSearch:
                     self._keep(greedy(self._puzzles.within(goal, budget)))
             if self.cost < np.inf:
                 break
+        for goal in goals:
+            if np.sum(self._puzzles.reach < self.cost) > _MANY_LEAVES * np.sum(
+                self._puzzles.reach == 0
+            ):
+                self._settle(goal, np.inf, began + _GUESSING * seconds, _OPTIMISM)
         goals = [g for g in goals if not self._settle(g, np.inf, began + _PROVING * seconds)]
         if not goals:
             self.floor = self.cost
@@ -138,12 +145,12 @@ class _RowSearch:
                 return
             self.floor = self.cost if budget >= self._everything else min(budget, self.cost)
 
-    def _settle(self, goal: Goal, most: float, deadline: float) -> bool:
+    def _settle(self, goal: Goal, most: float, deadline: float, optimism: float = 1) -> bool:
         """Whether every point below `most` and below the best cost has been ruled out."""
         while self._puzzles.may_reach(
-            goal, budget := min(most, self.cost * (1 + _HAIR), self._everything)
+            goal, budget := HEADROOM * min(most, self.cost, self._everything)
         ):
-            search = Branching(self._puzzles.within(goal, budget), self._parts)
+            search = Branching(self._puzzles.within(goal, budget), self._parts, optimism)
             is_finished = search.run(deadline)
             self._keep(search.best, even_if_equal=True)
             if is_finished or time.monotonic() > deadline:
