@@ -55,6 +55,7 @@ nav:
       - A linear probe: howto-probe.md
       - A quantised ONNX export: howto-onnx.md
       - A tabular model: howto-tabular.md
+      - Weak groups: howto-groups.md
       - Wrong labels: howto-labels.md
       - A shortcut in images: howto-shortcut-images.md
       - A shortcut in text: howto-shortcut-text.md
@@ -67,6 +68,7 @@ nav:
       - diagnosis.md
       - threshold.md
       - cues.md
+      - groups.md
       - labels.md
       - leaks.md
       - drift.md

@@ -8,6 +8,8 @@ import json
 import sys
 from pathlib import Path
 
+import numpy as np
+
 import boundarylens as bl
 from boundarylens import cli
 
@@ -57,8 +59,10 @@ def results():
     four = bl.Embedding(*[embedding.logits[:, [0, 1, 2, 2]]] * 2, [0, 1, 2, 3, 0, 1] * 7)
     change = bl.diff(model, model, samples)
     moved = bl.drift(model, samples, 0 * samples.take([0] * 100))
+    cells = np.random.default_rng(0).integers(10, size=(300, 2))
+    groups = bl.weak_groups(lambda x: x[:, 0] > 4, (cells, (cells[:, 0] > 4) != (cells[:, 1] == 9)))
     return [
-        *(moved, moved.gate(0.01)),
+        *(moved, moved.gate(0.01), groups, groups[0]),
         *(run, run.checkpoint(), run.data, samples, model, embedding, score.bindings[0]),
         *(planes, planes[0], score, score.protocol, score.audit, pair, hard, hard[0]),
         *(bl.complexity(pair), bl.spectrum(embedding, 0, 1), bl.interference(embedding)),

@@ -19,6 +19,7 @@ NAMES = [
     "overlap-two-weighted_linear",
     "shortcut-four-forest-column",
     "drift-cancer-linear-unit",
+    "weak_group-four-linear-changed",
 ]
 PLANS = {plan.name: (plan, seed) for plan, seed in plans("tuning")}
 

@@ -91,6 +91,7 @@ def every_result(first, second, run):
         *(change, change.gate(0.1), bl.explain(first, data, 0), bl.suspect_labels(first, data)),
         bl.analyze([first, second], data, effort="quick"),
         bl.cues(first, data),
+        bl.weak_groups(first, data),
         bl.analyze(run, effort="quick"),
         bl.choose_threshold(first, data, positive=0),
     ]

@@ -5,7 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from benchmarks.causes import data_faults, drift_faults, model_faults, run_faults, shortcuts
+from benchmarks.causes import (
+    data_faults,
+    drift_faults,
+    group_faults,
+    model_faults,
+    run_faults,
+    shortcuts,
+)
 from benchmarks.causes.situation import Plan, Situation
 from benchmarks.causes.truth import Unsuitable
 
@@ -179,6 +186,20 @@ KINDS = {
             "fashion_train/digit_images run darkness",
             "cancer/digits linear unit",
             "uneven network zeroed",
+        ),
+    ),
+    "weak_group": Kind(
+        group_faults.weak_group,
+        "% of the test samples",
+        (0.03, 0.1),
+        (
+            "four linear changed",
+            "credit/churn boosted miswired",
+            "intents/reviews linear miswired",
+            "fashion_train/digit_images network changed",
+            "uneven boosted taught",
+            "credit/attrition weighted_linear changed",
+            "curved forest taught",
         ),
     ),
 }

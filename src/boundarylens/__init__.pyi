@@ -53,6 +53,9 @@ from .questions.drift.result import Drift as Drift
 from .questions.drift.result import drift as drift
 from .questions.explanation.result import Explanation as Explanation
 from .questions.explanation.result import explain as explain
+from .questions.groups.group import WeakGroup as WeakGroup
+from .questions.groups.result import WeakGroups as WeakGroups
+from .questions.groups.result import weak_groups as weak_groups
 from .questions.labels.result import SuspectLabels as SuspectLabels
 from .questions.labels.result import suspect_labels as suspect_labels
 from .questions.threshold.result import ThresholdChoice as ThresholdChoice

@@ -20,7 +20,7 @@ from boundarylens.inquiry.subjects import class_names_of, subjects_of, with_data
 from boundarylens.limits import check_count, check_seed
 from boundarylens.questions import QUESTIONS
 from boundarylens.recomputing import recomputed
-from boundarylens.report.finding import Finding, leading
+from boundarylens.report.finding import Finding, leading, settled
 from boundarylens.report.markup import framed
 from boundarylens.report.page import Part, report_html
 from boundarylens.report.payload import Payload
@@ -232,6 +232,7 @@ def analysis_of(
         subjects = all_embedded(subjects, dataset, spent, budget)
         answered(inquiry := Inquiry(subjects, spent, seed, pairs, budget))
     results, given = inquiry.results, {} if budget.seconds is None else {"budget": budget.seconds}
-    findings = [f for q in QUESTIONS if q.name in results for f in q.findings(results[q.name])]
+    said = [f for q in QUESTIONS if q.name in results for f in q.findings(results[q.name])]
+    findings = settled(said)
     origin = provenance(subjects, {"effort": spent.name, **given, "seed": seed})
     return Analysis([each.name for each in subjects], results, findings, inquiry.notes(), origin)

@@ -36,6 +36,7 @@ _VERBS = {
     "threshold": "Suggest a threshold for a cost ratio or a wanted recall.",
     "cues": "List what each class rests on, and say which cues are shortcuts.",
     "drift": "Find whether new data has moved, and the accuracy to expect on it.",
+    "groups": "Find the groups of samples on which a model fails.",
     "train": "Start or resume a run.",
     "import": "Turn a folder of checkpoints into a run.",
     "study": "Train and measure a grid of runs, and test its claims.",

@@ -1,7 +1,7 @@
 """A finding: what was found, how sure that is, what to do next, and where the evidence is."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Literal
 
 Level = Literal["stop", "act", "note"]
@@ -35,6 +35,7 @@ class Finding:
     detail: str = ""
     fault: str = ""
     explains: tuple[str, ...] = ()
+    overrules: tuple[str, ...] = ()  # faults that a test has shown to be only its symptoms
     opens: bool | None = None
 
     @property
@@ -47,6 +48,21 @@ class Finding:
 
     def __str__(self) -> str:
         return " ".join(filter(None, (f"{self.claim}:", self.evidence, self.detail, self.step)))
+
+
+def settled(findings: Sequence[Finding]) -> list[Finding]:
+    """An alarm that another finding overrules becomes a note, which says so."""
+
+    def own(symptom: Finding) -> Finding:
+        for cause in findings:
+            if cause.model == symptom.model and symptom.fault in cause.overrules:
+                step = (
+                    f"The {in_words([cause.fault])} accounts for most of that, so look at it first."
+                )
+                return replace(symptom, level="note", step=step)
+        return symptom
+
+    return list(map(own, findings))
 
 
 def leading(findings: Iterable[Finding]) -> list[Finding]:

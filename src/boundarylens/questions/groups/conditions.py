@@ -224,13 +224,16 @@ class Terms(Column):
             bins: tuple[int, ...] = ()
             left, gain = sign * gains, gains.sum() * negated
             for _ in range(min(_MOST_LISTED, self.size)):
-                (sums,) = self.sums(rows, [left])
+                sums = self.sums(rows, [left])[0] * self._may_join(bins)
                 if bins and sums.max() <= 0:
                     break
                 bins, gain = (*bins, int(sums.argmax())), gain + sums.max()
                 tried.append((gain - self.cost(bins), Condition(self, bins, negated)))
                 left = left * ~self.holds(bins[-1:])[rows]
         return max(tried, key=lambda each: each[0])[1]
+
+    def _may_join(self, bins: tuple[int, ...]) -> Array | bool:
+        return True
 
 
 def _listed(names: Sequence[str], negated: bool) -> str:

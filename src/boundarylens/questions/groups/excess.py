@@ -9,8 +9,9 @@ import numpy as np
 
 from boundarylens.data.arrays import Array
 
-# The ways in which a group may be worse: its odds are so many times the expected ones, or so large
-# a share of it is hit whatever was expected. Milder ways are left out, as not worth a mention.
+# The ways in which a group may be worse: its odds are so many times the expected ones, a share of
+# it is hit whatever was expected, or a share of it has the opposite outcome. Milder ways are left
+# out, as not worth a mention.
 _ODDS = np.array([3.0, 6, 15])[:, None]
 _SHARES = np.array([0.25, 0.5, 0.75, 0.95])[:, None]
 _LEAST = 1e-3  # no chance is known to be smaller
@@ -47,14 +48,15 @@ class Excess:
 
         >>> excess = Excess.of(np.arange(100) < 10, 0.1)
         >>> [round(excess.evidence(np.arange(count))[0]) for count in (10, 100)]
-        [21, -9]
+        [21, -10]
         """
         sums = self._gains.take(rows, axis=1).sum(axis=1, dtype=np.float64)
         top = sums.max()
-        return top + math.log(np.exp(sums - top).mean()), int(sums.argmax())
+        return float(top) + math.log(np.exp(sums - top).mean()), int(sums.argmax())
 
     @cached_property
     def _gains(self) -> Array:
         q = self.expected
-        worse = np.concatenate([_ODDS * q / (1 + (_ODDS - 1) * q), q + _SHARES * (1 - q)])
+        opposite = np.maximum(q, q + _SHARES * (1 - 2 * q))
+        worse = np.concatenate([_ODDS * q / (1 + (_ODDS - 1) * q), q + _SHARES * (1 - q), opposite])
         return np.log(np.where(self.hits, worse / q, (1 - worse) / (1 - q)), dtype=np.float32)

@@ -6,8 +6,8 @@ is at most exp(-margin), however the search went.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ MARGIN = math.log(20)
 _BEAM, _POLISHED, _ROUNDS = 8, 3, 4
 _PROPOSING_ROWS = 100_000
 _HOPELESS = -12.0  # a rule so far short of its cost is not worth polishing
+_AS_GOOD = 0.9  # of a rule's evidence
 _NEAR_COPY = 0.5  # of a rule's members, that earlier rules hold
 
 Conditions = tuple[Condition, ...]
@@ -70,7 +71,27 @@ def find_rules(columns: Sequence[Column], excess: Excess, most: int = 5) -> list
     >>> [each.text for each in find_rules(columns_of(frame), Excess.of(wrong, wrong.mean()))]
     ['job is Sales and hours over 42']
     """
-    return list(Search(columns).rules(excess, most))
+    return one_by_one(Search(columns).strongest, excess, most)
+
+
+def one_by_one(strongest: Callable[[Excess], Rule | None], excess: Excess, most: int) -> list[Rule]:
+    """Each is sought among the samples that the earlier ones leave, and then judged on all."""
+    found: list[Rule] = []
+    left = excess
+    while len(found) < most and (rule := strongest(left)):
+        whole = excess.evidence(np.flatnonzero(rule.members & excess.counted))[0] - rule.cost
+        found.append(replace(rule, evidence=max(whole, rule.evidence)))
+        left = left.without(rule.members)
+    return distinct(sorted(found, key=_evidence, reverse=True))
+
+
+def distinct(rules: Sequence[Rule]) -> list[Rule]:
+    """A rule whose members mostly belong to earlier ones is a near copy, and is left out."""
+    kept: list[Rule] = []
+    for rule in rules:
+        if not kept or np.any([r.members[rule.members] for r in kept], axis=0).mean() < _NEAR_COPY:
+            kept.append(rule)
+    return kept
 
 
 class _Tried(NamedTuple):
@@ -79,9 +100,12 @@ class _Tried(NamedTuple):
 
 
 class Search:
-    """Over `columns`, which may have been picked from `among` as many."""
+    """For rules up to the `longest`, over `columns`, which may be some `among` more."""
 
-    def __init__(self, columns: Sequence[Column], among: int = 0) -> None:
+    def __init__(
+        self, columns: Sequence[Column], among: int = 0, longest: int = MOST_CONDITIONS
+    ) -> None:
+        self._longest = longest
         self.columns = [each for each in columns if each.size]
         self._column_cost = math.log(max(among, len(self.columns), 1))
         tries = [each.first_tries() for each in self.columns] or [np.zeros((0, 4))]
@@ -93,16 +117,6 @@ class Search:
         self._negated = np.flatnonzero(negated)
         self._is_negated: list[bool] = negated.astype(bool).tolist()
 
-    def rules(self, excess: Excess, most: int, known: Array | None = None) -> Iterator[Rule]:
-        """A rule that mostly repeats earlier ones, or the `known` samples, is merged into them."""
-        covered = np.zeros(len(excess.hits), bool) if known is None else known
-        for _ in range(most):
-            if (rule := self.strongest(excess.without(covered))) is None:
-                return
-            if covered[rule.members].mean() < _NEAR_COPY:
-                yield rule
-            covered = covered | rule.members
-
     def strongest(self, excess: Excess) -> Rule | None:
         # Nothing can have more evidence than all the hits together.
         at_most = -np.log(excess.expected[excess.hits & excess.counted]).sum()
@@ -112,12 +126,12 @@ class Search:
         proposed.sort(key=lambda each: -each.evidence)
         hopeful = [each for each in proposed[:_POLISHED] if each.evidence > _HOPELESS]
         best = max((self.polished(r, excess) for r in hopeful), key=_evidence, default=None)
-        return best if best and best.evidence >= MARGIN else None
+        return self._widened(best, excess) if best and best.evidence >= MARGIN else None
 
     def cost(self, conditions: Conditions) -> float:
         """The same conditions in another order are the same rule."""
         each = sum(self._column_cost + condition.cost for condition in conditions)
-        return each + math.log(MOST_CONDITIONS / math.factorial(len(conditions)))
+        return each + math.log(self._longest / math.factorial(len(conditions)))
 
     def _judged(self, conditions: Conditions, excess: Excess) -> Rule:
         cost, rows = self.cost(conditions), _rows(conditions, excess.counted)
@@ -147,7 +161,7 @@ class Search:
         if (step := -(-int(counted.sum()) // _PROPOSING_ROWS)) > 1:
             counted = counted & (np.random.default_rng(0).integers(step, size=len(counted)) == 0)
         proposed: list[Conditions] = []
-        for _ in range(MOST_CONDITIONS):
+        for _ in range(self._longest):
             longer = [each for parent in beam for each in self._longer(parent, excess, counted)]
             longer.sort(key=lambda each: each.score)
             distinct = {frozenset(map(_subject, each.conditions)): each for each in longer}
@@ -176,7 +190,7 @@ class Search:
             before = rule
             for condition in (*before.conditions, None):
                 others = tuple(each for each in rule.conditions if each != condition)
-                if len(others) == MOST_CONDITIONS:
+                if len(others) == self._longest:
                     continue
                 way = excess.evidence(_rows(rule.conditions, excess.counted))[1]
                 tried = [(*others, each) for each in self._additions(others, excess, way)]
@@ -184,6 +198,18 @@ class Search:
                 rule = max(rule, *(self._judged(t, excess) for t in tried), rule, key=_evidence)
             if rule is before:
                 break
+        return rule
+
+    def _widened(self, rule: Rule, excess: Excess) -> Rule:
+        """Without a condition that adds little, or that only parts the bad from the very bad."""
+        rest = excess.without(rule.members).counted
+        for condition in rule.conditions if rule.conditions[1:] else ():
+            others = tuple(each for each in rule.conditions if each != condition)
+            wider = self._judged(others, excess)
+            is_minor = wider.evidence >= _AS_GOOD * rule.evidence
+            is_bad_too = excess.evidence(_rows(others, rest))[0] >= MARGIN
+            if wider.evidence >= MARGIN and (is_minor or is_bad_too):
+                return self._widened(wider, excess)
         return rule
 
     def _additions(self, others: Conditions, excess: Excess, way: int) -> list[Condition]:
