@@ -39,7 +39,7 @@ bench: .venv/installed .venv-full/installed
 	.venv/bin/python -m benchmarks speed growth boundaries
 	.venv-full/bin/python -m benchmarks levers families training report diff maps
 	.venv-full/bin/python -m benchmarks peers large_models large_planes mapped
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv-full/bin/python -m benchmarks labels labels_folds groups
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv-full/bin/python -m benchmarks labels labels_folds group_gate groups
 	.venv-full/bin/pip install --quiet dice-ml==0.12
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv-full/bin/python -m benchmarks flips
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv-full/bin/python -m benchmarks causes drift

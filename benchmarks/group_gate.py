@@ -119,12 +119,8 @@ def _trials(table: Table, family: str, first: int) -> Iterator[tuple[str, float]
         if gate.verdict == "at chance" or (gate.verdict != "passed" and not gate.checks):
             yield "left out: a model is not shown to beat chance", 1
             continue
-        yield f"another seed passes the gate: {family}", gate.passed
-        if found.gate(max_class_drop=LIMIT).passed:
-            yield (
-                "another seed passes the gate, if it passes the same limit on classes",
-                gate.passed,
-            )
+        yield f"another seed passes the gate: {table.name}, {family}", gate.passed
+        yield "another seed passes the gate, in all", gate.passed
         yield (
             "another seed: share of the checks left unchecked",
             (len(gate.unchecked) / gate.group_checks),
@@ -172,6 +168,9 @@ def main(tables: list[Table] = REPORTING, first: int = 1000) -> None:
             found[name].append(value)
     for name, values in sorted(found.items()):
         target = "; the target is all" * ("the gate" in name)
+        if name.startswith("left out"):
+            print(f"{name}: {len(values)} pairs")
+            continue
         print(f"{name}: {100 * np.mean(values):.1f} % of {len(values)}{target}")
 
 

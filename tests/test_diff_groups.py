@@ -138,13 +138,13 @@ def test_a_report_calls_such_a_group_a_regression():
 
 
 def test_a_word_can_be_the_group():
-    texts = [f"{n} {'refund' if own else 'order'} please" for n, own in enumerate(GROUP)]
+    texts = [f"{n} {'refund' if own else 'abcdef'[n % 6]}" for n, own in enumerate(GROUP)]
     old, new = (
         lambda batch, own=leads: np.outer(own[[int(text.split()[0]) for text in batch]], [0, 1])
         for leads in (seed(0), harmed(seed(1)))
     )
     (group,) = bl.diff(old, new, (texts, LABELS), planes=False).groups
-    assert group.description in ('text has "refund"', 'text lacks "order"')
+    assert group.description == 'text has "refund"'
 
 
 @pytest.mark.parametrize(

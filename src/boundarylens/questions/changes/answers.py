@@ -85,11 +85,10 @@ def in_one_numbering(answers: Sequence[Answers]) -> list[Answers]:
     names, tables = one_numbering(own, models, scored)
     result = []
     for each, table in zip(answers, tables):
-        logits = each.logits
+        logits, second = each.logits, int(table[:2][-1])
         if logits is not None and table.tolist() != list(range(len(names))):
             logits = np.full((len(logits), len(names)), np.nan, np.float32)
             logits[:, table] = each.logits
         changes = {"class_names": names, "predictions": table[each.predictions]}
-        changes["second"] = int(table[:2][-1])
-        result.append(replace(each, logits=logits, labels=first.labels, **changes))  # type: ignore[arg-type]
+        result.append(replace(each, logits=logits, labels=first.labels, second=second, **changes))  # type: ignore[arg-type]
     return result

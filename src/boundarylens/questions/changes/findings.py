@@ -108,8 +108,8 @@ def _ranking(changes: Compared) -> Iterator[str]:
     claim = {
         "worse": f"{new} ranks the samples worse than {old}, which no threshold mends",
         "better": f"{new} ranks the samples better than {old}",
-        "threshold": f"{new} ranks the samples as well as {old}, and only has another threshold",
-        "same": f"{new} ranks the samples as well as {old}, at much the same threshold",
+        "threshold": f"{new} ranks about as well as {old}, and only has another threshold",
+        "same": f"{new} ranks about as well as {old}, at much the same threshold",
         "unclear": f"It is open whether {new} ranks the samples as well as {old}",
     }[found.kind]
     text = (
@@ -247,4 +247,4 @@ def verdicts(changes: Changes, failed: Sequence[Check], shifts: Sequence[Shift])
             yield f"{fact}, so there are too few samples to rule out a drop past {limit}. {remedy}."
     if rest := [check for check in failed if check not in named]:
         drops = sum(check.verdict == "drop" for check in rest)
-        yield f"{len(rest)} more checks fail, of which {drops} show a real drop."
+        yield f"Further checks that fail: {len(rest):,}, with a real drop in {drops:,}."

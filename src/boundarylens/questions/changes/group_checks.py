@@ -18,7 +18,7 @@ from boundarylens.results.wording import cell_text
 
 # Halves, quarters and eighths, so that neither a wide group nor a narrow one is watered down.
 _BINS = (2, 4, 8)
-_MOST_CODES = 50  # whole numbers that may be names, such as those of sites
+_MOST_CODES = 32  # whole numbers that may be names, such as those of sites
 _FALSE_ALARMS = 0.025
 _CLEARLY = 3.0  # standard errors past the limit; seeds of one model differ much in small groups
 _ACCURACY = -1  # in place of a class

@@ -38,10 +38,9 @@ def unchecked(checks: Sequence[Check], total: int, names: Sequence[str]) -> Iter
     if not checks:
         return
     first = checks[0]
-    which = f"{len(checks):,} of the {total:,}" if len(checks) < total else f"All {total:,}"
     yield (
-        f"{which} checks of groups have too few samples to settle the limit, and are not clearly "
-        f"past it among so many, so they are listed as unchecked. The nearest is where "
-        f"{first.group}: {checked_measure(first, names)} changes by "
+        f"The gate leaves {len(checks):,} of its {total:,} checks of groups unchecked, where the "
+        "samples are too few to settle the limit and no drop past it is clear. The nearest to one "
+        f"is where {first.group}: {checked_measure(first, names)} changes by "
         f"{points(first.change, first.low, first.high)} on {first.samples:,} samples."
     )

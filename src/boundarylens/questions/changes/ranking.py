@@ -103,7 +103,7 @@ def _has_moved(changes: Changes) -> bool:
     """Whether clearly more samples crossed one way, and more than seeds usually trade."""
     own = changes.originals or changes
     crossed = np.bincount(own.new.predictions[own.changed], minlength=2)
-    low, high = paired_interval(*crossed, len(own), _STRICT)
+    low, high = paired_interval(crossed[0], crossed[1], len(own), _STRICT)
     return bool((low > 0 or high < 0) and np.abs(changes.recall.change).max() > _SEEDS_TRADE)
 
 

@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 
 from boundarylens.data.arrays import Array
-from boundarylens.data.image_properties import image_properties
 from boundarylens.data.samples import Samples
-from boundarylens.data.words import term_matrix
 from boundarylens.questions.changes.changes import Changes
 from boundarylens.questions.changes.harm import USUAL_CLASS_DROP
-from boundarylens.questions.groups.conditions import Categories, Column, Terms, columns_of
+from boundarylens.questions.groups.conditions import Categories
 from boundarylens.questions.groups.excess import Excess
 from boundarylens.questions.groups.rules import Rule, find_rules, searched_interval
+from boundarylens.questions.groups.traits import plain_traits
 
 _FEWEST_REGRESSED = 12  # fewer cannot outweigh any search
 _PER_STRATUM, _MOST_STRATA = 3, 30  # regressed samples for each level of the old model's margin
@@ -62,28 +61,14 @@ def worse_groups(
     before, after = (each.predictions == changes.labels for each in (changes.old, changes.new))
     counted = np.zeros(len(changes), bool)
     counted[slice(None) if changes.independent is None else changes.independent] = True
-    if not (columns := _columns(samples, metadata)):
+    traits = plain_traits(samples, metadata, before & ~after)
+    if not traits.plain:
         return []
     label = Categories("class", changes.labels, changes.class_names)
     excess = Excess.of(before & ~after, _usual_chances(changes, before, after), before & counted)
-    rules = find_rules([*columns, label], excess)
+    rules = find_rules([*traits.plain, label], excess, among=traits.count + 1)
     found = (_confirmed(rule, label, before, after, counted) for rule in rules)
     return sorted(filter(None, found), key=lambda each: not each.serious)
-
-
-def _columns(samples: Samples | None, metadata: pd.DataFrame | None) -> list[Column]:
-    found: list[Column] = [] if metadata is None else [*columns_of(metadata)]
-    if samples is None:
-        return found
-    if samples.kind == "image":
-        return [*found, *columns_of(image_properties(samples))]
-    if samples.kind == "text":
-        held, terms = term_matrix(samples.inputs, fewest=_FEWEST_REGRESSED)
-        return [*found, Terms("text", held, terms)]
-    if samples.quantities is None or samples.is_sparse:
-        return found
-    shown = {n: samples.column(p) for n, p in samples.shown_columns().items()}
-    return [*found, *columns_of(pd.DataFrame(shown))]
 
 
 def _usual_chances(changes: Changes, before: Array, after: Array) -> Array:

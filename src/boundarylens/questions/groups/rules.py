@@ -59,7 +59,9 @@ def searched_interval(hits: int, count: int, cost: float) -> tuple[float, float]
     return float(low), float(high)
 
 
-def find_rules(columns: Sequence[Column], excess: Excess, most: int = 5) -> list[Rule]:
+def find_rules(
+    columns: Sequence[Column], excess: Excess, most: int = 5, among: int = 0
+) -> list[Rule]:
     """The strongest rule, then the strongest among the samples that it leaves, and so on.
 
     >>> import pandas as pd
@@ -71,7 +73,7 @@ def find_rules(columns: Sequence[Column], excess: Excess, most: int = 5) -> list
     >>> [each.text for each in find_rules(columns_of(frame), Excess.of(wrong, wrong.mean()))]
     ['job is Sales and hours over 42']
     """
-    return one_by_one(Search(columns).strongest, excess, most)
+    return one_by_one(Search(columns, among).strongest, excess, most)
 
 
 def one_by_one(strongest: Callable[[Excess], Rule | None], excess: Excess, most: int) -> list[Rule]:

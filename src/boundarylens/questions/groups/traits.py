@@ -1,6 +1,6 @@
 """What is known of the samples besides their labels: the columns from which groups are made."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -60,11 +60,23 @@ class Traits:
 
 
 def traits_of(samples: Samples | None, answers: Embedding, seed: int) -> Traits:
+    wrong = answers.predictions != answers.labels
+    plain = plain_traits(samples, (samples or answers).ids.metadata, wrong)
+    is_table = samples is not None and samples.quantities is not None
+    if answers.features is None or (is_table and not plain.left_out):
+        return plain
+    regions = regions_of(answers.require_features(), seed)
+    sources = (*plain.sources, *["regions of the embedding"] * (regions is not None))
+    return replace(plain, regions=regions, sources=sources)
+
+
+def plain_traits(samples: Samples | None, metadata: pd.DataFrame | None, wrong: Array) -> Traits:
+    """Those that need no embedding. Of a wide table, the columns that say most about `wrong`."""
     frames: dict[str, pd.DataFrame] = {}
     terms: list[Column] = []
     left_out, is_table = 0, samples is not None and samples.quantities is not None
     if samples is not None and is_table:
-        frames["the table's columns"], left_out = _table(samples, answers)
+        frames["the table's columns"], left_out = _table(samples, wrong)
     elif samples is not None and samples.kind == "image":
         frames["the images' properties"] = image_properties(samples).join(textures(samples))
     elif samples is not None and samples.kind == "text":
@@ -73,24 +85,20 @@ def traits_of(samples: Samples | None, answers: Embedding, seed: int) -> Traits:
         frames["words, phrases and lengths"] = pd.DataFrame({"length in words": lengths})
         terms = [Terms("text", *term_matrix(texts, phrases=True, fewest=_RAREST_TERM))]
     looks = frames.get("the images' properties")
-    if (metadata := (samples or answers).ids.metadata) is not None:
+    if metadata is not None:
         frames = {"the metadata": metadata, **frames}
-    bins = int(np.clip(len(answers) // _PER_BIN, 2, FINE))
+    bins = int(np.clip(len(wrong) // _PER_BIN, 2, FINE))
     plain = [*terms, *(column for frame in frames.values() for column in columns_of(frame, bins))]
-    has_regions = answers.features is not None and (left_out or not is_table)
-    regions = regions_of(answers.require_features(), seed) if has_regions else None
-    sources = (*frames, *["regions of the embedding"] * (regions is not None))
-    return Traits(plain, left_out, regions, sources, looks)
+    return Traits(plain, left_out, None, tuple(frames), looks)
 
 
-def _table(samples: Samples, answers: Embedding) -> tuple[pd.DataFrame, int]:
+def _table(samples: Samples, wrong: Array) -> tuple[pd.DataFrame, int]:
     """The columns that a report may show, and how many of them a wide table has to leave out."""
     assert samples.quantities is not None
     places = np.array(list(samples.shown_columns().values()), int)
     parts = [np.r_[part] for part in chunks(len(samples), samples.shape[0])]
     quantities, dropped = places[samples.quantities[places]], np.zeros(0, int)
     if len(quantities) > MOST_COLUMNS:
-        wrong = answers.predictions != answers.labels
         dropped = quantities[_least_telling(samples, parts, quantities, wrong - wrong.mean())]
     kept, names = np.setdiff1d(places, dropped), samples.column_names()
     rows = np.concatenate([samples.take(part)[:, kept] for part in parts])
