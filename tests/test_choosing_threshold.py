@@ -81,7 +81,7 @@ def test_every_number_of_a_report_is_that_of_the_users_own_rule():
     second = np.where(averaged.labels, averaged.confidence, 1 - averaged.confidence)
     assert np.allclose(second, second.round(2), rtol=0, atol=1e-5)
     assert np.array_equal(averaged.labels, second.round(2) >= 0.3)
-    pair = model.pairs[0]
+    pair = analysis._results["confusion"][0].pairs[0]
     expected = own[pair.rows["test"]][:, list(pair.classes)]
     assert np.allclose(pair.decisions[-1]["test"].probabilities, expected, atol=1e-6)
     assert any("lost from a probability of 0.3 up" in each for each in analysis.findings)
@@ -93,6 +93,21 @@ def test_the_scores_between_samples_and_a_diff_are_those_of_the_users_own_rule()
     assert bl.reproducibility(model, OwnRule(), planes, **options).value == 1
     assert bl.reproducibility(model, FOREST, planes, **options).value < 1
     assert not len(bl.diff(model, OwnRule(), samples).changed)
+
+
+def test_groups_drift_and_cues_follow_the_threshold_and_name_its_class():
+    model = bl.load_model(FOREST, threshold=0.3)
+    moved = bl.drift(model, TEST, TEST[0][::2])
+    assert moved.to_dict()["reference_accuracy"] == np.mean(OwnRule()(TEST[0]) == TEST[1])
+    for found in (moved, bl.weak_groups(model, TEST), bl.cues(model, TEST, queries=400)):
+        assert "the class 'lost' is predicted from a probability of 0.3 up" in str(found)
+
+
+def test_a_threshold_gives_no_confidence_to_a_model_that_has_none():
+    x = np.random.default_rng(0).normal(size=(1200, 2))
+    y = np.where(x[:, 1] > 0.8, np.arange(1200) % 2, x[:, 0] > 0)
+    model = bl.load_model(lambda x: (x[:, 0] > 0) * 1.0, output="probabilities", threshold=0.2)
+    assert bl.weak_groups(model, (x, y))[0].expected_errors is None
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")

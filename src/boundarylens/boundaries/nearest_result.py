@@ -17,7 +17,6 @@ from boundarylens.results.binding import Binding
 from boundarylens.results.display import Displayed
 from boundarylens.results.intervals import median_interval
 from boundarylens.results.scores import Protocol, Score
-from boundarylens.results.thresholds import threshold_words
 
 FORMATS = (".csv", ".json")
 _FORMAT_VERSION = 1
@@ -274,8 +273,7 @@ class NearestBoundary(Displayed):
                 sentences.append(f"For {stuck:,} it is proven that no allowed change flips them.")
             if open_ := np.sum(~self.proven & ~self.found):
                 sentences.append(f"For {open_:,} no flip was found, though one may exist.")
-        if (threshold := self.binding.threshold) is not None:
-            sentences.append(f"Here {threshold_words(threshold, self.binding.second_class)}.")
+        sentences += self.binding.threshold_sentences()
         return " ".join([*sentences, *self.notes])
 
 

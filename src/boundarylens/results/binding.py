@@ -68,6 +68,12 @@ class Binding:
         )
         return "; ".join(part for part in parts if part)
 
+    def threshold_sentences(self) -> list[str]:
+        """For a result's findings: one that names the threshold and its class, if there is one."""
+        if self.threshold is None:
+            return []
+        return [f"Here {threshold_words(self.threshold, self.second_class)}."]
+
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Binding":
         typed: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in values.items()}

@@ -26,6 +26,7 @@ from boundarylens.questions.cues.searching import of_model, splits_of
 from boundarylens.questions.cues.view import cues_html, left_out
 from boundarylens.recomputing import recomputed
 from boundarylens.report import markup
+from boundarylens.results.binding import Binding
 
 FORMATS = (".html", ".json", ".csv", *saving.FORMATS)
 _FORMAT_VERSION = 1
@@ -51,11 +52,13 @@ class Cues:
     """
 
     _found: Evidence
+    binding: Binding
 
     @property
     def findings(self) -> list[str]:
         """What was found, and what was left out, in sentences."""
         said = [str(each) for each in findings_of(self._found)]
+        said += self.binding.threshold_sentences()
         return [*said, *[left_out(self._found)] * bool(self._found.left_out)]
 
     def to_frame(self) -> pd.DataFrame:
@@ -91,7 +94,9 @@ class Cues:
 
     def _page(self) -> str:
         found = self._found
-        said = self.findings[:1]  # the view says what was left out
+        said = (
+            self.findings[:1] + self.binding.threshold_sentences()
+        )  # the view says what was left out
         body = cues_html(found) if found.cues else markup.Html()
         return markup.page("What each class rests on", found.name, said, body)
 
@@ -147,4 +152,5 @@ def cues(
     given = splits_of(dataset)
     if new is not None:
         given["new"] = load_data(new).held_out
-    return Cues(of_model(classifier, given, seed, queries))
+    bound = classifier.bind(dataset.train)
+    return Cues(of_model(bound, given, seed, queries), bound.binding)

@@ -77,8 +77,8 @@ def compare(model: Classifier, reference: Samples, new: Samples, seed: int) -> C
     labels, classes = before.labels, len(before.class_names)
 
     fitted = thinned(labels, max(2000, _MOST_CELLS // classes), seed)[0]
-    calibration = Calibration.fitted(before.logits[fitted], labels[fitted])
-    known, asked = (Answers(calibration(e.logits), e.predictions) for e in (before, after))
+    calibration = Calibration.fitted(before.own_logits[fitted], labels[fitted])
+    known, asked = (Answers(calibration(e.own_logits), e.predictions) for e in (before, after))
     shares = Mixture(known.probabilities, labels).shares(asked.probabilities)
 
     first, second = parts_of(model.match(reference), model.view(new), seed)

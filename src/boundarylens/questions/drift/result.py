@@ -34,6 +34,7 @@ from boundarylens.questions.drift.sentences import sentences
 from boundarylens.questions.drift.view import as_html
 from boundarylens.recomputing import recomputed
 from boundarylens.report.markup import framed
+from boundarylens.results.binding import Binding
 from boundarylens.results.maps import BoundaryMap
 from boundarylens.results.scores import Protocol, Score
 
@@ -63,6 +64,7 @@ class Drift:
     """
 
     _found: Comparison
+    binding: Binding
 
     @property
     def drifted(self) -> bool:
@@ -103,7 +105,7 @@ class Drift:
     @property
     def findings(self) -> list[str]:
         """The verdict, what moved and the accuracy to expect, as sentences."""
-        return sentences(self._found)
+        return [*sentences(self._found), *self.binding.threshold_sentences()]
 
     def __repr__(self) -> str:
         return "\n".join(self.findings)
@@ -233,4 +235,4 @@ def drift_of(model: Classifier, reference: Samples, new: Any, seed: int, **optio
     model = model.bind(reference)
     reference = for_showing([model], model.complete(reference))
     samples = new_like(reference, new, **options)
-    return Drift(compare(model, reference, samples, check_seed(seed)))
+    return Drift(compare(model, reference, samples, check_seed(seed)), model.binding)

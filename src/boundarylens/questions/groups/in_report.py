@@ -83,7 +83,7 @@ def _accounts_for(number: int, alarm: Finding, inquiry: Inquiry) -> bool:
     if alarm.fault not in _MAY_BE_SYMPTOMS or not 0 < inside.mean() <= SMALL:
         return False
     if alarm.fault == "wrong_labels":  # that alarm rests on errors where the model is surest
-        sure = sureness(subject.held_out.logits)
+        sure = sureness(subject.held_out.own_logits)
         is_telling = wrong & (sure >= np.quantile(sure, 0.75))
         return bool(is_telling.any() and inside[is_telling].mean() >= _MUCH)
     lost, at_stake = inside.mean() * (wrong[inside].mean() - wrong[~inside].mean()), alarm.stake

@@ -59,7 +59,11 @@ class WeakGroups(Sequence[WeakGroup]):
     def findings(self) -> list[str]:
         """Sentences on how many groups there are, and on the first of them."""
         found = self._found
-        return [headline(found), *([str(finding(found, 0))] if found.groups else ())]
+        return [headline(found), *([str(finding(found, 0))] if found.groups else ()), *self._rule]
+
+    @property
+    def _rule(self) -> list[str]:
+        return [text for each in self._found.bindings for text in each.threshold_sentences()]
 
     def to_frame(self) -> pd.DataFrame:
         """Return a row for each group, as in the CSV file."""
@@ -94,7 +98,8 @@ class WeakGroups(Sequence[WeakGroup]):
         return markup.page("For whom it fails", found.name, self.findings, body)
 
     def __repr__(self) -> str:
-        return "\n".join([headline(self._found), *(f"{n}. {g}" for n, g in enumerate(self, 1))])
+        groups = (f"{n}. {g}" for n, g in enumerate(self, 1))
+        return "\n".join([headline(self._found), *groups, *self._rule])
 
     def _repr_html_(self) -> str:
         return markup.framed(self._page())

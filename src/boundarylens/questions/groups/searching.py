@@ -100,7 +100,7 @@ def _is_region(rule: Rule) -> bool:
 def _counted(samples: Samples | None, answers: Embedding, traits: Traits) -> Array:
     """Copies are no evidence. Telling them from natural repeats is slow, and seldom needed."""
     codes = [each.codes for each in traits.plain if isinstance(each, Coded)]
-    keys = pd.DataFrame(dict(enumerate([answers.logits[:, 0], answers.labels, *codes])))
+    keys = pd.DataFrame(dict(enumerate([answers.logits[:, -1], answers.labels, *codes])))
     if (
         samples is None
         or pd.util.hash_pandas_object(keys, index=False).duplicated().mean() < _MANY_COPIES

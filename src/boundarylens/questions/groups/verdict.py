@@ -13,6 +13,7 @@ from boundarylens.questions.groups.calibration import expected_errors, sureness
 from boundarylens.questions.groups.excess import Excess
 from boundarylens.questions.groups.rules import MARGIN, Rule, searched_interval
 from boundarylens.results.intervals import proportion_interval
+from boundarylens.results.thresholds import own_probabilities
 
 # A group fails if its error rate has so many times the expected odds, and exceeds it by so much.
 _FAILING = ((3.0, 0.25), (8.0, 0.12))
@@ -55,7 +56,8 @@ class Errors:
     @cached_property
     def has_confidence(self) -> bool:
         """Not if it gives labels, or only the probabilities 0 and 1, as a fully grown tree does."""
-        is_certain = self.sure.min() > math.log(1e5) and np.ptp(self.sure) < 1e-3
+        own = self.sure if self.answers.threshold is None else sureness(self.answers.own_logits)
+        is_certain = own.min() > math.log(1e5) and np.ptp(own) < 1e-3
         return self.answers.has_scores and not is_certain
 
     def _expected(self, known: Array) -> Array:
@@ -133,7 +135,9 @@ class Errors:
         if self._is_less_sure(rows):
             # Calibration errs most where classes mix, so there it takes more to blame the model.
             # Two mixed classes give half of the errors at most, and all of them those of a guess.
-            due = max(due, float(special.expit(-self.sure[rows]).mean()))
+            stated = own_probabilities(self.answers.logits[rows], self.answers.threshold)
+            said = self.answers.predictions[rows]
+            due = max(due, 1 - float(stated[np.arange(len(rows)), said].mean()))
             margin = _CLEARLY * math.sqrt(rate * (1 - rate) / len(rows))
             may_be_mixed = rate - 0.5 <= margin or abs(rate - guess) <= margin
             if may_be_mixed and rate - due < _FAILING_THOUGH_MIXED:
