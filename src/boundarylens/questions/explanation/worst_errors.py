@@ -9,9 +9,11 @@ import numpy as np
 from scipy import special
 
 from boundarylens.boundaries.nearest import affordable
+from boundarylens.classifier.trial import spread
 from boundarylens.data.arrays import Array
 from boundarylens.data.identities import Identities
 from boundarylens.data.samples import Samples
+from boundarylens.data.words import word_spans
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.embedding.interference import Pair
 from boundarylens.errors import BoundaryLensError
@@ -27,7 +29,7 @@ from boundarylens.report.privacy import shown
 from boundarylens.results.intervals import median_interval
 from boundarylens.results.scores import Score
 
-_PEERS = 10
+_PEERS, _QUERIES_A_WORD = 10, 3
 _DRAWING = 1.0  # seconds for an explanation's figure
 
 
@@ -64,6 +66,9 @@ def price(inquiry: Inquiry) -> dict[str, Wish]:
     searches = 2 + affordable(model, samples, _PEERS, 0) if pace.plain else 0
     searching = searches * MEASURES["boundary_distance"].queries * pace.searching
     seconds = searching + swap.QUERIES * pace.plain + CROSSING_PLANE * pace.on_planes + _DRAWING
+    if samples.kind == "text":  # its words are searched, and it has neither a swap nor a plane
+        words = np.mean([len(word_spans(str(text))) for text in samples.take(spread(samples))])
+        seconds = searches * _QUERIES_A_WORD * float(words) * pace.plain + _DRAWING
     return {"errors": Wish("the explanations of errors", 1, count, seconds)}
 
 
