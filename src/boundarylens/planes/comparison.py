@@ -19,7 +19,7 @@ from boundarylens.limits import check_count
 from boundarylens.planes.alignment import SharedClasses
 from boundarylens.planes.plane import Planes, blend_weights
 from boundarylens.planes.sampling import TripletStream
-from boundarylens.planes.texts import require_one_tokenizer
+from boundarylens.planes.texts import engine_between, require_one_tokenizer
 from boundarylens.progress import progress_bar
 from boundarylens.recomputing import recomputed
 from boundarylens.results.binding import Binding
@@ -273,7 +273,7 @@ def compare(
     protocol = drawn[0].protocol("reproducibility", resolution=RESOLUTION, points=POINTS)
     protocol = replace(protocol, triplets=triplets())
     queries = (POINTS * len(values),) * len(models)
-    engines, bindings = zip(*((model.engine, model.binding) for model in models))
+    engines, bindings = zip(*((engine_between(model, samples), model.binding) for model in models))
     return Comparison(
         tuple(groups), dict(zip(cells, values.T)), queries, protocol, engines, bindings
     )

@@ -11,7 +11,7 @@ from boundarylens.planes.grids import grids_of
 from boundarylens.planes.plane import Planes
 from boundarylens.planes.regions import count_regions
 from boundarylens.planes.sampling import planes_for
-from boundarylens.planes.texts import require_one_tokenizer
+from boundarylens.planes.texts import engine_between, require_one_tokenizer
 from boundarylens.progress import progress_bar
 from boundarylens.recomputing import recomputed
 from boundarylens.results.audit import Audit
@@ -69,7 +69,7 @@ def _score(
         protocol=planes.protocol(measure, resolution=int(resolution), exact=bool(exact)),
         models=tuple(model.name for model in models),
         outputs=tuple(str(model.output) for model in models),
-        engines=tuple(model.engine for model in models),
+        engines=tuple(engine_between(model, planes.samples) for model in models),
         bindings=tuple(model.binding for model in models),
         audit=None if exact else audit,
     )

@@ -6,6 +6,7 @@ import numpy as np
 
 from boundarylens.classifier import Classifier
 from boundarylens.data.arrays import Array
+from boundarylens.data.samples import Samples
 from boundarylens.limits import check_resolution
 from boundarylens.planes.answers import PlaneGrid
 from boundarylens.planes.plane import Plane, Planes, anchors_at, blend_weights
@@ -53,10 +54,14 @@ def expected_queries(resolution: int, exact: bool) -> int:
     return resolution**2 if exact else min(resolution**2, 200 + 4 * resolution)
 
 
+def _for_a_faster_copy(samples: Samples, resolution: int, exact: bool) -> int:
+    return 0 if samples.kind == "text" else expected_queries(resolution, exact)
+
+
 def grid_of(model: Classifier, plane: Plane, resolution: int, exact: bool) -> PlaneGrid:
     check_resolution(resolution)
     anchors = anchors_at(model.view(plane.samples), np.arange(3))
-    with model.active(anchors, expected_queries(resolution, exact)):
+    with model.active(anchors, _for_a_faster_copy(plane.samples, resolution, exact)):
         layout = anchors[None], plane.shape[None], plane.padding
         return _in_step(model, *layout, resolution, exact, [0])[0]
 
@@ -69,7 +74,8 @@ def grids_of(
     most = max(1, _POINTS_AT_ONCE // resolution**2 * 10 // max(10, (model.class_count or 0) // 4))
     remaining = len(planes)
     for rows, anchors in planes.chunks(most, model):
-        with model.active(anchors[0], remaining * expected_queries(resolution, exact)):
+        queries = remaining * _for_a_faster_copy(planes.samples, resolution, exact)
+        with model.active(anchors[0], queries):
             seeds = range(len(planes))[rows]
             layout = anchors, planes.shapes[rows], planes.padding
             grids = _in_step(model, *layout, resolution, exact, seeds)

@@ -13,7 +13,12 @@ from boundarylens.planes.columns import held_note
 from boundarylens.planes.grids import grid_of
 from boundarylens.planes.plane import Plane
 from boundarylens.planes.sampling import planes_for
-from boundarylens.planes.texts import blend_note, different_tokenizers, tokenizer_digest
+from boundarylens.planes.texts import (
+    blend_note,
+    different_tokenizers,
+    engine_between,
+    tokenizer_digest,
+)
 from boundarylens.recomputing import recomputed
 from boundarylens.results.maps import BoundaryMap, at_threshold
 
@@ -50,7 +55,7 @@ def plane_maps(
             images=plane.anchors if plane.samples.kind == "image" else None,
             mislabeled=plane.samples.mislabeled,
             audit=grid.audit,
-            engine=model.engine,
+            engine=engine_between(model, data),
             binding=model.binding,
             notes=(note,) if note else (),
         )

@@ -24,6 +24,11 @@ def text_triangles(anchors: Array) -> Array:
     return np.column_stack(np.broadcast_arrays(1.0, 0.5, differ * np.sqrt(0.75)))
 
 
+def engine_between(model: Classifier, samples: Samples) -> str:
+    """Blends of texts go through the model itself, even if it has a faster copy."""
+    return "original" if samples.kind == "text" else model.engine
+
+
 def blend_note(model: Classifier, texts: Array) -> str:
     with model.active(texts):
         return f"Each point is a blend of {model._blending_space(texts).description}."
