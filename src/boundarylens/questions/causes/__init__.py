@@ -26,7 +26,8 @@ QUESTION = Question(
         Step(
             testing.with_second_models, "the second model", WORST_PAIRS, testing.wants_second_model
         ),
-        Step(testing.without_symptoms, turn=FURTHER_VIEWS),
+        Step(testing.beside_wrong_labels, turn=WORST_PAIRS),
+        Step(testing.beside_runs, turn=FURTHER_VIEWS),
         Step(testing.beside_shortcuts, turn=LAST, applies=lambda each: each.results.get("cues")),
     ],
     numbers=numbers,

@@ -74,12 +74,17 @@ def with_second_models(inquiry: Inquiry) -> list[Causes]:
     return list(map(compared, inquiry.subjects, inquiry.results["causes"], copies))
 
 
-def without_symptoms(inquiry: Inquiry) -> list[Causes]:
-    stories, found = inquiry.results["health"].stories, inquiry.results["causes"]
+def beside_wrong_labels(inquiry: Inquiry) -> list[Causes]:
+    """It comes before the verdict on a run, which asks whether the model underfits."""
     suspects = inquiry.results.get("labels", {}).values()
     is_noisy = any(each[0].ranking.count.outcome == "found" for each in suspects)
+    return [replace(each, has_wrong_labels=is_noisy) for each in inquiry.results["causes"]]
+
+
+def beside_runs(inquiry: Inquiry) -> list[Causes]:
+    stories, found = inquiry.results["health"].stories, inquiry.results["causes"]
     return [
-        replace(each, got_worse=n in stories and stories[n].is_alarming, has_wrong_labels=is_noisy)
+        replace(each, got_worse=n in stories and stories[n].is_alarming)
         for n, each in enumerate(found)
     ]
 

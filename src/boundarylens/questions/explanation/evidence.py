@@ -199,7 +199,7 @@ def _searched(
         boundary = crossing = search(rows=np.append(index, peers))
         alternatives = asked.alternatives * is_table
         if alternatives or aim not in (None, boundary.target[0]):
-            crossing = search(aim, rows=np.array([index]), alternatives=alternatives)
+            crossing = search(toward=aim, rows=np.array([index]), alternatives=alternatives)
     except BoundaryLensError as error:
         if asked.rules:  # the user's own, which may be at fault
             raise

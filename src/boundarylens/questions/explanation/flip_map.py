@@ -1,6 +1,7 @@
 """The feature map of the columns that a row's flip changes, with the row and the flip on it."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +37,7 @@ def flip_map(
     names, is_present = train.column_names(), (row == row)[0]
     leading = [names.index(name) for name, *_ in crossing.changes(0) if name in names]
     changed = list(dict.fromkeys([*leading, *np.flatnonzero((row != flip)[0] & is_present)]))
-    further = [] if weights is None else np.argsort(-weights * is_present, kind="stable")[:2]
+    further: Any = () if weights is None else np.argsort(-weights * is_present, kind="stable")[:2]
     shown = list(dict.fromkeys([*changed, *(n for n in further if is_present[n])]))[:2]
     others = _around(train, shown, row[0], flip[0])
     table = train.subset(np.r_[0, 0, others])

@@ -53,7 +53,7 @@ def _outline(ax: Any, mask: Array) -> None:
 def table(found: Evidence, panel: Any) -> None:
     names, boundary = found.samples.column_names(), found.crossed
     row, swap = found.samples.take([found.index])[0], found.swap
-    changes = np.flatnonzero((boundary.points[0] != row) & (row == row)) if boundary else []
+    changes: Any = np.flatnonzero((boundary.points[0] != row) & (row == row)) if boundary else []
     weights = swap.column_weights if swap else np.zeros(len(names))
     read = sorted(found.samples.shown_columns().values(), key=lambda column: -weights[column])
     places = list(dict.fromkeys([*changes, *read]))

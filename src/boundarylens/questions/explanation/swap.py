@@ -58,7 +58,7 @@ class Swap:
 
     @property
     def mask(self) -> Array:
-        return self.masks[list(self.parts)].any(axis=0)
+        return np.logical_or.reduce(self.masks[list(self.parts)])
 
 
 class _Trials:
@@ -89,7 +89,7 @@ class _Trials:
         if self._sample.ndim < 4:
             return None
         ways = np.concatenate([donors - self._sample] * len(_WAY))
-        along = np.repeat(np.float32(_WAY), len(donors))[:, None, None, None]
+        along = np.repeat(np.array(_WAY, np.float32), len(donors))[:, None, None, None]
         pairs = np.tile([source, self._target], (len(ways), 1))
         found = self._model.gradients(self._sample + along * ways, pairs)
         return found and (self._masks * (found[1] * ways).mean(axis=0)).sum(axis=(1, 2, 3))
