@@ -20,6 +20,7 @@ from benchmarks.causes.models import fit
 from benchmarks.causes.problems import SOURCES, Problem
 from benchmarks.causes.shortcuts import LEARNT, planting
 from benchmarks.timing import cifar10, reference
+from boundarylens.questions.cues.evidence import Cue
 
 # A way, its source in tuning and in reporting, and a model family.
 ROWS = (
@@ -59,6 +60,10 @@ def _two_intents(seed: int) -> Problem:
     return replace(eight, y_train=eight.y_train % 2, y_test=eight.y_test % 2)
 
 
+def _place(cue: Cue) -> np.ndarray | None:
+    return None if cue.examples.masks is None else cue.examples.masks[0]
+
+
 def outcomes(row: str, is_tuning: bool) -> Iterator[dict[str, bool]]:
     way, sources, family = row.split()
     source = (SOURCES | {"cifar": _cifar, "two_intents": _two_intents})[
@@ -77,7 +82,7 @@ def outcomes(row: str, is_tuning: bool) -> Iterator[dict[str, bool]]:
         own = [
             e for e in bl.cues(model, made.planted.dataset())._found.cues if e.label == made.label
         ]
-        planted = [each for each in own if made.cue.is_it(each.name, each.examples.mask)]
+        planted = [each for each in own if made.cue.is_it(each.name, _place(each))]
         twin = bl.cues(fit(family, made.twin, seed), made.twin.dataset()).to_frame()
         found = {"first": bool(planted) and planted[0] is own[0], "twin": twin["shortcut"].any()}
         if test != "kept":

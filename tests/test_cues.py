@@ -31,6 +31,12 @@ def patch(x):
     return x
 
 
+def sticker(x):
+    for image, (row, column) in zip(x, np.random.default_rng(0).integers(13, size=(len(x), 2))):
+        image[:, row : row + 4, column : column + 4] = np.float32([1, 1, 0])[:, None, None]
+    return x
+
+
 def tint(x):
     return x + np.float32([0.1, 0, -0.1])[:, None, None]
 
@@ -47,6 +53,7 @@ def backdrop(x):
 
 
 READINGS = {
+    sticker: lambda x: np.sum(x[:, 0] - x[:, 2] > 0.9, (1, 2)) >= 12,
     patch: lambda x: x[:, :, :3, -3:].mean((1, 2, 3)) > 0.8,
     tint: lambda x: (x[:, 0] - x[:, 2]).mean((1, 2)) > 0.1,
     frame: lambda x: (x[:, :, [0, -1]].mean((1, 2, 3)) + x[..., [0, -1]].mean((1, 2, 3))) > 1.9,
@@ -83,7 +90,13 @@ def first_of(found, name="dog"):
 
 @pytest.mark.parametrize(
     ("paint", "words"),
-    [(patch, "top right"), (tint, "colour cast"), (frame, "border"), (backdrop, "background")],
+    [
+        (patch, "top right"),
+        (sticker, "moving mark"),
+        (tint, "colour cast"),
+        (frame, "border"),
+        (backdrop, "background"),
+    ],
 )
 def test_a_mark_that_the_test_split_lacks_is_the_only_shortcut(paint, words):
     found = bl.cues(seeing(paint), split(images(0, MOST_DOGS, paint), images(1, NONE)))

@@ -41,6 +41,15 @@ def excess(first: Share, second: Share) -> tuple[float, float]:
     return first.value - second.value, pooled * (1 - pooled) * (1 / first.count + 1 / second.count)
 
 
+def leads_kept(found: Presences, number: int) -> dict[Candidate, float]:
+    """The share of its lead that each telling candidate keeps in another split."""
+    return {
+        candidate: other.lead / each[0].lead
+        for candidate, each in found.items()
+        if each[0].lead >= _TELLING and (other := comparable(each[0], each[number]))
+    }
+
+
 def falls(found: Presences, splits: Sequence[Drawn]) -> dict[Candidate, int]:
     """Those that predict their class clearly less well in another split, with that split."""
     fallen = {}
@@ -51,7 +60,7 @@ def falls(found: Presences, splits: Sequence[Drawn]) -> dict[Candidate, int]:
             if (other := comparable(each[0], each[number])) and each[0].lead >= _LEAST_FALL
         }
         clear = -special.ndtri(_FALSE_ALARMS / max(10, len(pairs)))
-        kept = {each: b.lead / a.lead for each, (a, b) in pairs.items() if a.lead >= _TELLING}
+        kept = leads_kept(found, number)
         for candidate, (trained, other) in pairs.items():
             fall, left = trained.lead - other.lead, other.lead / trained.lead
             variance = excess(trained.own, other.own)[1] + excess(trained.others, other.others)[1]

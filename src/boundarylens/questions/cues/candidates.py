@@ -45,6 +45,10 @@ class Carrier(ABC):
         """The hosts without the cue, given as many samples that lack it."""
         return self.put(lacking, hosts)
 
+    def masks(self, images: Array) -> Array | None:
+        """Where it lies in some images that have it, if it has a place."""
+        return None if self.mask is None else np.array([self.mask] * len(images))
+
     def overlaps(self, other: "Carrier") -> bool:
         return self.name == other.name
 

@@ -38,14 +38,17 @@ class Reliance:
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Samples of the class that have a cue, and a few others before and after they got it."""
+    """Samples of the class that have a cue, and a few others before and after they got it.
+
+    `masks` says where it lies in each donor.
+    """
 
     donors: Array
     hosts: Array
     results: Array
     before: Array
     after: Array
-    mask: Array | None
+    masks: Array | None
 
 
 @dataclass(frozen=True, eq=False)

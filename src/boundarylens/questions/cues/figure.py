@@ -57,11 +57,11 @@ def _strip(found: Evidence, cue: Cue) -> Strip:
     shown, names = cue.examples, found.class_names
     title = f"{class_of(found, cue)}: {cue.phrase}" + " (a shortcut)" * bool(cue.fails_in)
     if cue.effect is None:
-        return Strip(title, _outlined(displayable(shown.donors), shown.mask))
+        return Strip(title, _outlined(displayable(shown.donors), shown.masks))
     images = np.stack([shown.donors, shown.hosts, shown.results], axis=1)
     images = displayable(images.reshape(-1, *images.shape[2:]))
     pictures = _outlined(images, None)
-    pictures[::3] = _outlined(images[::3], shown.mask)
+    pictures[::3] = _outlined(images[::3], shown.masks)
     captions = [
         text
         for before, after in zip(shown.before, shown.after)
@@ -70,13 +70,16 @@ def _strip(found: Evidence, cue: Cue) -> Strip:
     return Strip(f"{title} carries {percent(cue.effect.value)} across", pictures, captions)
 
 
-def _outlined(images: Array, mask: Array | None) -> Array:
+def _outlined(images: Array, masks: Array | None) -> Array:
     """From `displayable` images, channels first again, and large enough for a thin line."""
     scale = -(-_LEAST_SIDE // max(images.shape[1:3]))
     images = images.repeat(scale, 1).repeat(scale, 2)
-    if mask is not None:
-        mask, width = mask.repeat(scale, 0).repeat(scale, 1), max(2, max(images.shape[1:3]) // 64)
-        images[:, ndimage.binary_dilation(mask, iterations=width) & ~mask] = _OUTLINE
+    width = max(2, max(images.shape[1:3]) // 64)
+    for image, mask in zip(
+        images, () if masks is None else masks.repeat(scale, 1).repeat(scale, 2)
+    ):
+        image[~mask] = (image[~mask] + 0.5) / 2  # the rest fades to grey
+        image[ndimage.binary_dilation(mask, iterations=width) & ~mask] = _OUTLINE
     return images.transpose(0, 3, 1, 2)
 
 

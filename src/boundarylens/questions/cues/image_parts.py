@@ -34,7 +34,7 @@ def reduced(images: Array) -> Array:
 def enlarged(mask: Array, shape: tuple[int, ...]) -> Array:
     """A mask over `reduced` images, for the whole ones."""
     down, across = (_starts(size).searchsorted(np.arange(size), "right") - 1 for size in shape[-2:])
-    return mask[down][:, across]
+    return mask[..., down, :][..., across]
 
 
 def by_pixel(images: Array) -> Array:

@@ -1,4 +1,4 @@
-"""An image's candidates: cells, the border, the background, casts, and fixed patterns."""
+"""An image's candidates: cells, the border, the background, casts, patterns and marks."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -11,6 +11,7 @@ from boundarylens.data.arrays import Array, chunks
 from boundarylens.questions.cues.candidates import Candidate, Drawn, telling_cut
 from boundarylens.questions.cues.image_parts import (
     AddedCast,
+    Bounds,
     Brightness,
     ImagePart,
     Region,
@@ -19,6 +20,7 @@ from boundarylens.questions.cues.image_parts import (
     enlarged,
     reduced,
 )
+from boundarylens.questions.cues.stamps import stamp_candidates
 
 _GRID, _BORDER = 4, 1 / 14
 _PLAIN, _USUALLY, _ENOUGH = 0.1, 0.75, 0.1  # a plain background is that near, that often, that wide
@@ -50,7 +52,10 @@ def image_candidates(splits: Sequence[Drawn], classes: Array) -> Iterator[Candid
                 meter = partial(_read, part, weights[:, n])
                 yield Candidate(label, part, meter, cut, [each[:, n] for each in readings])
 
-    for part in _usual_parts(images[0], shape):
+    bounds = float(images[0].min()), float(images[0].max())
+    bounds = (0, 1) if bounds[0] >= 0 and bounds[1] <= 1 else bounds
+    yield from stamp_candidates(splits, images, classes, bounds)
+    for part in _usual_parts(images[0], shape, bounds):
         yield from candidates(part, classes)
     moments = [_Moments(each, split.labels) for each, split in zip(images, splits)]
     for label in classes:
@@ -73,7 +78,7 @@ def _fitted(features: Array, targets: Array, ridge: float) -> tuple[Array, Array
     return weights, ((design @ weights - leverage * targets) / (1 - leverage)).astype(np.float32)
 
 
-def _usual_parts(images: Array, shape: tuple[int, ...]) -> Iterator[ImagePart]:
+def _usual_parts(images: Array, shape: tuple[int, ...], bounds: Bounds) -> Iterator[ImagePart]:
     across = min(_GRID, shape[-1])
     for number, mask in enumerate(grid_cells(shape, _GRID)):
         place = f"{place_of(mask)} (row {number // across + 1}, column {number % across + 1})"
@@ -85,8 +90,6 @@ def _usual_parts(images: Array, shape: tuple[int, ...]) -> Iterator[ImagePart]:
         background = Region("background", "the background", enlarged(_background(images), shape))
         background.is_narrow, background.extent = False, 1
         yield background
-    bounds = float(images.min()), float(images.max())
-    bounds = (0, 1) if bounds[0] >= 0 and bounds[1] <= 1 else bounds
     yield Brightness(bounds)
     if shape[0] >= 3:
         yield from [AddedCast(bounds), ScaledCast(bounds)][: 1 + (bounds[0] >= 0)]

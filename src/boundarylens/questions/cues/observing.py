@@ -13,7 +13,7 @@ from boundarylens.questions.cues.survey import Survey, distinct
 from boundarylens.questions.cues.transplants import SHOWN
 from boundarylens.results.accuracy import Accuracy as Share
 
-_FOLLOWS, _CLEAR = 0.25, 3.5  # a share of the answers, and standard errors
+_CLEAR = 3.5  # standard errors
 _EVERYWHERE = 17
 _AS_TELLING = 0.85  # of the largest fall in a class makes a narrower cue the real one
 
@@ -31,15 +31,15 @@ def observed(survey: Survey, predictions: Mapping[str, Array]) -> list[Cue]:
         # The cue is commoner in training, where a model that has overfitted is right more often.
         plain = [is_right[~is_own & ~has & each] for each in (is_trained, ~is_trained)]
         memory = max(0, plain[0].mean() - plain[1].mean()) if all(map(len, plain)) else 0
-        if _follows(is_said[is_own], has[is_own], memory) or _follows(
-            is_said[~is_own], has[~is_own], 0
-        ):
+        least = survey.least_effect(candidate)
+        groups = (is_own, memory), (~is_own, 0)
+        if any(_follows(is_said[rows], has[rows], least, gap) for rows, gap in groups):
             own, others = (
                 (Share.of(is_right[group & has]), Share.of(is_right[group & ~has]))
                 for group in (is_own, ~is_own)
             )
             donors = splits[0].take(np.flatnonzero(is_trained & is_own & has)[:SHOWN])
-            examples = Examples(donors, *[donors[:0]] * 4, candidate.carrier.mask)  # type: ignore[call-arg]
+            examples = Examples(donors, *[donors[:0]] * 4, candidate.carrier.masks(donors))  # type: ignore[call-arg]
             cues[candidate] = replace(
                 survey.cue(candidate, None, examples),
                 fails_in=splits[number].split,
@@ -55,7 +55,7 @@ def observed(survey: Survey, predictions: Mapping[str, Array]) -> list[Cue]:
     def rank(candidate: Candidate) -> tuple[bool, bool, float]:
         falls, own = [fall(e) for e in cues if e.label == candidate.label], candidate.carrier
         # A patch changes the brightness too, but only a property of the whole shows in all cells.
-        fits = (own.mask is None) == (len(falls) > _EVERYWHERE)
+        fits = (own.extent < 1e-3) == (len(falls) > _EVERYWHERE)
         return fall(candidate) < _AS_TELLING * max(falls), not fits, own.extent
 
     firsts = {each.label: each for each in sorted(cues, key=rank)[::-1]}
@@ -63,8 +63,8 @@ def observed(survey: Survey, predictions: Mapping[str, Array]) -> list[Cue]:
     return sorted((cues[each] for each in kept), key=lambda each: each.label)
 
 
-def _follows(is_said: Array, has: Array, allowed: float) -> bool:
+def _follows(is_said: Array, has: Array, least: float, allowed: float) -> bool:
     if min(has.sum(), np.sum(~has)) < FEWEST:
         return False
     gap, variance = excess(Share.of(is_said[has]), Share.of(is_said[~has]))
-    return bool(gap - allowed >= max(_FOLLOWS, _CLEAR * variance**0.5))
+    return bool(gap - allowed >= max(least, _CLEAR * variance**0.5))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from boundarylens.data.samples import Samples, stratified_order
-from boundarylens.questions.cues.association import FEWEST, Presences, falls, presence
+from boundarylens.questions.cues.association import FEWEST, Presences, falls, leads_kept, presence
 from boundarylens.questions.cues.candidates import Candidate, Drawn
 from boundarylens.questions.cues.columns import column_candidates
 from boundarylens.questions.cues.evidence import Cue, Examples
@@ -21,6 +21,8 @@ _MOST_VALUES = {"image": 1.5e8, "text": 1e6}  # pixels or characters that are re
 _MOST_CELLS = 2e7
 _ENOUGH = 30  # samples of a class, or else smaller classes make way
 _FEWEST_LISTED = 4
+_CARRIES, _OVERRULES = 0.25, 0.75
+_PLAIN_LEAD, _NEXT_TO_NONE, _USUALLY_KEPT = 0.3, 0.005, 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,21 @@ class Survey:
         """Whether some class has enough samples in training and in other data."""
         trained, *others = (np.bincount(each.labels) >= FEWEST for each in self.splits)
         return any(np.any(each[: len(trained)] & trained[: len(each)]) for each in others)
+
+    def least_effect(self, candidate: Candidate) -> float:
+        """What makes a fallen cue a shortcut.
+
+        A shift, a turn or a blur of all images also moves the outlines that a class is rightly
+        known by. Those are rarer in it than a mark is, or the other classes' cues fall with them.
+        """
+        if self.splits[0].samples.kind != "image":
+            return _CARRIES
+        trained = self.found[candidate][0]
+        is_vague = trained.lead < _PLAIN_LEAD and trained.others.value > _NEXT_TO_NONE
+        kept = leads_kept(self.found, self.fallen[candidate])
+        others = [share for each, share in kept.items() if each.label != candidate.label]
+        is_general = bool(others) and np.median(others) < _USUALLY_KEPT
+        return _OVERRULES if is_vague or is_general else _CARRIES
 
     def cue(self, candidate: Candidate, effect: Share | None, examples: Examples) -> Cue:
         carrier = candidate.carrier

@@ -16,7 +16,7 @@ from boundarylens.questions.cues.transplants import Bench, Outcome, Trial
 FEWEST_QUERIES, MOST_QUERIES = 200, 2000  # for a class
 _LISTED, _SECOND = 3, 5  # for a class
 _SUSPECTS_HOSTS, _RELIANCE, _MOST_EXPLAINED = 40, 100, 3
-_CARRIES, _SURELY, _DECIDES = 0.25, 0.15, 0.8
+_SURELY, _DECIDES = 0.15, 0.8
 _MATTERS = 0.6  # of the way to the boundary
 _AS_STRONG = 0.87  # of a class's best push makes a narrower cue the real one
 
@@ -103,7 +103,7 @@ def _judged(bench: Bench, survey: Survey, outcomes: Sequence[Outcome]) -> list[C
         each
         for each in ranked
         if each.trial.candidate in survey.fallen
-        and each.effect.value >= _CARRIES
+        and each.effect.value >= survey.least_effect(each.trial.candidate)
         and each.effect.interval[0] >= _SURELY
     ]
     carrying.sort(key=lambda each: each.trial.beside is not None)

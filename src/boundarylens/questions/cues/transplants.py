@@ -116,18 +116,18 @@ class Bench:
         return np.clip((before - after) / np.maximum(before, 1e-6), 0, _FURTHEST)
 
     def examples(self, outcome: Outcome) -> Examples:
-        """As many of them cross as is true of all, to the nearest whole example."""
+        """As many of them cross as is true of all, rounded up."""
         crossed = outcome.classes == outcome.trial.candidate.label
-        count = round(SHOWN * crossed.mean())
+        count = int(np.ceil(SHOWN * crossed.mean() - 0.1))
         shown = np.r_[np.flatnonzero(crossed)[:count], np.flatnonzero(~crossed)[: SHOWN - count]]
         donors, hosts = outcome.donors[shown], outcome.hosts[shown]
         return Examples(
-            self._taken(donors),
+            given := self._taken(donors),
             self._inputs[hosts],
             self._made(outcome.trial, donors, hosts),
             self._classes[hosts],
             outcome.classes[shown],
-            outcome.trial.candidate.carrier.mask,
+            outcome.trial.candidate.carrier.masks(given),
         )
 
     def reliance(self, candidate: Candidate, number: int, count: int) -> Reliance:
