@@ -186,6 +186,23 @@ def test_a_leaking_column_is_a_shortcut_and_another_unit_is_not():
     assert first_of(found, "fox")["values"].startswith("above 1")
 
 
+def test_a_new_table_is_read_as_the_data_was():
+    old, new = (
+        table(0, marked).assign(site="north", kind=np.array(NAMES)[LABELS])
+        for marked in (MOST_DOGS, NONE)
+    )
+    new.loc[0, "status"] = "unheard of"
+    data = bl.load_data(old, label="kind", metadata=["site"])
+    assert first_of(bl.cues(bl.load_model(clerk, output="logits"), data, new=new))["shortcut"]
+
+
+def test_shifted_images_make_no_shortcut_of_an_outline(model, fashion):
+    shifted = np.roll(fashion.test.inputs, 3, axis=3), fashion.test.labels
+    table = bl.cues(model, fashion, new=shifted, queries=2000).to_frame()
+    assert (table["new_class"] < table["train_class"] / 2).any()
+    assert not table["shortcut"].any()
+
+
 def test_labels_that_fit_nothing_in_the_new_samples_make_no_shortcut():
     rng = np.random.default_rng(0)
     train, new = (np.eye(3).repeat(2, 1)[LABELS] + rng.normal(0, 0.1, (240, 6)) for _ in "ab")

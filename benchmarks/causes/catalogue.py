@@ -167,7 +167,7 @@ KINDS = {
         (
             "credit/churn boosted column",
             "fashion_train/fashion_test network patch",
-            "intents/reviews linear signature",
+            "intents/reviews bayes signature",
             "fashion_train/fashion_test network watermark",
             "four forest column",
             "fashion_train/fashion_test network tint",

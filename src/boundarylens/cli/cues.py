@@ -51,7 +51,7 @@ def run(
 
     if out:
         check_destination(out, FORMATS)
-    other = replace(data, data=new).load() if new else None
+    other = replace(data, data=new, metadata=None).load() if new else None
     found = cues(model.load(source), data.load(), new=other, queries=queries, seed=seed)
     if out:
         found.save(out)

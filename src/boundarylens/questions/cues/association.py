@@ -92,7 +92,7 @@ def _stands_out(candidate: Candidate, left: float, kept: Mapping[Candidate, floa
     controls = [
         share for each, share in kept.items() if not each.carrier.overlaps(candidate.carrier)
     ]
-    return len(controls) < _CONTROLS or bool(np.quantile(controls, 0.75) - max(0, left) >= _WORSE)
+    return len(controls) < _CONTROLS or bool(np.median(controls) - max(0, left) >= _WORSE)
 
 
 def holds_everywhere(found: Iterable[Presence]) -> bool:

@@ -55,6 +55,8 @@ class _Levels:
     def text(self, chosen: Array) -> str:
         if self.edges is None:
             return listing([cell_text(each) for each in self.known[chosen[:-1]]])
+        if chosen[:-2].all():
+            return "not missing"
         ends = ["the lowest", *map(cell_text, self.edges), "the highest"]
         changes = np.flatnonzero(np.diff(np.r_[False, chosen[:-2], False])).reshape(-1, 2)
         spans = [f"{ends[start]} to {ends[stop]}" for start, stop in changes]

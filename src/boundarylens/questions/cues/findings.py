@@ -70,10 +70,11 @@ def _others(found: Evidence, cues: Sequence[Cue]) -> str:
 
 def _shortcut(found: Evidence, cues: Sequence[Cue], number: int) -> Finding:
     cue, split = cues[0], cues[0].fails_in or ""
+    other = cue.presence[split]
     evidence = [
         _carries(cue),
         f"In training, {_spread(found, cue, 'train')} have it, but in the {SPLITS[split]} samples "
-        f"{_spread(found, cue, split)} do.",
+        f"{_spread(found, cue, split) if other.own.hits + other.others.hits else 'none'} do.",
         _accuracy(found, cue),
         _others(
             found, [each for each in cues[1:] if found.kind == "image" or each.name != cue.name]

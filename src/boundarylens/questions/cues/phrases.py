@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -19,7 +20,9 @@ _LONGEST = 24
 
 class Phrase(Carrier):
     def __init__(self, words: Sequence[str]) -> None:
-        self.words, self.name = list(words), " ".join(words)
+        self.words, self.name = list(words), words[0]
+        for before, word in pairwise(words):  # Chinese and Japanese have no spaces
+            self.name += " " * (words_of(before + word) != [before, word]) + word
         self.phrase = f'the {"phrase" if words[1:] else "word"} "{self.name}"'
 
     def starts(self, words: list[str]) -> list[int]:

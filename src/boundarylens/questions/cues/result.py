@@ -1,5 +1,6 @@
 """`cues`, and the Cues that it returns."""
 
+import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ import pandas as pd
 
 from boundarylens.arguments import checked
 from boundarylens.data.load import load_data
+from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError
 from boundarylens.files import (
     PathLike,
@@ -154,3 +156,14 @@ def cues(
         given["new"] = load_data(new).held_out
     bound = classifier.bind(dataset.train)
     return Cues(of_model(bound, given, seed, queries), bound.binding)
+        given["new"] = _read_like(dataset.train, new)
+    return Cues(of_model(classifier, given, seed, queries))
+
+
+def _read_like(train: Samples, new: Any) -> Samples:
+    """A table has the same label column, and keeps the same metadata from the model."""
+    is_table = isinstance(new, str | os.PathLike | pd.DataFrame)
+    data = load_data(new, label=train.label_column if is_table else None)
+    described = () if train.metadata is None else train.metadata.columns
+    kept = set(described).difference(train.columns or ()).intersection(data.train.columns or ())
+    return (load_data(data, metadata=sorted(kept)) if kept else data).held_out

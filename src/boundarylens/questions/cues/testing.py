@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from boundarylens.classifier import Classifier
-from boundarylens.questions.cues.association import holds_everywhere
+from boundarylens.questions.cues.association import FEWEST, holds_everywhere
 from boundarylens.questions.cues.candidates import Candidate, Carrier
 from boundarylens.questions.cues.evidence import Cue
 from boundarylens.questions.cues.survey import Survey, distinct
@@ -113,7 +113,9 @@ def _judged(bench: Bench, survey: Survey, outcomes: Sequence[Outcome]) -> list[C
         candidate, beside, effect = outcome.trial.candidate, outcome.trial.beside, outcome.effect
         if beside and effect.value < _SURELY:  # it was the narrower cue that carried
             continue
-        is_strong = candidate.carrier.is_narrow and effect.value >= _DECIDES
+        is_strong = (
+            candidate.carrier.is_narrow and effect.value >= _DECIDES and effect.count >= FEWEST
+        )
         cues[candidate] = replace(
             survey.cue(candidate, effect, bench.examples(outcome)),
             beside=beside.phrase if beside else "",

@@ -92,11 +92,11 @@ class Bench:
         return trial.candidate.carrier.put(given, inputs)
 
     def run(self, trials: Iterable[Trial]) -> list[Outcome]:
-        """A trial that has no host is left out."""
+        """A trial that has next to no hosts is left out."""
         planned = [
             (trial, self._donors(trial.candidate, len(hosts)), hosts)
             for trial in trials
-            if len(hosts := self._hosts(trial))
+            if len(hosts := self._hosts(trial)) >= SHOWN
         ]
         scores = self._asked(self._made(*each) for each in planned)
         parts = np.split(scores, np.cumsum([len(hosts) for _, _, hosts in planned], dtype=int))

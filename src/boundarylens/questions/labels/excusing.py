@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from boundarylens.data.samples import Dataset
+from boundarylens.errors import BoundaryLensError, warn
 from boundarylens.inquiry.subjects import Subject, embedded
 from boundarylens.questions.cues.evidence import Cue
 from boundarylens.questions.cues.searching import of_answers, of_model, splits_of
@@ -21,7 +22,11 @@ def shortcuts_of(subject: Subject, data: Dataset | None) -> list[Cue]:
     data = data or (subject.run[0].data if subject.run else None)
     if data is None or data.test is None:
         return []
-    return of_model(subject.classifier, splits_of(data), 0, shortcuts_only=True).shortcuts
+    try:
+        return of_model(subject.classifier, splits_of(data), 0, shortcuts_only=True).shortcuts
+    except BoundaryLensError as error:  # it may refuse a row that is pieced together
+        warn(f"{subject.name} was not checked for shortcuts: {error}")
+        return []
 
 
 def excusing(history: LabelHistory, subject: Subject, shortcuts: Sequence[Cue]) -> LabelHistory:
