@@ -8,6 +8,7 @@ import pytest
 
 import boundarylens as bl
 from boundarylens.cli import main
+from boundarylens.questions.cues.survey import Survey
 
 pytestmark = pytest.mark.filterwarnings("ignore::boundarylens.BoundaryLensWarning")
 
@@ -186,6 +187,15 @@ def test_a_leaking_column_is_a_shortcut_and_another_unit_is_not():
     assert first_of(found, "fox")["values"].startswith("above 1")
 
 
+@pytest.mark.parametrize(("gap", "is_leak"), [(1.5, False), (9, True)])
+def test_a_column_that_is_stuck_is_a_shortcut_only_if_it_gave_the_class_away(gap, is_leak):
+    labels = np.arange(2000) % 2
+    rows = np.random.default_rng(0).normal(size=(2000, 4)) + np.outer(labels, [gap, 0, 0, 0])
+    model = bl.load_model(lambda x: (x[:, [0]] - gap / 2) * [-1, 1], output="logits")
+    found = bl.cues(model, (rows, labels), new=(rows * [0, 1, 1, 1], labels))
+    assert found.to_frame()["shortcut"].any() == is_leak
+
+
 def test_a_new_table_is_read_as_the_data_was():
     old, new = (
         table(0, marked).assign(site="north", kind=np.array(NAMES)[LABELS])
@@ -201,6 +211,16 @@ def test_shifted_images_make_no_shortcut_of_an_outline(model, fashion):
     table = bl.cues(model, fashion, new=shifted, queries=2000).to_frame()
     assert (table["new_class"] < table["train_class"] / 2).any()
     assert not table["shortcut"].any()
+
+
+def test_a_few_training_samples_raise_no_false_alarm():
+    for seed in range(25):
+        rng = np.random.default_rng(seed)
+        centres = rng.normal(size=(3, 20))
+        train, test = (
+            (centres[y] + 2 * rng.normal(size=(len(y), 20)), y) for y in (LABELS[:45], LABELS)
+        )
+        assert not Survey.of(vars(bl.load_data((train, test))), 0).fallen
 
 
 def test_labels_that_fit_nothing_in_the_new_samples_make_no_shortcut():

@@ -11,6 +11,7 @@ from boundarylens.results.accuracy import Accuracy as Share
 
 FEWEST = 10  # samples of a class in a split, for a comparison
 _FALSE_ALARMS = 0.01  # among all the candidates
+_CUTS = 4  # what choosing a candidate's cut is worth, in further candidates
 _LEAST_FALL, _KEPT = 0.2, 0.5  # of the lead
 _KEPT_RANKS = 0.7
 _TELLING, _CONTROLS, _WORSE = 0.25, 3, 0.35
@@ -35,10 +36,14 @@ def comparable(trained: Presence, other: Presence) -> Presence | None:
     return Presence(other.own if own else trained.own, other.others if others else trained.others)
 
 
-def excess(first: Share, second: Share) -> tuple[float, float]:
-    """One share minus another, and the variance of that if they do not differ."""
-    pooled = (first.hits + second.hits + 1) / (first.count + second.count + 2)
-    return first.value - second.value, pooled * (1 - pooled) * (1 / first.count + 1 / second.count)
+def standard_errors(*pairs: tuple[Share, Share]) -> float:
+    """By how many the first shares exceed the second ones, together.
+
+    Anscombe's transform gives every share the same variance, even one of a few samples near zero.
+    """
+    hits, counts = np.array([[(each.hits, each.count) for each in pair] for pair in pairs]).T
+    angles = 2 * np.arcsin(np.sqrt((hits + 3 / 8) / (counts + 3 / 4)))
+    return float(np.sum(angles[0] - angles[1]) / np.sqrt(np.sum(1 / (counts + 0.5))))
 
 
 def leads_kept(found: Presences, number: int) -> dict[Candidate, float]:
@@ -59,19 +64,26 @@ def falls(found: Presences, splits: Sequence[Drawn]) -> dict[Candidate, int]:
             for candidate, each in found.items()
             if (other := comparable(each[0], each[number])) and each[0].lead >= _LEAST_FALL
         }
-        clear = -special.ndtri(_FALSE_ALARMS / max(10, len(pairs)))
+        clear = -special.ndtri(_FALSE_ALARMS / (_CUTS * max(10, len(found))))
         kept = leads_kept(found, number)
         for candidate, (trained, other) in pairs.items():
             fall, left = trained.lead - other.lead, other.lead / trained.lead
-            variance = excess(trained.own, other.own)[1] + excess(trained.others, other.others)[1]
             if (
-                fall >= max(_LEAST_FALL, clear * variance**0.5)
+                fall >= _LEAST_FALL
                 and left <= _KEPT
+                and _clearness(trained, other) >= clear
                 and _ranks_worse(candidate, splits, number, trained.others.value + _STRAY / 2)
                 and _stands_out(candidate, left, kept)
             ):
                 fallen[candidate] = number
     return fallen
+
+
+def _clearness(trained: Presence, other: Presence) -> float:
+    """A cut is chosen just under one of the class and just over one of the others, so those go."""
+    own = Share(max(0, trained.own.hits - 1), trained.own.count)
+    others = Share(min(trained.others.count, trained.others.hits + 1), trained.others.count)
+    return standard_errors((own, other.own), (other.others, others))
 
 
 def _ranks_worse(candidate: Candidate, splits: Sequence[Drawn], number: int, stray: float) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from boundarylens.data.arrays import Array
-from boundarylens.questions.cues.association import FEWEST, excess
+from boundarylens.questions.cues.association import FEWEST, standard_errors
 from boundarylens.questions.cues.candidates import Candidate
 from boundarylens.questions.cues.evidence import Cue, Examples, Reliance
 from boundarylens.questions.cues.survey import Survey, distinct
@@ -66,5 +66,6 @@ def observed(survey: Survey, predictions: Mapping[str, Array]) -> list[Cue]:
 def _follows(is_said: Array, has: Array, least: float, allowed: float) -> bool:
     if min(has.sum(), np.sum(~has)) < FEWEST:
         return False
-    gap, variance = excess(Share.of(is_said[has]), Share.of(is_said[~has]))
-    return bool(gap - allowed >= max(least, _CLEAR * variance**0.5))
+    with_it, without = Share.of(is_said[has]), Share.of(is_said[~has])
+    is_large = with_it.value - without.value - allowed >= least
+    return is_large and standard_errors((with_it, without)) >= _CLEAR

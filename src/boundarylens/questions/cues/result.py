@@ -153,11 +153,9 @@ def cues(
         raise BoundaryLensError("there are no samples to take cues from; pass --data (data=)")
     given = splits_of(dataset)
     if new is not None:
-        given["new"] = load_data(new).held_out
+        given["new"] = _read_like(dataset.train, new)
     bound = classifier.bind(dataset.train)
     return Cues(of_model(bound, given, seed, queries), bound.binding)
-        given["new"] = _read_like(dataset.train, new)
-    return Cues(of_model(classifier, given, seed, queries))
 
 
 def _read_like(train: Samples, new: Any) -> Samples:

@@ -22,6 +22,7 @@ _MOST_CELLS = 2e7
 _ENOUGH = 30  # samples of a class, or else smaller classes make way
 _FEWEST_LISTED = 4
 _CARRIES, _OVERRULES = 0.25, 0.75
+_GIVES_AWAY = 0.8
 _PLAIN_LEAD, _NEXT_TO_NONE, _USUALLY_KEPT = 0.3, 0.005, 0.7
 
 
@@ -59,18 +60,20 @@ class Survey:
         return any(np.any(each[: len(trained)] & trained[: len(each)]) for each in others)
 
     def least_effect(self, candidate: Candidate) -> float:
-        """What makes a fallen cue a shortcut.
-
-        A shift, a turn or a blur of all images also moves the outlines that a class is rightly
-        known by. Those are rarer in it than a mark is, or the other classes' cues fall with them.
-        """
+        """What makes a fallen cue a shortcut. It takes more where drift could be the cause."""
+        trained, number = self.found[candidate][0], self.fallen[candidate]
+        is_exclusive = trained.others.value <= _NEXT_TO_NONE
         if self.splits[0].samples.kind != "image":
-            return _CARRIES
-        trained = self.found[candidate][0]
-        is_vague = trained.lead < _PLAIN_LEAD and trained.others.value > _NEXT_TO_NONE
-        kept = leads_kept(self.found, self.fallen[candidate])
-        others = [share for each, share in kept.items() if each.label != candidate.label]
-        is_general = bool(others) and np.median(others) < _USUALLY_KEPT
+            # A measurement that is stuck for every class has broken, unless it gave one away.
+            others = candidate.strengths[0][self.splits[0].labels != candidate.label]
+            if len(np.unique(candidate.strengths[number])) > 1 or len(np.unique(others)) < FEWEST:
+                return _CARRIES
+            return _OVERRULES if is_exclusive or trained.lead >= _GIVES_AWAY else np.inf
+        # A shift, a turn or a blur also moves the outlines that a class is rightly known by.
+        kept = leads_kept(self.found, number)
+        shares = [share for each, share in kept.items() if each.label != candidate.label]
+        is_general = bool(shares) and np.median(shares) < _USUALLY_KEPT
+        is_vague = trained.lead < _PLAIN_LEAD and not is_exclusive
         return _OVERRULES if is_vague or is_general else _CARRIES
 
     def cue(self, candidate: Candidate, effect: Share | None, examples: Examples) -> Cue:
