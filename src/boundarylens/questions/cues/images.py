@@ -1,5 +1,6 @@
 """An image's candidates: cells, the border, the background, casts, patterns and marks."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -36,7 +37,7 @@ def image_candidates(splits: Sequence[Drawn], classes: Array) -> Iterator[Candid
     shape, labels = splits[0].samples.shape, splits[0].labels
     images = [
         np.concatenate(
-            [reduced(each.take(part)) for part in chunks(len(each.rows), np.prod(shape))]
+            [reduced(each.take(part)) for part in chunks(len(each.rows), math.prod(shape))]
         )
         for each in splits
     ]

@@ -39,7 +39,7 @@ class Survey:
         """`given` starts with the training split. Its labels are the model's output indices."""
         train = given["train"]
         counts = np.bincount(train.labels)
-        most = _most_drawn(train, np.count_nonzero(counts))
+        most = _most_drawn(train, int(np.count_nonzero(counts)))
         classes = np.sort(np.argsort(-counts, kind="stable")[: max(2, most // _ENOUGH)])
         splits = []
         for name, samples in given.items():
