@@ -23,7 +23,7 @@ _FEWEST_SAMPLES = 100
 _UNRELATED = ("leak", "conflicts", "weak_group")
 # A group that fails can pass for these, since it lowers the accuracy and is sure of wrong answers.
 _MAY_BE_SYMPTOMS = ("underfits", "threshold", "wrong_labels", "drift")
-_MUCH = 0.5
+_OF_THE_SUREST, _OF_THE_LOSS = 0.5, 0.8
 
 
 @dataclass(frozen=True)
@@ -85,13 +85,13 @@ def _accounts_for(number: int, alarm: Finding, inquiry: Inquiry) -> bool:
     if alarm.fault == "wrong_labels":  # that alarm rests on errors where the model is surest
         sure = sureness(subject.held_out.own_logits)
         is_telling = wrong & (sure >= np.quantile(sure, 0.75))
-        return bool(is_telling.any() and inside[is_telling].mean() >= _MUCH)
+        return bool(is_telling.any() and inside[is_telling].mean() >= _OF_THE_SUREST)
     lost, at_stake = inside.mean() * (wrong[inside].mean() - wrong[~inside].mean()), alarm.stake
     if alarm.fault in ("underfits", "threshold"):
         causes = inquiry.results["causes"][alarm.model]
         gain = (causes.second if alarm.fault == "underfits" else causes.shift).gain
         at_stake = max(gain.plain.after - gain.plain.before, gain.size)
-    return bool(lost >= _MUCH * at_stake)
+    return bool(lost >= _OF_THE_LOSS * at_stake)
 
 
 def findings(models: Result) -> Iterator[Finding]:
