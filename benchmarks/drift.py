@@ -88,7 +88,7 @@ def report_halves(half: str) -> None:
         choices = cases.settings(half, kind := kinds[number % len(kinds)])
         setting = choices[rng.integers(len(choices))]
         whole = _joined(setting.reference, setting.other)
-        rows = rng.permutation(len(whole[1]))[: rng.choice([200, 600, 2000])]
+        rows = rng.permutation(len(whole[1]))[: rng.choice([400, 800, 2000])]
         first, second = (rows_of(whole, each) for each in np.array_split(rows, 2))
         drifted[kind] += bl.drift(setting.model, first, second[0], seed=number).drifted
     each = ", ".join(f"{count} with {kind}" for kind, count in drifted.items())

@@ -74,6 +74,17 @@ def test_other_shares_are_told_from_other_inputs():
     assert abs(found.accuracy.value - truth(x, y)) < 0.04
 
 
+def test_the_interval_admits_other_shares_that_a_weak_model_barely_shows():
+    def rare(seed, share):
+        rng = np.random.default_rng(seed)
+        y = rng.random(600) < share
+        return rng.normal(size=(600, 1)) + 0.7 * y[:, None], y
+
+    pairs = [(rare(seed, 0.1), rare(50 + seed, 0.25)) for seed in range(10)]
+    found = [bl.drift(lambda x: 0.7 * x - 2.4, known, new[0]).accuracy for known, new in pairs]
+    assert sum(holds(each, 0.75) for each in found) >= 6
+
+
 def test_noise_that_makes_the_model_surer_still_lowers_the_estimate():
     def mixed(seed):
         x, y = drawn(seed, 1500)

@@ -17,6 +17,8 @@ ACCOUNTS = {
 }
 # The allowance for a cause that none of the accounts describes.
 _SLACK, _SLACK_OF_LOSS = 0.01, 0.5
+_SLACK_OF_WORDS = 0.15  # familiar words can mean something else in other company
+_HINT = 1.3  # standard errors
 # Damage costs more accuracy than confidence, and the more so the worse it is.
 _STEEPNESS, _CURVATURE = 1.4, 6
 # That columns are faulty: without any stray samples, and for each that the change makes stray.
@@ -46,6 +48,7 @@ class Evidence:
     strays: float
     size: float
     replay: Replay | None
+    is_text: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,12 +78,19 @@ def estimate(reference: Answers, labels: Array, new: Answers, evidence: Evidence
     of_new = max(sure.var(), sure_before.var()) / len(sure)
     of_reference = sure_before.var() / len(labels)
     luck = np.mean(sure * (1 - sure)) / len(sure)
-    if evidence.replay:
+    # Words are too many, and too tied to each other, for their replay to give an accuracy.
+    if evidence.replay and not evidence.is_text:
         accounts["replay"] = before - evidence.replay.loss
-    if evidence.drifted and not evidence.inputs_moved:
-        value = accounts["shares"] = by_shares
-        influence = mixture.influence(is_right)
-        unexplained = is_right - reference.probabilities @ influence
+    influence = mixture.influence(is_right)
+    explained = reference.probabilities @ influence
+    # The answers of a weak model barely show a change of the shares that costs it dearly.
+    is_hinted = (by_shares - before) ** 2 > _HINT**2 * explained.var() * (
+        1 / len(sure) + 1 / len(labels)
+    )
+    if not (evidence.drifted and evidence.inputs_moved) and (evidence.drifted or is_hinted):
+        accounts["shares"] = by_shares
+        value = by_shares if evidence.drifted else value
+        unexplained = is_right - explained
         squares = (unexplained - weights @ unexplained) ** 2
         of_new = max(of_new, (new.probabilities @ influence).var() / len(sure))
         of_new += float((weights - 1 / len(labels)) ** 2 @ squares)
@@ -91,8 +101,11 @@ def estimate(reference: Answers, labels: Array, new: Answers, evidence: Evidence
         accounts["damage"] = before + float(balanced.mean() - sure_before.mean())
         loss = float(weights @ sure_before - sure.mean())
         value = _likeliest(accounts, by_shares, loss, evidence)
+        if by_shares < min(accounts.values()):
+            accounts["shares"] = by_shares
 
     low, high = min(value, *accounts.values()), max(value, *accounts.values())
+    low -= _SLACK_OF_WORDS * evidence.size * evidence.is_text
     if evidence.drifted and evidence.inputs_moved:
         low -= _SLACK + _SLACK_OF_LOSS * abs(before - value)
         high += _SLACK

@@ -104,9 +104,8 @@ def compare(model: Classifier, reference: Samples, new: Samples, seed: int) -> C
     sizes = [abs(each.new - each.reference) for each in felt if not each.follows_shares]
     is_changed = bool(sizes or (strays and not is_idle))
     strays = max([strays, *(each.unheard_of for each in felt if each not in of_answers)])
-    # Words are too many, and too tied to each other, for their replay to give an accuracy.
-    of_columns = None if reference.kind == "text" else replay
-    evidence = Evidence(drifted, is_changed, strays, max(sizes, default=0), of_columns)
+    is_text = reference.kind == "text"
+    evidence = Evidence(drifted, is_changed, strays, max(sizes, default=0), replay, is_text)
     counted = labels, before.predictions, after.predictions
     return Comparison(
         model=model.name,
