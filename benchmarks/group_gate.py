@@ -1,7 +1,8 @@
 """How a diff judges groups and rankings: other seeds of sound models, and planted faults.
 
 `python -m benchmarks group_gate` uses the reporting tables, and `python -m benchmarks.group_gate`
-those on which the limits were chosen.
+those on which the limits were chosen. The number of whole numbers that count as names was also
+tried on other seeds of the first two reporting tables.
 """
 
 import itertools
