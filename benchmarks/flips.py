@@ -40,10 +40,10 @@ _LEAVES = {"max_leaves": 31, "max_depth": 0, "grow_policy": "lossguide", "learni
 # Each with the number of rows that we, DiCE and OCEAN flip in each table.
 MODELS = {
     "LightGBM": (lambda: LGBMClassifier(n_jobs=1, verbose=-1), 40, 40, 0),
-    "XGBoost": (lambda: XGBClassifier(n_estimators=100, n_jobs=1, **_LEAVES), 20, 4, 4),
-    "random forest": (lambda: RandomForestClassifier(random_state=1000), 6, 6, 1),
+    "XGBoost": (lambda: XGBClassifier(n_estimators=100, n_jobs=1, **_LEAVES), 10, 10, 4),
+    "random forest": (lambda: RandomForestClassifier(random_state=1000), 6, 6, 2),
 }
-_OCEAN_SECONDS = 20  # for each model
+_OCEAN_SECONDS = 40  # for each model
 
 
 class Case:
@@ -145,7 +145,7 @@ def dice(case, rows):
 
 
 def ocean(case, rows):
-    """For each row that it finished: its seconds, its distance and whether that is proven."""
+    """The seconds to build its model, and each finished row's seconds, distance and proof."""
     with tempfile.TemporaryDirectory() as scratch:
         folder, (encoder, trees) = Path(scratch), case.model
         scaled = encoder.transform(case.train)[:, : len(case.numbers)]
@@ -158,16 +158,21 @@ def ocean(case, rows):
         done = subprocess.run(command, stdout=subprocess.PIPE)
         if done.returncode > 0:  # a signal ends it when its time is up
             done.check_returncode()
-    return np.reshape([json.loads(line) for line in done.stdout.splitlines()], (-1, 3))
+    built, *lines = [json.loads(line) for line in done.stdout.splitlines()] or [None]
+    return built, np.reshape(lines, (-1, 3))
 
 
 def against_ocean(case, rows):
     """Without constraints, which OCEAN does not take. Nor does it round."""
-    (found, seconds), theirs = ours(case, rows), ocean(case, rows)
+    (found, seconds), (built, theirs) = ours(case, rows), ocean(case, rows)
+    setup = (
+        "without its model built" if built is None else f"after {built:.0f} s to build its model"
+    )
     if not (count := len(theirs)):
-        return f"OCEAN finished no row in {_OCEAN_SECONDS} s; we took {seconds[0]:.2f} s"
+        return f"OCEAN finished no row in {_OCEAN_SECONDS} s, {setup}; we took {seconds[0]:.2f} s"
     return (
-        f"OCEAN on {count} rows without constraints: {theirs[:, 0].mean():.2f} s a row against "
+        f"OCEAN on {count} rows without constraints, {setup}: "
+        f"{theirs[:, 0].mean():.2f} s a row against "
         f"{seconds[:count].mean():.2f} s, {theirs[:, 2].sum():.0f} proven against "
         f"{found.proven[:count].sum()}, distances {theirs[:, 1].round(3)} against "
         f"{found.distance[:count].round(3)}"
@@ -210,9 +215,8 @@ def main():
             case = Case(table, make, count)
             tables.append(measured(case, for_dice))
             print(f"{name}, {table}: {summary(tables[-1])}", flush=True)
-            # OCEAN is slow on a forest, so it gets only the smallest.
-            is_tried = for_ocean > 1 or (for_ocean and table == "attrition")
-            if is_tried and "BOUNDARYLENS_OCEAN" in os.environ:
+            # OCEAN is slow, so it gets only the smallest table.
+            if for_ocean and table == "attrition" and "BOUNDARYLENS_OCEAN" in os.environ:
                 print(" ", against_ocean(case, case.rows[:for_ocean]), flush=True)
         every = pd.concat(tables)
         print(f"{name}, all rows: {summary(every)}")

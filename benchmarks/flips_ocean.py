@@ -1,7 +1,7 @@
 """OCEAN's exact search, in a process of its own: it needs Python 3.12 and its own OR-Tools.
 
-python flips_ocean.py FOLDER SECONDS prints a line of JSON for each row in the folder, until it has
-had the processor for that long.
+python flips_ocean.py FOLDER SECONDS prints the time that building its model took, and a line of
+JSON for each row in the folder, until it has had the processor for that long.
 """
 
 import json
@@ -26,7 +26,9 @@ model, rows = pickle.loads((folder / "model.pickle").read_bytes()), np.load(fold
 sources = model.predict(rows)
 if hasattr(model, "get_booster"):  # OCEAN finds a booster's features by these names
     model.get_booster().feature_names = [" ".join(each).strip() for each in mapper.columns]
+start = time.process_time()
 explainer = ConstraintProgrammingExplainer(model, mapper=mapper)
+print(time.process_time() - start, flush=True)
 for row, source in zip(rows, sources):
     start = time.process_time()
     found = explainer.explain(row, y=int(1 - source), norm=2, max_time=3600, num_workers=1)

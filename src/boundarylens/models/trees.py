@@ -109,13 +109,13 @@ def _histogram_boosting(model: Any) -> Reading:
     for stage in model._predictors:
         for index, predictor in enumerate(stage):
             own = predictor.nodes
+            left, right, feature = (own[n].astype(int) for n in ("left", "right", "feature_idx"))
             tree = Nodes(
-                np.where(own["is_leaf"], -1, own["left"].astype(int)),
-                *(own[name].astype(int) for name in ("right", "feature_idx")),
+                *(np.where(own["is_leaf"], -1, left), right, feature),
                 *(own["num_threshold"].copy(), own["missing_go_to_left"] > 0),
                 _for_class(own["value"], index, len(stage)),
             )
-            for node in np.flatnonzero(own["is_categorical"] & (tree.left >= 0)):
+            for node in np.flatnonzero(own["is_categorical"] & (tree.left >= 0)).tolist():
                 words = predictor.raw_left_cat_bitsets[own["bitset_idx"][node]]
                 codes = np.flatnonzero(np.unpackbits(words.view(np.uint8), bitorder="little"))
                 tests.replace(tree, node, codes, go_left=True)
@@ -135,13 +135,14 @@ def _from_treelite(model: Any, estimator: Any, numbers: Callable[[Any], Array]) 
         threshold = np.where(
             field("cmp") == _TREELITE_BELOW, np.nextafter(threshold, -np.inf), threshold
         )
+        left, right, feature = (field(n).astype(int) for n in ("cleft", "cright", "split_index"))
         tree = Nodes(
-            *(field(name).astype(int) for name in ("cleft", "cright", "split_index")),
+            *(left, right, feature),
             _single(threshold) if threshold.dtype == np.float32 else threshold,
             field("default_left") > 0,
             _for_class(field("leaf_value"), index, header.get_field("num_class")[0]),
         )
-        for node in np.flatnonzero(field("node_type") == _TREELITE_CATEGORIES):
+        for node in np.flatnonzero(field("node_type") == _TREELITE_CATEGORIES).tolist():
             start, stop = (int(field(f"category_list_{end}")[node]) for end in ("begin", "end"))
             go_left = not field("category_list_right_child")[node]
             tests.replace(tree, node, field("category_list")[start:stop], go_left=go_left)

@@ -24,7 +24,7 @@ _WHOLE_BUDGET, _NEVER = 1 << 27, np.int32(1 << 30)
 _A_LEVER = 16  # added for each lever that moves, so that of equal costs the fewest win
 _NEXT_OPTION, _ITS_PULL = 1, 0.1  # a later step's cost, and the share of the rest that it pulls as
 _VALUES_AT_ONCE, _MOST_BOXES, _FEWEST_BOXES = 1 << 17, 192, 8
-_PULLING_TREES = 32
+_PULLING_TREES = 24
 _WORTH_DROPPING, _WORTH_RESTARTING = 0.7, 0.5
 
 
@@ -139,7 +139,8 @@ class Branching:
         tops = np.array([np.minimum.reduceat(hidden + r, table.starts, 1) for r in table.ranks])
         best = np.array([g.take(each, mode="clip") for g, each in zip(table.ranked, tops)])
         kept = np.flatnonzero((best.sum(axis=2) >= need).all(axis=0))
-        held = np.flatnonzero((boxes.extra == 0)[kept]).reshape(-1, len(table.starts)) % count
+        held = np.flatnonzero((boxes.extra == 0)[kept]).reshape(-1, len(table.starts))
+        held -= count * np.arange(len(kept))[:, None]
         now = table.gains.take(held, axis=1)
         lack, gain = need - now.sum(axis=2), best[:, kept] - now
         if (is_done := (lack <= 0).all(axis=0)).any():
@@ -165,8 +166,8 @@ class Branching:
             leaves, gain = leaves[most], gain[most]
         wanted = table.by_leaf.take(leaves[..., None] * len(table.begins) + boxes.track[:, None])
         has_changed = self._is_category & (boxes.moved > 0)
-        short = np.maximum(wanted - (boxes.moved * ~has_changed)[:, None], 0)
-        pull = np.sqrt(short, dtype=np.float32)
+        pull = (wanted - (boxes.moved * ~has_changed)[:, None]).astype(np.float32)
+        np.sqrt(np.maximum(pull, 0, out=pull), out=pull)
         force = np.matmul(gain[:, None].astype(np.float32), pull)[:, 0]
         direction = np.where(has_changed, force * np.sqrt(_ITS_PULL * left)[:, None], force).argmax(
             1
@@ -182,7 +183,8 @@ class Branching:
         track, is_category = boxes.track[every, direction], self._is_category[direction]
         begins, at, moved = table.begins[track], cut[:, None], boxes.moved[every, direction]
         before = (moved * ~is_category)[:, None]
-        onward = boxes.extra - (np.minimum(np.maximum(begins, before), at) - before)
+        onward = boxes.extra + before
+        onward -= np.minimum(np.maximum(begins, before), at)
         onward[is_category] += table.begins[track[is_category] + 1] > 0
         extra = np.empty((2 * len(cut), begins.shape[1]), np.int32)
         np.maximum(onward, (table.ends[track] < at) * _NEVER, out=extra[::2])

@@ -41,8 +41,9 @@ class Leaves:
         listed_by = np.arange(len(levers)).repeat(np.diff(self.start))
         constant_side = nodes.goes_left(np.arange(len(owner)), probes.constants[nodes.feature])
 
-        at, tree, found = ensemble.roots, np.arange(len(ensemble.roots)), []
-        first = np.zeros((len(at), width), np.int32)
+        at, found = ensemble.roots, []
+        tree: Array = np.arange(len(at))
+        first: Array = np.zeros((len(at), width), np.int32)
         last, takes = first + np.iinfo(np.int32).max - 1, np.ones((len(at), len(listed_by)), bool)
         while len(at):
             is_leaf = nodes.left[at] < 0

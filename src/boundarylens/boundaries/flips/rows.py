@@ -41,7 +41,7 @@ class Rows:
         self.floor[self.is_proven] = self.cost[self.is_proven]
         self.methods: dict[str, None] = {}
 
-    def options(self, row: int, lever: int) -> Array:
+    def options(self, row: int, lever: int | np.integer) -> Array:
         """The other categories that it may change to."""
         permitted = self.levers.each[lever].permitted
         assert permitted is not None

@@ -62,7 +62,7 @@ def _roundest(rows: Rows) -> tuple[Array, Array]:
         up, down = 10.0 ** np.maximum(digits, 0), 10.0 ** np.maximum(-digits, 0)
         steps = np.sign(move) * np.ceil(np.round(np.sign(move) * best * up / down, 9))
         tries = np.where(fine, steps * down / up + 0.0, best)
-        fits = (~fine | ((tries >= rows.low[which]) & (tries <= rows.high[which]))).all(axis=1)
+        fits: Any = (~fine | ((tries >= rows.low[which]) & (tries <= rows.high[which]))).all(axis=1)
         fits[fits] = predictions(rows.scores(which[fits], tries[fits])) == rows.target[which[fits]]
         shown[which[fits]], is_fine[which[fits]] = tries[fits], False
         decimals[which[fits]] = np.where(fine, np.maximum(digits, 0), decimals[which])[fits]
