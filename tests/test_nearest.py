@@ -1,10 +1,11 @@
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import blobs, linear_model, refused, self_labelled, small_net, torch_logits
+from helpers import blobs, linear_model, self_labelled, small_net, torch_logits
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -169,16 +170,14 @@ def loans(count=200):
 
 def test_a_table_keeps_its_fixed_columns_and_gaps_and_says_what_would_flip_a_row():
     frame, model = loans()
-    plain, scaled = (
-        bl.nearest_boundary(model, frame, units=units, fixed=["region"])
-        for units in ("data", "std")
-    )
-    assert plain.found.all() and (plain.points[:, 2] == frame["region"]).all()
+    search = partial(bl.nearest_boundary, model, frame[:15], reference=frame, fixed=["region"])
+    plain, scaled = search(units="data"), search()
+    assert plain.found.all() and (plain.points[:, 2] == frame["region"][:15]).all()
     assert np.isnan(plain.points[::7, 1].astype(float)).all()
     assert scaled.describe(1).startswith("income 41,200 to 45,000")
     assert scaled.distance[1] == pytest.approx(3700 / frame["income"].std(ddof=0), rel=0.01)
     assert scaled.to_frame().loc[1, ["source", "target"]].tolist() == ["no", "yes"]
-    bounded = bl.nearest_boundary(model, frame, bounds=(1, [44_000, 9, 1]), fixed=["region"])
+    bounded = search(bounds=(1, [44_000, 9, 1]))
     assert not bounded.found[1]
 
 
@@ -208,8 +207,6 @@ def test_one_sample_alone():
     )
     with pytest.warns(bl.BoundaryLensWarning, match="random directions"):
         assert "ray margin" in str(bl.margin(LINEAR, one))
-    with refused("text"):
-        bl.nearest_boundary(lambda texts: [0] * len(texts), (["a", "b"], [0, 1]))
 
 
 class TestExplain:

@@ -38,8 +38,9 @@ def by_queries(
     if not len(which):
         return
     unrounded = _move_numbers(rows, which, rows.own[which], search, frame)
-    # Where rounding cost nothing, no category and no other start can do better.
-    which = which[~(rows.cost[which] < np.minimum(unrounded / _GAIN**2, 1))]
+    # A row is done if rounding cost it nothing, and a changed category would cost more.
+    a_category = np.where((rows.is_free[which] & rows.levers.is_category).any(axis=1), 1, np.inf)
+    which = which[~(rows.cost[which] < np.minimum(unrounded / _GAIN**2, a_category))]
     if len(which):
         rows.methods[BY_QUERIES] = None
     is_narrow = len(rows.levers) <= _NARROW

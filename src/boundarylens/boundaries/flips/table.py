@@ -9,7 +9,6 @@ import numpy as np
 from boundarylens.boundaries.flips.by_queries import by_queries
 from boundarylens.boundaries.flips.by_trees import TreeSearch
 from boundarylens.boundaries.flips.constraints import constrained
-from boundarylens.boundaries.flips.ensemble import Unreadable
 from boundarylens.boundaries.flips.levers import FEWEST_FOR_A_RANGE, Levers, read_levers
 from boundarylens.boundaries.flips.plausibility import Plausibility
 from boundarylens.boundaries.flips.reference import evenly
@@ -93,9 +92,7 @@ class TableSearch:
                 return None
             return TreeSearch(self.model, ensemble, self.levers, self.inputs, self._real)
         except Exception as error:  # a library's trees may be of any kind, and queries always work
-            why = (
-                str(error) if isinstance(error, Unreadable | BoundaryLensError) else summary(error)
-            )
+            why = summary(error)
             self.notes.append(f"The trees were only asked, not searched exactly, because {why}.")
             return None
 
@@ -108,12 +105,11 @@ class TableSearch:
                 parts.append(self._flips(self.inputs[part]))
                 bar.update(part.stop - part.start)
         first, *others = (self._result(each, shared) for each in zip(*parts))
+        beforehand = len(self._real) + (self._trees.queries if self._trees else 0)
         return replace(
             first,
             alternatives=tuple(others),
-            queries=len(self._real)
-            + (self._trees.queries if self._trees else 0)
-            + sum(each.queries for each in (first, *others)),
+            queries=beforehand + sum(each.queries for each in (first, *others)),
             gradients=sum(each.gradients for each in (first, *others)),
         )
 
