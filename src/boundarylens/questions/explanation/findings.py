@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from boundarylens.boundaries.image_regions import place_of
 from boundarylens.questions.explanation.evidence import Evidence
 from boundarylens.results.wording import percent
 
@@ -60,7 +61,7 @@ def _parts(found: Evidence) -> Iterator[str]:
     if not swap.stands_out:
         which = "No part of the image" if is_image else "No column"
         yield (
-            f"{which} stands out: the best choice makes it {_aim(found)} when taken from "
+            f"{which} clearly stands out: the best choice makes it {_aim(found)} when taken from "
             f"{further}, and {others} do so in {100 * swap.control:.0f} % of the trials."
         )
         return
@@ -68,7 +69,7 @@ def _parts(found: Evidence) -> Iterator[str]:
     what = f"The column{'s' * (len(named) > 1)} {_listed(named)} decide{'s' * (len(named) < 2)} it"
     if is_image:
         size = f"{100 * swap.mask.mean():.0f} % of the image"
-        what = f"A part at the {_listed(named)}, which covers {size}, decides it"
+        what = f"A part at the {place_of(swap.mask[0])}, which covers {size}, decides it"
     yield (
         f"{what}: with the {'pixels' if is_image else 'values'} of training sample "
         f"{found.train.ids.row[swap.donor]} there, it becomes {_aim(found)}. So it does with those "

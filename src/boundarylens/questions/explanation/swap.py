@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import stats
+from scipy import ndimage, stats
 
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.outputs import predictions, strongest_rivals
@@ -84,6 +84,14 @@ class _Trials:
         leads = across if scores.ndim == 1 else strongest_rivals(scores, goals)[1]
         return across.reshape(-1, len(donors)), leads.reshape(-1, len(donors)).astype(float)
 
+    def next_to(self, parts: list[int]) -> Array:
+        """Which parts may join these. An image's stay in one piece, which a person can take in."""
+        is_free = ~np.isin(range(len(self._masks)), parts)
+        if not parts or self._sample.ndim < 4:
+            return is_free
+        around = ndimage.binary_dilation(self._masks[parts].any(axis=(0, 1)))
+        return is_free & (self._masks & around).any(axis=(1, 2, 3))
+
     def by_gradients(self, donors: Array, source: int) -> Array | None:
         """Each part's share in the change of the lead on the way to the donors."""
         if self._sample.ndim < 4:
@@ -151,7 +159,7 @@ def _grown(
     count, parts = len(hopes), list[int]()
     for _ in range(min(_MOST_PARTS, count // 2)):
         ranked = np.argsort(-hopes, kind="stable")
-        tried = ranked[~np.isin(ranked, parts)][:_CANDIDATES]
+        tried = ranked[trials.next_to(parts)[ranked]][:_CANDIDATES]
         choices = np.isin(np.arange(count), parts) | (tried[:, None] == np.arange(count))
         across, leads = trials(choices, donors)
         hopes[tried] = leads.mean(axis=1) - lead
