@@ -71,6 +71,9 @@ class NearestBoundary(Displayed):
         ('x0 2.1 to 0.8, x1 1.1 to -0.7', ['x0', 'x1'])
         >>> found.to_frame()["target"].tolist()
         ['0', '1']
+        >>> found.save("flips.csv")
+        >>> found.to_dict()["flips"][0]["change"]
+        'x0 2.1 to 0.8, x1 1.1 to -0.7'
     """
 
     distance: Array
