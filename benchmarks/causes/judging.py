@@ -18,6 +18,7 @@ CONSEQUENCES = {
     ("degrades", "underfits"): None,
     ("degrades", "threshold"): "lopsided",
     ("drift", "threshold"): "lopsided",
+    ("shortcut", "drift"): None,
     ("regression", "underfits"): None,
     ("regression", "threshold"): "lopsided",
 }
