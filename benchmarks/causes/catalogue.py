@@ -166,10 +166,10 @@ KINDS = {
         (0.5, 1),
         (
             "credit/churn boosted column",
-            "fashion_train/fashion_test network patch",
+            "four forest column",
             "intents/reviews bayes signature",
             "fashion_train/fashion_test network watermark",
-            "four forest column",
+            "fashion_train/fashion_test network patch",
             "fashion_train/fashion_test network tint",
             "fashion_train/fashion_test run patch",
         ),

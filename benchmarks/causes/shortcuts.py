@@ -126,13 +126,16 @@ class Planting:
         return float(np.mean(said == self.label))
 
 
-def planting(clean: Problem, way: str, share: float, seed: int, test: str = "") -> Planting:
+def planting(
+    clean: Problem, way: str, share: float, seed: int, test: str = "", label: int | None = None
+) -> Planting:
     """In the `test` split the cue is "gone", "anywhere", or "kept" on its class."""
     rng = np.random.default_rng([seed, 1])
     if way == "tint" and clean.x_train.shape[1] == 1:
         clean = replace(clean, x_train=clean.x_train.repeat(3, 1), x_test=clean.x_test.repeat(3, 1))
     cue, test = WAYS[way](clean, rng), test or rng.choice(["gone", "anywhere"])
-    label = int(rng.integers(clean.classes)) if clean.classes > 2 else 1
+    if label is None:
+        label = int(rng.integers(clean.classes)) if clean.classes > 2 else 1
     in_train, in_test = (
         (y == label) & (rng.random(len(y)) < share) for y in (clean.y_train, clean.y_test)
     )
@@ -148,7 +151,10 @@ def planting(clean: Problem, way: str, share: float, seed: int, test: str = "") 
 
 
 def shortcut(plan: Plan, seed: int) -> Situation:
-    made = planting(plan.problem(seed), plan.way, plan.strength, seed)
+    clean, label = plan.problem(seed), None
+    if clean.form == "images":  # a network learns an easy class by its shape, whatever the mark
+        label = int(on_test(fit(plan.family, clean, seed), clean).recalls.argsort()[1])
+    made = planting(clean, plan.way, plan.strength, seed, label=label)
     model = fit(plan.family, made.planted, seed)
     require(made.carried(model) >= LEARNT, "the model has not learnt the cue")
     twin = healthy(fit(plan.family, made.twin, seed), made.twin)
