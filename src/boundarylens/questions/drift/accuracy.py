@@ -101,8 +101,6 @@ def estimate(reference: Answers, labels: Array, new: Answers, evidence: Evidence
         accounts["damage"] = before + float(balanced.mean() - sure_before.mean())
         loss = float(weights @ sure_before - sure.mean())
         value = _likeliest(accounts, by_shares, loss, evidence)
-        if by_shares < min(accounts.values()):
-            accounts["shares"] = by_shares
 
     low, high = min(value, *accounts.values()), max(value, *accounts.values())
     low -= _SLACK_OF_WORDS * evidence.size * evidence.is_text
