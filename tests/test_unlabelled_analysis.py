@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 import boundarylens as bl
+from boundarylens.data.unlabelled import samples_for
 
 RNG = np.random.default_rng(0)
 ROWS = pd.DataFrame(RNG.normal(size=(120, 3)), columns=["a", "b", "c"])
@@ -61,3 +62,19 @@ def test_a_check_cannot_pass_without_labels(tmp_path, cli, monkeypatch):
 def test_a_label_column_of_an_unknown_name_is_pointed_out():
     with refused("name it with --label"):
         bl.analyze(lambda x: x @ [1.0, 1.0, 0.0], ROWS.assign(outcome=SAID))
+
+
+@pytest.mark.parametrize("name", ["texts.csv", "typed.txt", "texts.xlsx"])
+def test_a_file_may_be_one_column_of_texts(name, tmp_path):
+    texts = ["good, and cheap", "bad; very bad", 'a "good" one', "bad, bad", "good"]
+    frame, path = pd.DataFrame({"Text": texts}), tmp_path / name
+    if path.suffix == ".txt":
+        path.write_text("\n".join(["Text", *texts]))
+    else:
+        (frame.to_csv if path.suffix == ".csv" else frame.to_excel)(path, index=False)
+    assert samples_for((), path)[0].take(range(5)).tolist() == texts
+
+
+def test_such_a_heading_above_a_table_is_its_title(tmp_path):
+    (tmp_path / "rows.csv").write_text(f"Review\n{ROWS.to_csv(index=False)}")
+    assert samples_for((), tmp_path / "rows.csv")[0].columns == ("a", "b", "c")

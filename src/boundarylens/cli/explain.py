@@ -6,9 +6,11 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from boundarylens.cli.flags import (
+    MANY,
     DataFlags,
     Json,
     ModelFlags,
+    allowed_change,
     class_reference,
     print_json,
     print_lines,
@@ -23,6 +25,8 @@ def run(
     out: Annotated[Path | None, Parameter(name=["--out", "-o"])] = None,
     split: Literal["train", "test"] = "test",
     toward: str | None = None,
+    fixed: Annotated[list[str] | None, MANY] = None,
+    allowed: Annotated[list[str] | None, MANY] = None,
     json: Json = False,
     model: ModelFlags = ModelFlags(),
     data: DataFlags = DataFlags(),
@@ -41,6 +45,10 @@ def run(
         Where the sample is.
     toward
         The class to reach. By default it is the label of an error, and otherwise the nearest class.
+    fixed
+        The columns that a row's flips must not change.
+    allowed
+        Limits on those flips, as in age=up amount=500..9000 home=rent,own.
     """
     from boundarylens.files import check_destination
     from boundarylens.inquiry.subjects import class_names_of
@@ -51,7 +59,8 @@ def run(
     index = int(sample) if sample.removeprefix("-").isdecimal() else sample
     classifier, dataset = model.load(source), data.load()
     aim = None if toward is None else class_reference(toward, class_names_of(classifier, dataset))
-    found = explain(classifier, dataset, index, split=split, toward=aim)
+    rules = dict(map(allowed_change, allowed)) if allowed else None
+    found = explain(classifier, dataset, index, split=split, toward=aim, fixed=fixed, allowed=rules)
     if out:
         found.save(out)
     if json:

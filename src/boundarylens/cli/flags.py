@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter, Token
 
 from boundarylens.characters import printable
-from boundarylens.errors import BoundaryLensError, unknown
+from boundarylens.errors import BoundaryLensError, explained, unknown
 
 
 def _number(_: type, tokens: Sequence[Token]) -> float:
@@ -120,6 +120,22 @@ class DataFlags:
         if name is not None and name not in splits:
             raise unknown("split", name, splits)
         return splits[name] if name else data.held_out
+
+
+def allowed_change(text: str) -> tuple[str, Any]:
+    """
+    >>> allowed_change("age=up"), allowed_change("term=..60"), allowed_change("home=rent,own")
+    (('age', 'up'), ('term', (None, 60.0)), ('home', ['rent', 'own']))
+    """
+    column, equals, rule = text.partition("=")
+    remedy = "write COLUMN=up, COLUMN=down, COLUMN=LOW..HIGH or COLUMN=A,B"
+    if not (equals and rule):
+        raise BoundaryLensError(f"cannot use --allowed {text}; {remedy}")
+    if ".." not in rule:
+        return column, rule if rule in ("up", "down") else rule.split(",")
+    with explained(f"cannot use --allowed {text}", remedy):
+        low, high = (float(end) if end else None for end in rule.split(".."))
+    return column, (low, high)
 
 
 def class_reference(text: str, names: tuple[str, ...]) -> int:

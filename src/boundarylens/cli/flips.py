@@ -11,12 +11,13 @@ from boundarylens.cli.flags import (
     DataFlags,
     Json,
     ModelFlags,
+    allowed_change,
     class_reference,
     print_json,
     print_lines,
     print_table,
 )
-from boundarylens.errors import BoundaryLensError, explained
+from boundarylens.errors import BoundaryLensError
 
 _PRINTED = 10
 
@@ -78,7 +79,7 @@ def run(
 
     if out:
         check_destination(out, FORMATS)
-    rules, options = dict(map(_rule, allowed or ())), asdict(data)
+    rules, options = dict(map(allowed_change, allowed or ())), asdict(data)
     if options.pop("data") is None:
         raise BoundaryLensError("there are no rows or texts to flip; pass --data")
     loaded = model.load(source)
@@ -117,22 +118,6 @@ def run(
 
 def _cell(value: Any) -> str:
     return f"{value:.3g}" if isinstance(value, float) else "" if value is None else str(value)
-
-
-def _rule(text: str) -> tuple[str, Any]:
-    """
-    >>> _rule("age=up"), _rule("term=..60"), _rule("home=rent,own")
-    (('age', 'up'), ('term', (None, 60.0)), ('home', ['rent', 'own']))
-    """
-    column, equals, rule = text.partition("=")
-    remedy = "write COLUMN=up, COLUMN=down, COLUMN=LOW..HIGH or COLUMN=A,B"
-    if not (equals and rule):
-        raise BoundaryLensError(f"cannot use --allowed {text}; {remedy}")
-    if ".." not in rule:
-        return column, rule if rule in ("up", "down") else rule.split(",")
-    with explained(f"cannot use --allowed {text}", remedy):
-        low, high = (float(end) if end else None for end in rule.split(".."))
-    return column, (low, high)
 
 
 def _chosen(model: Any, samples: Any, rows: list[int] | None, predicted: str | None) -> Any:

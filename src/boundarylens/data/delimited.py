@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from boundarylens.data.text_table import ROWS_EXAMINED, TextTable, regularity, table_in
+from boundarylens.data.text_table import ROWS_EXAMINED, TextTable, heads_texts, regularity, table_in
 from boundarylens.errors import BoundaryLensError
 from boundarylens.limits import MAX_TABLE_BYTES
 
@@ -51,6 +51,10 @@ def _dialect(lines: list[str]) -> dict[str, Any]:
         return max(regularity(rows), regularity(top(separator, quoting=csv.QUOTE_NONE)))
 
     separator = max(_SEPARATORS, key=fit)
+    rows = [row for row in top(separator) if row]
+    is_titled = fit(separator)[0] >= 0.9 * (len(rows) - 1)  # a table under a title such as "Review"
+    if rows and heads_texts(rows[0]) and not is_titled and not any("\t" in each for each in lines):
+        separator = "\t"  # which none of the texts holds, while any may hold a comma
     if separator == "\t" and _has_bare_quotes(lines):
         return {"delimiter": separator, "quoting": csv.QUOTE_NONE}
     quotes_late = any(re.match(' +"', cell) for row in top(separator) for cell in row[1:])

@@ -18,6 +18,8 @@ from boundarylens.limits import MAX_TABLE_BYTES, MAX_TABLE_COLUMNS
 ROWS_EXAMINED = 60
 NUMBER = re.compile(r"[-+]?(\d[\d.,' ]*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "?", "-"}
+_TEXT_HEADINGS = ("text", "texts", "sentence", "review", "query", "message", "comment")
+TABLE_NEEDS = "it needs a header and rows of at least two columns, or one column named text"
 _UNNAMED = "Unnamed: "
 
 Row = Sequence[str]
@@ -103,6 +105,11 @@ def filled_width(row: Row) -> int:
     return next((n for n in range(len(row), 0, -1) if row[n - 1].strip()), 0)
 
 
+def heads_texts(row: Row) -> bool:
+    """Whether it is the header of a lone column of texts. Any other lone cell may be a title."""
+    return filled_width(row) == 1 and canonical(row[0]) in _TEXT_HEADINGS
+
+
 def regularity(rows: Sequence[Row]) -> tuple[int, int]:
     """How many rows share the commonest width above one, and that width."""
     widths = Counter(map(filled_width, rows))
@@ -113,7 +120,9 @@ def table_in(path: Path, rows: Sequence[Row], lines: Sequence[int]) -> TextTable
     """The table among a file's rows. Only titles, comments, empty rows and repeats of the header
     are passed over; any other row that does not fit the header is refused."""
     used = [(line, row) for line, row in zip(lines, rows) if any(map(str.strip, row))]
-    start = _header_position([row for _, row in used[:ROWS_EXAMINED]])
+    top = [row for _, row in used[:ROWS_EXAMINED]]
+    is_lone = bool(top) and heads_texts(top[0]) and not regularity(top)[0]
+    start = 0 if is_lone else _header_position(top)
     header_line, header = (0, []) if start is None else used[start]
     body = [
         (line, row)
@@ -122,7 +131,7 @@ def table_in(path: Path, rows: Sequence[Row], lines: Sequence[int]) -> TextTable
         if not (len(row) < len(header) and row[0].startswith("# "))
     ]
     if not body:
-        raise NoTable(f"{path} holds no table; it needs a header and rows of at least two columns")
+        raise NoTable(f"{path} holds no table; {TABLE_NEEDS}")
     _check_lengths(path, header, body)
     width = min(len(header), *{len(row) for _, row in body})
     cells = np.array([row[:width] for _, row in body], dtype=object)

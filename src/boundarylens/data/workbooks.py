@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from boundarylens.data.text_table import NoTable, TextTable, check_size, table_in
+from boundarylens.data.text_table import TABLE_NEEDS, NoTable, TextTable, check_size, table_in
 from boundarylens.errors import explained
 
 
@@ -21,7 +21,7 @@ def sheet_tables(path: Path) -> dict[str, TextTable]:
         with suppress(NoTable):
             tables[name] = _table(path, sheet)
     if not tables:
-        raise NoTable(f"{path} holds no table; it needs a header and rows of at least two columns")
+        raise NoTable(f"{path} holds no table; {TABLE_NEEDS}")
     return tables
 
 
