@@ -42,7 +42,7 @@ bench: .venv/installed .venv-full/installed
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv-full/bin/python -m benchmarks labels labels_folds group_gate groups
 	.venv-full/bin/pip install --quiet dice-ml==0.12
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv-full/bin/python -m benchmarks flips
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv-full/bin/python -m benchmarks causes drift cues
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv-full/bin/python -m benchmarks causes drift cues text_flips text_planes
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
