@@ -51,7 +51,7 @@ def test_a_new_question_is_in_the_page_the_json_and_the_terminal(ties, cli, tmp_
     assert status == 0 and 0 < close < 120 and f"{close} samples are near a tie" in terminal
     page = (tmp_path / "r.html").read_text()
     assert '<a href="#at=ties">Ties</a>' in page and f"<td>{close}</td><td>120</td>" in page
-    assert '<section id="ties"><h2>How often is it undecided?</h2>' in page
+    assert re.search('<section id="ties"[^/]*<h2>How often is it undecided\\?</h2>', page)
     numbers = json.loads(cli(*command, "-o", tmp_path / "r.json", "--json")[1])
     assert numbers["ties"] == {"close": close, "samples": 120}
 

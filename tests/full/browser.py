@@ -79,7 +79,12 @@ def downloaded(page, button):
 
 
 def unfold(page):
-    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    page.evaluate(
+        """() => {
+            document.querySelectorAll(".is-folded .unfold").forEach(each => each.click());
+            document.querySelectorAll("details:not(.excerpt *)").forEach(each => each.open = true);
+        }"""
+    )
     settle(page)
 
 
@@ -97,6 +102,9 @@ def title(page, selector):
 
 def exported(page, within):
     """The rows of the first export on show in a part of the page."""
+    page.locator(within).evaluate(
+        "part => part.closest('.is-folded')?.querySelector('.unfold').click()"
+    )
     link = page.locator(within).get_by_text("Download CSV").locator("visible=true").first
     return list(csv.DictReader(downloaded(page, link).read_text("utf-8-sig").splitlines(True)))
 

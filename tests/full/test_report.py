@@ -31,16 +31,17 @@ def loneliest(points):
     return int(np.sort(np.linalg.norm(points[:, None] - points, axis=2), axis=1)[:, 1].argmax())
 
 
-def test_the_forecast_opens_at_the_checkpoint_that_the_findings_name(page, report):
+def test_the_forecast_agrees_with_its_sentence_at_the_checkpoint_that_it_names(page, report):
     sentence = next(
         each for each in report[1].to_dict()["observations"] if "rank correlation" in each
     )
+    page.click(f"#forecast-choice [value='{numbers(sentence)[0]:g}']")
     assert numbers(title(page, "#forecast")) == pytest.approx(numbers(sentence)[-3:], abs=0.006)
 
 
 def test_findings_scores_and_protocols(page, report):
     result = report[1].to_dict()
-    claims = page.locator("#findings strong").all_inner_texts()
+    claims = page.locator("#findings strong:visible").all_inner_texts()
     assert len(claims) == len(report[1].findings)
     assert all(f.startswith(c.replace("\xa0", " ")) for f, c in zip(report[1].findings, claims))
     shown = [numbers(text) for text in page.locator("#score-table td:last-child").all_inner_texts()]
@@ -239,7 +240,8 @@ def test_planes_show_each_model_their_disagreement_and_the_blend(page, runs):
 
 
 def test_every_view_saves_as_png_in_either_theme(page):
-    assert page.locator("figure .save").count() == page.locator("figure > canvas").count() >= 18
+    drawn = "figure > canvas, figure .on-light"
+    assert page.locator("figure .save").count() == page.locator(drawn).count() >= 18
     corners = []
     for _ in range(2):
         saved = Image.open(downloaded(page, page.locator("#map + .save"))).convert("L")
@@ -285,14 +287,17 @@ def test_the_overlap_plot_accounts_for_every_pair_and_works_by_keyboard(page, re
 def test_a_garbled_link_and_a_notebook(browser, report, tmp_path):
     with opened(
         browser,
-        f"{report[0]}#model=9&pair=x&epoch=99&at=%22&view=no&split=constructor&zoom=0,a&plane=-3",
+        f"{report[0]}#model=9&pair=x&epoch=99&at=%22&view=no&split=constructor&zoom=0,a&plane=-3&open=,x",
     ) as page:
+        unfold(page)
         assert "epoch 6" in page.inner_text("#frame-label")
     (tmp_path / "notebook.html").write_text(f"<meta charset='utf-8'>{report[1]._repr_html_()}")
     with opened(browser, (tmp_path / "notebook.html").as_uri()) as page:
         inner = page.frame_locator("iframe")
+        inner.locator("#confusion .unfold").click()
         inner.locator("#views [value=exact]").click()
         assert "real boundary" in inner.locator("#view-note").inner_text()
+        inner.locator("#findings summary").first.click()
         inner.get_by_text("See the evidence").first.click()
         assert inner.locator("#model").input_value() == "seed-1"
 
@@ -327,6 +332,7 @@ def test_few_and_many_classes_fit_a_narrow_screen(classes, browser, tmp_path):
     )
     bl.analyze({"train": train, "test": test}).save(tmp_path / "r.html")
     with opened(browser, (tmp_path / "r.html").as_uri(), width=375, color_scheme="dark") as page:
+        unfold(page)
         assert page.evaluate("document.documentElement.scrollWidth") == 375
         assert page.is_visible("#map") and page.is_hidden("#timeline") and page.is_hidden("#planes")
         assert ("45 worst of 4,950" in page.inner_text("#notes")) == (classes == 100)

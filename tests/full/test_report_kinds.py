@@ -87,7 +87,7 @@ def test_it_fits_the_window_and_is_accessible(kind, browser, saved):
         with opened(browser, saved(kind), width, color_scheme=theme) as page:
             unfold(page)
             assert page.evaluate("document.documentElement.scrollWidth") == width
-            assert 2 <= page.locator("#findings li").count() <= 6
+            assert 2 <= page.locator("#findings li:visible").count() <= 6
             assert page.locator("#findings").bounding_box()["height"] < 2500
             assert page.locator("#hard .sample").count() == 10
             assert not serious_violations(page)
@@ -114,11 +114,13 @@ def test_a_text_is_shown_and_exported_and_a_missing_question_says_what_it_needs(
         texts = text()[1].inputs
         assert all(row["input"] == texts[int(row["row"])] for row in exported(page, "#hard"))
         assert page.is_hidden("#planes") and page.locator("#health, #changes").count() == 0
+        unfold(page)
         assert "analyze two or more models" in page.inner_text("#top")
 
 
 def test_each_later_model_has_its_own_diff(browser, saved):
     with opened(browser, saved(three_models)) as page:
+        unfold(page)
         for name in "bc":
             page.select_option("#model", label=name)
             answer = page.inner_text("#changes .answer:visible strong")
@@ -131,6 +133,7 @@ def test_every_pairs_hardest_ten_have_pictures_when_few_fit(browser, runs, tmp_p
     analysis = bl.analyze(runs[0], effort="quick")
     analysis.save(tmp_path / "r.html", points_per_class=10)
     with opened(browser, (tmp_path / "r.html").as_uri()) as page:
+        unfold(page)
         assert "have no picture" in page.inner_text("#notes")
         assert "the rest are random" in page.inner_text("#map-caption")
         for split in (0, 1):

@@ -44,9 +44,8 @@ def test_a_cell_of_the_test_matrix_opens_the_test_map(browser, report):
     with opened(browser, report[0]) as page:
         assert "test samples" in title(page, "#matrix")
         page.mouse.click(*on_screen(page, "#matrix", 4.5, 2.5))
-        assert (
-            "test samples" in title(page, "#map") and page.locator(".notice:visible").count() <= 1
-        )
+        assert "test samples" in title(page, "#map") and page.is_visible("#map")
+        assert page.locator("#confusion .notice:visible").count() <= 1
 
 
 def test_a_pair_without_a_timeline_says_so_and_keeps_the_checkpoint(page):
@@ -75,7 +74,7 @@ def test_back_undoes_one_step_and_a_drag_is_one_step(page):
 
 def test_a_link_opens_where_it_was_copied(browser, report):
     with opened(browser, report[0]) as page:
-        page.locator("#scores summary").click()
+        page.click("#further .unfold")
         page.locator("#scores").evaluate("view => view.scrollIntoView()")
         page.wait_for_url("**/*at=scores*")
         with opened(browser, page.url) as shared:
@@ -88,7 +87,9 @@ def test_the_findings_and_tabs_lead_to_their_evidence_by_keyboard(size, browser,
         for tab in page.locator("nav a").all():
             box = tab.bounding_box()
             assert 0 <= box["x"] <= box["x"] + box["width"] <= size[0]
-        links = page.get_by_text("See the evidence")
+        for finding in page.locator("#findings summary:visible").all():
+            finding.press("Enter")
+        links = page.get_by_text("See the evidence").locator("visible=true")
         for number in range(links.count()):
             links.nth(number).focus()
             place = "#" + links.nth(number).get_attribute("href").split("at=")[1].split("&")[0]

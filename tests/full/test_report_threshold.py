@@ -35,7 +35,7 @@ def assert_shows(page, threshold):
 
 
 def test_the_keyboard_and_the_pointer_move_the_threshold_and_the_boundary(browser, url):
-    with opened(browser, url) as page:
+    with opened(browser, f"{url}#at=threshold") as page:
         assert_shows(page, 0.3)
         before = picture(page, "#threshold-map")
         page.press("#threshold-slider", "ArrowRight")
@@ -58,7 +58,7 @@ def test_the_keyboard_and_the_pointer_move_the_threshold_and_the_boundary(browse
 def test_the_page_suggests_what_python_does(browser, url):
     goals = [(0, "cost_ratio", each, each) for each in (0.2, 1, 3.5, 12)]
     goals += [(1, "recall", each, each / 100) for each in (60, 80, 99.5)]
-    with opened(browser, url, 360) as page:
+    with opened(browser, f"{url}#at=threshold", 360) as page:
         for positive in ("<i>lost", "kept"):
             page.select_option("#threshold-class", label=positive)
             for goal, name, typed, value in goals:

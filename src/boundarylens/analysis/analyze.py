@@ -22,6 +22,7 @@ from boundarylens.questions import QUESTIONS
 from boundarylens.recomputing import recomputed
 from boundarylens.report.finding import Finding, leading, settled
 from boundarylens.report.markup import framed
+from boundarylens.report.opening import Opening
 from boundarylens.report.page import Part, report_html
 from boundarylens.report.payload import Payload
 from boundarylens.report.privacy import without_input_folders
@@ -53,6 +54,7 @@ class Analysis:
     _findings: Sequence[Finding]
     _notes: Sequence[str]
     _provenance: Mapping[str, str]
+    _preface: str = ""
 
     @property
     def _is_labelled(self) -> bool:
@@ -117,11 +119,12 @@ class Analysis:
         for each in QUESTIONS:
             view = each.view(found, page) if (found := self._results.get(each.name)) else None
             needs = each.needs if self._is_labelled or not each.needs_labels else _NEEDS_LABELS
-            parts.append(Part(each.name, each.tab, each.title, needs, each.within, view))
-        title = ", ".join(self._names)
-        return report_html(
-            title, self.summary, self.tested, parts, self._findings, page, self._provenance
-        )
+            gist = each.gist(found) if found else {}
+            parts.append(Part(each.name, each.tab, each.title, needs, each.within, view, gist))
+        accuracies = [model.accuracy_words for model in self._results["boundaries"]]
+        summary = " ".join([self.summary, self._preface]).strip()
+        opening = Opening(dict(zip(self._names, accuracies)), summary, self.tested)
+        return report_html(opening, parts, self._findings, page, self._provenance)
 
     def save(self, path: PathLike, *, points_per_class: int | None = None) -> None:
         """Write the report as one self-contained .html file, or its numbers as .json.

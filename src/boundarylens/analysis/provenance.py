@@ -11,7 +11,10 @@ from boundarylens.inquiry.subjects import Subject
 from boundarylens.report.privacy import shown_command
 from boundarylens.version import __version__
 
-_LIBRARIES = ("numpy", "scipy", "torch", "onnxruntime", "sklearn", "timm", "transformers")
+_LIBRARIES = (
+    *("numpy", "scipy", "torch", "onnxruntime", "timm", "transformers"),
+    *("sklearn", "xgboost", "lightgbm", "catboost"),
+)
 
 
 def provenance(subjects: Sequence[Subject], options: Mapping[str, object]) -> dict[str, str]:

@@ -160,16 +160,31 @@ def print_json(value: Any) -> None:
 
 
 def print_table(header: list[str], rows: list[list[str]]) -> None:
+    """A cell wraps only between its words. Where that leaves too little room, rows become lists."""
+    from rich.cells import cell_len
     from rich.console import Console
     from rich.table import Table
 
-    table = Table(box=None, pad_edge=False)
-    for name in header:
-        table.add_column(printable(name), overflow="fold")
-    for row in rows:
-        table.add_row(*map(printable, row))
     console = Console(markup=False, highlight=False, emoji=False)
-    console.width = console.width if console.is_terminal else 160
+    header, *rows = ([*map(printable, line)] for line in (header, *rows))
+    columns = [[each.split() or [""] for each in cells] for cells in zip(header, *rows)]
+    least = [max(cell_len(word) for words in cells for word in words) for cells in columns]
+    needed = sum(least) + 2 * (len(least) - 1)
+    if console.is_terminal and needed > console.width:
+        for row in rows:
+            first, *rest = (f"{name}: {cell}".removeprefix(": ") for name, cell in zip(header, row))
+            print(first, *rest, sep="\n  ")
+        return
+    most = [max(cell_len(" ".join(words)) for words in cells) for cells in columns]
+    width = console.width if console.is_terminal else max(160, needed)
+    while sum(most) + 2 * (len(most) - 1) > width:
+        most[max(range(len(most)), key=lambda n: most[n] - least[n])] -= 1
+    table = Table(box=None, pad_edge=False)
+    for name, own in zip(header, most):
+        table.add_column(name, width=own)
+    for row in rows:
+        table.add_row(*row)
+    console.width = width
     console.print(table)
 
 

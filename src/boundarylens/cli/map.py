@@ -109,8 +109,10 @@ def run(
 
 
 def _shown(value: Any) -> str:
+    from boundarylens.results.wording import rounded
+
     if isinstance(value, dict):
         return ", ".join(f"{key} {_shown(each)}" for key, each in value.items())
     if isinstance(value, list | tuple):
         return " / ".join(map(_shown, value))
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+    return rounded(value, 4) if isinstance(value, float) else str(value)

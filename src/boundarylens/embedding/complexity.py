@@ -11,6 +11,7 @@ from boundarylens.embedding.pair_map import SUPPORT_NEIGHBOR, cells
 from boundarylens.errors import BoundaryLensError
 from boundarylens.results.display import Displayed
 from boundarylens.results.maps import BoundaryMap
+from boundarylens.results.wording import rounded
 
 _ANGLES = 36
 _OFFSETS = 1024
@@ -54,8 +55,8 @@ class Complexity(Displayed):
         return (
             f"overlap {self.overlap:.1%}, ambiguity {self.ambiguity:.1%}, "
             f"nonlinearity {self.nonlinearity:.1%}, "
-            f"cluster sizes {self.cluster_size[0]:.3g} and {self.cluster_size[1]:.3g}, "
-            f"separation {self.separation:.3g}, fidelity {self.fidelity:.1%}"
+            f"cluster sizes {rounded(self.cluster_size[0])} and {rounded(self.cluster_size[1])}, "
+            f"separation {rounded(self.separation)}, fidelity {self.fidelity:.1%}"
         ) + ("" if blank is None else f" (one colour {blank:.1%})")
 
 

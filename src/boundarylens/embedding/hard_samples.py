@@ -14,6 +14,7 @@ from boundarylens.errors import BoundaryLensError
 from boundarylens.files import PathLike, write_csv
 from boundarylens.limits import check_count
 from boundarylens.results.display import Displayed
+from boundarylens.results.wording import rounded
 
 _ROWS_AT_ONCE = 8192
 
@@ -45,8 +46,8 @@ class HardSample:
     file: str | None
 
     def __str__(self) -> str:
-        gap = f"{abs(self.logit_gap):.3g} logits"
-        size = gap if self.distance is None else f"a distance of {abs(self.distance):.3g}"
+        gap = f"{rounded(abs(self.logit_gap))} logits"
+        size = gap if self.distance is None else f"a distance of {rounded(abs(self.distance))}"
         if self.prediction == self.label:
             verdict = f"is predicted rightly, {size} short of the boundary with {self.rival}"
         elif self.prediction == self.rival:

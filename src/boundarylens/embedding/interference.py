@@ -110,9 +110,13 @@ class Interference(Displayed):
 
     def nearest_third(self, pair: Sequence[int], among: Iterable[int]) -> int | None:
         """The other class that is most confused with a pair, or None if there is none."""
+        return next(iter(self.thirds(pair, among)), None)
+
+    def thirds(self, pair: Sequence[int], among: Iterable[int]) -> list[int]:
+        """The other classes, those that are most confused with a pair first."""
         rates = (self._rates + self._rates.T)[list(pair)].sum(axis=0)
         others = [int(index) for index in among if index not in pair]
-        return max(others, key=lambda index: rates[index], default=None)
+        return sorted(others, key=lambda index: -rates[index])
 
     def errors(self, a: ClassRef, b: ClassRef) -> int:
         """The number of samples of either class that were taken for the other."""

@@ -5,6 +5,7 @@ from boundarylens.data.samples import Dataset
 from boundarylens.measures.definition import NUMBERS, Measure, Sampling
 from boundarylens.planes.margins import margin
 from boundarylens.results.scores import Score
+from boundarylens.results.wording import rounded
 
 
 def _score(model: Classifier, data: Dataset, sampling: Sampling) -> Score:
@@ -17,11 +18,15 @@ def _finding(name: str, score: Score) -> str:
     if score.capped == 1:
         return (
             f"No ray from a sample toward another one crossed a boundary of {name} within a "
-            f"distance of {score.protocol.max_distance:.3g}, so its ray margin is not measured."
+            f"distance of {rounded(score.protocol.max_distance)}, so its ray margin is not "
+            "measured."
         )
     least, cut = "", ""
     if score.capped:
-        least, cut = "at least ", f"; {100 * score.capped:.2g} % of the rays crossed nothing"
+        least, cut = (
+            "at least ",
+            f"; {rounded(100 * score.capped, 2)} % of the rays crossed nothing",
+        )
     return (
         f"Moved toward other samples, a sample changes class in {name} after a median distance "
         f"of {least}{score.text}, its ray margin{cut}."

@@ -17,6 +17,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.text import Annotation
+from matplotlib.ticker import ScalarFormatter
 
 from boundarylens.characters import printable
 from boundarylens.data.arrays import Array
@@ -36,6 +37,8 @@ _LONGEST_NAME = 60
 _own_figures: WeakSet[Figure] = WeakSet()
 # Set by the library's own callers, whose figures only ever go to a file.
 offscreen: ContextVar[bool] = ContextVar("offscreen", default=False)
+# Set by a caller that can tell in full the names that a figure has to shorten.
+shortened: ContextVar[dict[str, str] | None] = ContextVar("shortened", default=None)
 
 _WIDE_FONTS = (
     *("Noto Sans CJK JP", "Noto Sans CJK SC", "Source Han Sans", "WenQuanYi Zen Hei"),
@@ -69,7 +72,7 @@ def axes_or_new(ax: Axes | None, width: float = 5.6, height: float = 4.2, **opti
     return new_figure(width, height).add_subplot(**options) if ax is None else ax
 
 
-def plain(text: str, limit: int = 28) -> str:
+def plain(text: str, limit: int = 50) -> str:
     """A user's text, cut to a length that fits, and safe from being read as mathematics."""
     text = printable(" ".join(text.split()))
     names = text.split(" / ")  # a pair's or a triple's title keeps some of each name
@@ -78,8 +81,16 @@ def plain(text: str, limit: int = 28) -> str:
     if len(text) > limit:
         # Names that start alike often differ at the end, as seeds and subclasses do.
         tail = limit // 3 if limit <= _LONGEST_NAME else 0
+        whole = text
         text = f"{text[: limit - tail - 1]}\N{HORIZONTAL ELLIPSIS}{text[len(text) - tail :]}"
+        if tail and (noted := shortened.get()) is not None:
+            noted[whole] = text
     return text.replace("$", r"\$")
+
+
+def inches(labels: Iterable[str], least: float) -> float:
+    """About the width that these take in the small font."""
+    return max([least, *(0.064 * len(each) for each in labels)])
 
 
 def wrapped(text: str, width: int) -> str:
@@ -113,6 +124,10 @@ def label_axes(ax: Axes, x: str, y: str, title: str = "") -> None:
     ax.set_ylabel(y, **font(9))
     ax.set_title(title, **font(10))
     ax.tick_params(labelsize=SMALL)
+    for axis in (ax.xaxis, ax.yaxis):
+        if isinstance(ticks := axis.get_major_formatter(), ScalarFormatter):
+            ticks.set_powerlimits((-7, 15))
+            ticks.set_useOffset(False)
 
 
 class Caption(Annotation):

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from boundarylens.arguments import checked
+from boundarylens.data.arrays import Array
 from boundarylens.embedding.clouds import Cloud
 from boundarylens.errors import BoundaryLensError
 from boundarylens.plot import canvas
@@ -13,9 +15,18 @@ from boundarylens.plot.fitting import fitted
 from boundarylens.plot.regions import sample_handles, scatter_classes, thinning_note
 
 
+def lanes(is_second: Array, rows: Array) -> Array:
+    """Heights from 0 to 1 for samples that lie on a line: the second class has the upper half."""
+    scattered = rows.astype(np.uint64) * 2654435761 % 2**32 * 40503 % 65521 / 65521
+    return 0.05 + 0.4 * scattered + 0.5 * is_second
+
+
 @checked
 def decision_space(cloud: Cloud, *, ax: Axes | None = None, legend: bool = True) -> Axes:
     """Draw the samples of two classes by their two probabilities. The line is the boundary.
+
+    If the model has only these two classes, one probability says all. It then goes across, and
+    each label has a lane.
 
     Args:
         cloud: The result of `decision_space(embedding, a, b)`.
@@ -35,9 +46,16 @@ def decision_space(cloud: Cloud, *, ax: Axes | None = None, legend: bool = True)
     """
     _require_kind(cloud, "decision", "decision_space")
     ax = canvas.axes_or_new(ax)
-    ax.plot(*zip((0, 0), cloud.boundary), color="0.4", linewidth=0.8, linestyle="--")
-    scatter_classes(ax, cloud.points, cloud.labels, cloud.classes)
     x, y = (f"P({canvas.plain(cloud.class_names[index])})" for index in cloud.classes)
+    points, line = cloud.points, [(0.0, 0.0), cloud.boundary]
+    if len(cloud.class_names) == 2:
+        heights = lanes(cloud.labels == cloud.classes[1], cloud.rows)
+        points = np.column_stack([points[:, 1], heights])
+        x, y, line = y, "label", [(cloud.boundary[1], end) for end in (0, 1)]
+        names = [canvas.plain(cloud.class_names[index]) for index in cloud.classes]
+        ax.set_yticks([0.25, 0.75], names, rotation=90, va="center", **canvas.font())
+    ax.plot(*zip(*line), color="0.4", linewidth=0.8, linestyle="--")
+    scatter_classes(ax, points, cloud.labels, cloud.classes)
     canvas.label_axes(ax, x, y, canvas.plain(cloud.title, 44))
     canvas.caption(ax, thinning_note(cloud.points))
     ax.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))

@@ -27,11 +27,12 @@ def heatmap(
 ) -> Axes:
     """`forms` gives a cell's text, and shorter ones for a small matrix. NaN cells are grey."""
     side = float(np.clip(0.52 * len(names), 2.6, 7.5))
-    ax = canvas.axes_or_new(ax, side + 2.6, side + 1.5)
+    labels = [canvas.plain(name, 20 if ax else 50) for name in names]
+    room_for_names = canvas.inches(labels, 1.3)
+    ax = canvas.axes_or_new(ax, side + 1.3 + room_for_names, side + 0.2 + room_for_names)
     shown = np.ma.masked_invalid(values)
     ax.set_facecolor("0.9")
     image = ax.imshow(shown, cmap="Blues", aspect="auto")
-    labels = [canvas.plain(name, 20) for name in names]
     small = canvas.font(8 if len(names) <= 25 else 7)
     ax.set_xticks(
         range(len(names)), labels, rotation=90 if sum(map(len, labels)) > 30 else 0, **small

@@ -42,6 +42,9 @@ class Question(Generic[Result]):
     `faults` has each kind of fault that it looks for, with what its test needs, as in "a test
     split". `tested` gives those that were tested for every model, whatever the outcome. For data
     without labels, a question that `needs_labels` is not asked.
+
+    Its section opens with the first picture of its `view` and with one sentence for each model:
+    the claim of an alarm, or else its `gist`, or else the claim of its first finding.
     """
 
     name: str
@@ -51,6 +54,7 @@ class Question(Generic[Result]):
     numbers: Callable[[Result], Mapping[str, Any]]
     view: Callable[[Result, Payload], Html]
     findings: Callable[[Result], Iterable[Finding]] = lambda _: ()
+    gist: Callable[[Result], Mapping[int, str]] = lambda _: {}
     faults: Mapping[str, str] = field(default_factory=dict)
     tested: Callable[[Result], Iterable[str]] = lambda _: ()
     needs: str = ""

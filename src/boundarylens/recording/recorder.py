@@ -29,6 +29,7 @@ from boundarylens.recording.reported import check_preprocessing_was_given, is_fa
 from boundarylens.recording.retention import Retention, as_fraction
 from boundarylens.recording.stored_samples import StoredSamples
 from boundarylens.recording.tracing import Tracer
+from boundarylens.results.wording import rounded
 from boundarylens.runs.checkpoint import Checkpoint
 from boundarylens.runs.run import Run, is_run
 from boundarylens.runs.traces import traces_of
@@ -320,8 +321,8 @@ class Recorder:
         if not is_run(self.path):
             if feature_bytes > (1 - _INPUTS_SHARE) * budget:
                 raise BoundaryLensError(
-                    f"one checkpoint's features take {feature_bytes / 1e6:.3g} MB of a budget of "
-                    f"{budget / 1e6:.3g} MB; raise budget or lower train_samples"
+                    f"one checkpoint's features take {rounded(feature_bytes / 1e6)} MB of a "
+                    f"budget of {rounded(budget / 1e6)} MB; raise budget or lower train_samples"
                 )
             self._create(writer, classifier)
         weights = serialised(classifier.module.state_dict())
@@ -336,7 +337,7 @@ class Recorder:
         fits = fixed + _HEADER_BYTES + feature_bytes + len(weights) <= budget
         if is_new and not fits and len(kept) == 1:
             warn(
-                f"the budget has no room for weights of {len(weights) / 1e6:.3g} MB, "
+                f"the budget has no room for weights of {rounded(len(weights) / 1e6)} MB, "
                 "so only features are kept"
             )
         if is_new:

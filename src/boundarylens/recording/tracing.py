@@ -12,6 +12,7 @@ from boundarylens.data.samples import Dataset
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.errors import BoundaryLensError, unknown, warn
 from boundarylens.recording.stored_samples import StoredSamples
+from boundarylens.results.wording import rounded
 from boundarylens.runs.checkpoint import TRACED_SAMPLES, Checkpoint
 from boundarylens.runs.epoch_weights import most_telling
 from boundarylens.runs.evidence import Evidence, evidence_of, stored_bytes
@@ -114,8 +115,8 @@ class Tracer:
             if not room_for(needed := size + len(samples) + len(files or b"")):
                 self._mode = "off"
                 warn(
-                    f"the budget has no room to trace every sample ({needed / 1e6:.3g} MB), so "
-                    "suspect_labels will rank only the followed ones; raise budget"
+                    f"the budget has no room to trace every sample ({rounded(needed / 1e6)} MB), "
+                    "so suspect_labels will rank only the followed ones; raise budget"
                 )
                 return False
             writer.add_traced_samples(samples, files)

@@ -3,53 +3,27 @@
 import base64
 import io
 import math
-from itertools import islice
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from PIL import Image
 
 from boundarylens.data.arrays import Array
-from boundarylens.data.identities import Identities
 from boundarylens.data.samples import Samples
 from boundarylens.plot.regions import displayable
-from boundarylens.report.privacy import shown
-from boundarylens.results.wording import cell_text
+from boundarylens.report.captions import captions
 
 _SHEET_PIXELS = 11_000_000
 _LARGEST_SIDE = 64
 _MOST_TEXTS = 12_000
-_TEXT_LENGTH = 240
-_SHOWN_COLUMNS = 12
+_RESTS = 4_000_000  # characters, of the texts and rows that a card does not show at once
 NO_ENTRY = 2**32 - 1
-_shown_ids: WeakKeyDictionary[Samples, Identities] = WeakKeyDictionary()
 
 
 def thumbnail(image: Array, side: int) -> Image.Image:
     """From one of `displayable`'s images."""
     picture = Image.fromarray(np.round(255 * image).astype(np.uint8))
     return picture if picture.size == (side, side) else picture.resize((side, side))
-
-
-def shown_columns(samples: Samples) -> dict[str, int]:
-    """The first few that the model reads, with their positions in a flattened input."""
-    if samples.columns:
-        return dict(islice(samples.shown_columns().items(), _SHOWN_COLUMNS))
-    return {f"x{n}": n for n in range(min(_SHOWN_COLUMNS, math.prod(samples.shape)))}
-
-
-def caption_of(samples: Samples, row: int, value: Any) -> str:
-    """An image's file, a text, or a row's first cells. `value` is the sample's input."""
-    if samples.kind == "image":
-        if samples not in _shown_ids:
-            _shown_ids[samples] = shown(samples.ids)
-        return (_shown_ids[samples].record(row)["file"] or "")[-_TEXT_LENGTH:]
-    text = str(value)
-    if samples.kind != "text":
-        cells, columns = value.ravel().tolist(), shown_columns(samples).items()
-        text = ", ".join(f"{name} = {cell_text(cells[place])}" for name, place in columns)
-    return text if len(text) <= _TEXT_LENGTH else f"{text[:_TEXT_LENGTH]}..."
 
 
 class Catalog:
@@ -60,8 +34,14 @@ class Catalog:
         self._fingerprints: dict[int, str] = {}
         self._pictures: list[Image.Image] = []
         self._texts: list[str] = []
+        self._rests: dict[int, tuple[str, str]] = {}
+        self._room_for_rests = _RESTS
         self._side = 0
-        self.left_out = 0
+        self._asked: set[tuple[str, int]] = set()
+
+    @property
+    def left_out(self) -> int:
+        return len(self._asked) - len(self._entries)
 
     def entries(self, samples: Samples | None, rows: Array, share: float = 1) -> Array:
         """An entry for each row, or NO_ENTRY. New ones take at most a `share` of the room left."""
@@ -80,18 +60,24 @@ class Catalog:
             for row in rows.tolist()
             if (source, row) not in self._entries and row < len(samples)
         ]
-        self.left_out += max(0, len(new) - room)
+        self._asked.update((source, row) for row in new)
         new = new[: max(0, room)]
         for start in range(0, len(new), 64):
             self._add(samples, source, new[start : start + 64])
         return np.array([self._entries.get((source, row), NO_ENTRY) for row in rows.tolist()])
 
     def _add(self, samples: Samples, source: str, rows: list[int]) -> None:
-        for row, value in zip(rows, samples.take(rows)):
+        values = samples.take(rows)
+        for row, value, caption in zip(rows, values, captions(samples, rows, values)):
             self._entries[source, row] = len(self._texts)
             if samples.kind == "image":
                 self._pictures.append(thumbnail(displayable(value[None])[0], self._side))
-            self._texts.append(caption_of(samples, row, value))
+            self._room_for_rests -= len(caption.rest)
+            if caption.more:
+                absent = f" ... and {caption.more}, which boundarylens explore shows"
+                rest = caption.rest if self._room_for_rests >= 0 else absent
+                self._rests[len(self._texts)] = caption.more, rest
+            self._texts.append(caption.start)
 
     def description(self) -> dict[str, Any]:
         columns = math.isqrt(len(self._pictures)) + 1
@@ -100,6 +86,7 @@ class Catalog:
             "columns": columns,
             "pictures": len(self._pictures),
             "texts": self._texts,
+            "rests": self._rests,
         }
 
     def sheet(self) -> str:

@@ -20,7 +20,9 @@ class Finding:
 
     `fault` is one of its question's `faults`, and is set only where a test has found that fault.
     It comes before the faults that it `explains`, which may be its symptoms. Without a fault, it
-    may open the report if it is about the first model, unless `opens` says otherwise.
+    may open the report if it is about the first model, unless `opens` says otherwise. `others` are
+    further models that it is about, as a comparison is. The claim of one that `is_verdict` sums
+    up its model on the first screen, even if it is no alarm.
     """
 
     question: str
@@ -37,14 +39,16 @@ class Finding:
     explains: tuple[str, ...] = ()
     overrules: tuple[str, ...] = ()  # faults that a test has shown to be only its symptoms
     opens: bool | None = None
+    others: tuple[int, ...] = ()
+    is_verdict: bool = False
 
     @property
     def kind(self) -> str:
         return self.fault or self.question
 
-    @property
-    def may_open(self) -> bool:
-        return bool(self.fault) or (self.model == 0 if self.opens is None else self.opens)
+    def may_open(self, model: int) -> bool:
+        """`model` is the one whose notes are wanted."""
+        return bool(self.fault) or (self.model == model if self.opens is None else self.opens)
 
     def __str__(self) -> str:
         return " ".join(filter(None, (f"{self.claim}:", self.evidence, self.detail, self.step)))
@@ -65,13 +69,13 @@ def settled(findings: Sequence[Finding]) -> list[Finding]:
     return list(map(own, findings))
 
 
-def leading(findings: Iterable[Finding]) -> list[Finding]:
-    """Those that open a report, by weight: every fault, and a few more about the first model.
+def leading(findings: Iterable[Finding], model: int = 0) -> list[Finding]:
+    """Those that open a report, by weight: every fault, and a few more about one model.
 
     Among the latter, no question is crowded out by another.
     """
     ranked = sorted(
-        (each for each in findings if each.may_open),
+        (each for each in findings if each.may_open(model)),
         key=lambda each: (_LEVELS.index(each.level), -each.stake),
     )
     for cause in [each for each in ranked if each.fault and each.explains]:

@@ -2,15 +2,16 @@
 
 import base64
 import json
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from string import Template
-from urllib.parse import urlencode
 
-from boundarylens.report.finding import Finding, in_words, leading
+from boundarylens.report.finding import Finding, in_words
 from boundarylens.report.markup import (
     ASSETS,
     Html,
+    Scope,
     asset,
     escape,
     joined,
@@ -19,6 +20,7 @@ from boundarylens.report.markup import (
     styles,
     tag,
 )
+from boundarylens.report.opening import Opening, listed, unbroken, verdicts
 from boundarylens.report.payload import Payload
 
 
@@ -32,6 +34,7 @@ class Part:
     needs: str
     within: str | None
     view: Html | None
+    gist: Mapping[int, str]
 
 
 def _import_map() -> str:
@@ -43,61 +46,87 @@ def _import_map() -> str:
     return json.dumps({"imports": urls})
 
 
-def _finding(finding: Finding, *, in_full: bool) -> Html:
-    """At the top of the page it links to its evidence, and there it has its `detail`."""
-    link = {"model": str(finding.model), **finding.link}
-    detail = f" {finding.detail}" if in_full and finding.detail else ""
-    evidence = tag("a", "See the evidence", href=f"#{urlencode(link)}")
-    said = tag("p", tag("strong", f"{finding.claim}:"), f" {finding.evidence}{detail}")
-    step = tag("p", finding.step, " ", "" if in_full else evidence, class_="step")
-    return Html(f"{said}{step}".replace(" %", "\N{NO-BREAK SPACE}%"))
+def _answer(finding: Finding) -> Html:
+    evidence = " ".join(filter(None, (finding.evidence, finding.detail)))
+    said = tag("p", tag("strong", f"{finding.claim}:"), f" {evidence}")
+    step = tag("p", finding.step, class_="step")
+    return tag("div", said, step, class_=f"answer is-{finding.level}")
+
+
+def _by_model(findings: Sequence[Finding], question: str) -> dict[int, list[Finding]]:
+    found = defaultdict(list)
+    for each in findings:
+        if each.question == question:
+            found[each.model].append(each)
+    return found
+
+
+def _scope(model: int, own: Sequence[Finding]) -> Scope:
+    return {"models": [model, *(n for each in own for n in each.others)], "words": True}
 
 
 def _answers(findings: Sequence[Finding], question: str) -> Html:
-    """What was found of each model, which a question's views open with."""
-    by_model: dict[int, list[Html]] = {}
-    for each in findings:
-        if each.question == question and each.level != "stop":
-            said = tag("div", _finding(each, in_full=True), class_=f"answer is-{each.level}")
-            by_model.setdefault(each.model, []).append(said)
-    return scoped(({"models": [n], "quiet": True}, joined(s)) for n, s in by_model.items())
+    """What was found of each model, in full."""
+    found = _by_model(findings, question).items()
+    return unbroken(scoped((_scope(n, own), joined(map(_answer, own))) for n, own in found))
+
+
+def _gist(findings: Sequence[Finding], part: Part) -> Html:
+    """The one sentence of a folded section."""
+    found = _by_model(findings, part.name)
+
+    def sentence(model: int) -> Html:
+        own = found[model]
+        for each in (each for each in own if each.level != "note"):
+            return tag("p", f"{each.claim}.", class_=f"sentence is-{each.level}")
+        return tag("p", part.gist.get(model) or f"{own[0].claim}.", class_="sentence")
+
+    models = sorted({*found, *part.gist})
+    return unbroken(scoped((_scope(n, found[n]), sentence(n)) for n in models))
 
 
 def report_html(
-    title: str,
-    summary: str,
-    tested: Sequence[str],
+    opening: Opening,
     parts: Sequence[Part],
     findings: Sequence[Finding],
     page: Payload,
     provenance: Mapping[str, str],
 ) -> str:
+    """The first of the `parts` is the picture with which the page opens."""
     topics = {each.name: each.tab for each in parts}
-    sections = [each for each in parts if each.view is not None and not each.within]
-    tabs = {"top": "Findings", **{each.name: each.tab for each in sections}, "details": "Details"}
-
-    def item(finding: Finding) -> Html:
-        topic = tag("span", topics[finding.question], class_="topic")
-        return tag(
-            "li", topic, tag("div", _finding(finding, in_full=False)), class_=f"is-{finding.level}"
-        )
+    first, *sections = (each for each in parts if each.view is not None and not each.within)
+    sections = [
+        each for each in sections if each.view or each.gist or _by_model(findings, each.name)
+    ]
+    tabs = {"top": first.tab, **{each.name: each.tab for each in sections}, "details": "Details"}
 
     def section(part: Part) -> Html:
         inner = (each for each in parts if each.within == part.name)
         views = (tag("div", each.view or "", id=each.name, class_="view") for each in inner)
+        head = tag(
+            "div", tag("h2", part.title), page.shortened(_gist(findings, part)), class_="gist"
+        )
         answers = page.shortened(_answers(findings, part.name))
-        return tag("section", tag("h2", part.title), answers, part.view, *views, id=part.name)
+        evidence = tag("div", answers, part.view, *views, class_="evidence")
+        return tag("section", head, evidence, id=part.name, class_="question is-folded")
 
     if page.catalog.left_out:
-        page.notes.append("Some drawn samples have no picture or text, to keep the file small.")
-    remarks = [f"These faults were tested for: {in_words(tested)}."] * bool(tested)
+        page.notes.append(
+            f"{page.catalog.left_out:,} drawn samples have no picture or text, to keep the file "
+            "small; boundarylens explore shows any sample."
+        )
+    answers = page.shortened(_answers(findings, first.name))
+    told = tag("details", tag("summary", "What the map says"), answers, class_="note")
+    remarks = [f"These faults were tested for: {in_words(opening.tested)}."] * bool(opening.tested)
     remarks += [f"{each.title} {each.needs}" for each in parts if each.view is None and each.needs]
     return Template(asset("report.html")).substitute(
-        title=page.shortened(escape(title)),
-        summary=escape(summary),
+        title=page.shortened(escape(", ".join(opening.accuracies))),
+        summary=escape(opening.summary),
         style=styles(),
         tabs=joined(tag("a", text, href=f"#at={place}") for place, text in tabs.items()),
-        findings=page.shortened(joined(map(item, leading(findings)))),
+        picture=tag("div", first.view, told if answers else "", id=first.name),
+        verdicts=page.shortened(verdicts(opening, findings)),
+        findings=page.shortened(listed(opening, findings, topics)),
         unanswered=joined(tag("p", each) for each in remarks),
         sections=joined(map(section, sections)),
         notes=list_items(page.notes or ["Nothing was left out."]),

@@ -14,6 +14,7 @@ from boundarylens.files import PathLike, check_format, read_json, write_json
 from boundarylens.results.audit import Audit
 from boundarylens.results.binding import Binding
 from boundarylens.results.intervals import mean_interval, median_difference
+from boundarylens.results.wording import rounded
 
 ANCHORS = ("first", "second", "third")  # the columns of a table of triplets
 _FORMAT_VERSION = 1
@@ -65,7 +66,7 @@ class Protocol:
             how = self.method and f", {self.method}"
             if self.directions:
                 how = f", {self.directions} directions toward {self.toward}"
-                how += f", up to {self.max_distance:.3g}"
+                how += f", up to {rounded(self.max_distance)}"
             return f"{len(np.asarray(self.samples)):,} samples{seed}{how or ''}"
         grid = f"{self.resolution} x {self.resolution}"
         how = f"{grid}, {'exact' if self.exact else 'refined'}"
@@ -134,7 +135,7 @@ class Score:
     @property
     def text(self) -> str:
         """The value with its interval in brackets."""
-        return f"{self.value:.3g} ({self.low:.3g} to {self.high:.3g})"
+        return f"{rounded(self.value)} ({rounded(self.low)} to {rounded(self.high)})"
 
     def __float__(self) -> float:
         return self.value
@@ -182,8 +183,9 @@ class Score:
 
     def facts(self) -> dict[str, str]:
         """Return what `print` says, as a dict from headings to texts."""
+        value, low, high = (rounded(each, 4) for each in (self.value, self.low, self.high))
         facts = {
-            self.protocol.measure: f"{self.value:.4g} (95 %: {self.low:.4g} to {self.high:.4g})",
+            self.protocol.measure: f"{value} (95 %: {low} to {high})",
             "protocol": f"{self.protocol}, {self.queries:,} queries",
         }
         if self.engines:
@@ -191,7 +193,7 @@ class Score:
         if self.audit and self.audit.points:
             facts["audit"] = str(self.audit)
         if self.capped is not None:
-            facts["rays that crossed nothing"] = f"{100 * self.capped:.3g} %"
+            facts["rays that crossed nothing"] = f"{rounded(100 * self.capped)} %"
         for name, part in self.parts.items():
             facts[name] = part.facts()[part.protocol.measure]
         return facts

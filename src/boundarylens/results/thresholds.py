@@ -9,6 +9,7 @@ from scipy import special
 
 from boundarylens.data.arrays import Array
 from boundarylens.errors import BoundaryLensError
+from boundarylens.results.wording import rounded
 
 ROUNDING = 1e-6  # of a logit in single precision
 AT_THRESHOLD = np.float32(1e-5)  # the lead of a sample that is exactly on the threshold
@@ -71,7 +72,7 @@ def threshold_words(threshold: float, second_class: str | None) -> str:
     "the class 'churn' is predicted from a probability of 0.3 up"
     """
     which = "the second class" if second_class is None else f"the class {second_class!r}"
-    return f"{which} is predicted from a probability of {threshold:.6g} up"
+    return f"{which} is predicted from a probability of {rounded(threshold, 6)} up"
 
 
 def how_to_set(threshold: float, needs_logits: bool) -> str:

@@ -34,6 +34,18 @@ def points(change: float, low: float, high: float) -> str:
     return f"{100 * change:+.2f} points ({100 * low:+.2f} to {100 * high:+.2f})"
 
 
+def rounded(value: float, digits: int = 3) -> str:
+    """So many significant digits. Only what would be mostly zeros gets an exponent.
+
+    >>> [rounded(each) for each in (12345.6, 999.7, 0.000012345, -2.5, 0, 3e-12)]
+    ['12300', '1000', '0.0000123', '-2.5', '0', '3e-12']
+    """
+    text = f"{value:.{digits}g}"
+    if "e" not in text or not 1e-7 <= abs(value) < 1e15:
+        return text
+    return np.format_float_positional(float(text), trim="-")
+
+
 def cell_text(cell: Any) -> str:
     """
     >>> [cell_text(cell) for cell in (1234.5678, 0.12345, 3.0, float("nan"), "Ulm")]
@@ -43,7 +55,7 @@ def cell_text(cell: Any) -> str:
         return "missing"
     if not isinstance(cell, float | np.floating):
         return str(cell)
-    return f"{cell:.0f}" if 1000 <= abs(float(cell)) < 1e15 else f"{cell:.4g}"
+    return f"{cell:.0f}" if 1000 <= abs(float(cell)) < 1e15 else rounded(float(cell), 4)
 
 
 def distinct_names(names: Iterable[str]) -> list[str]:

@@ -3,7 +3,7 @@
 from boundarylens.questions.causes import testing
 from boundarylens.questions.causes.findings import findings
 from boundarylens.questions.causes.result import numbers, tested
-from boundarylens.questions.causes.view import view
+from boundarylens.questions.causes.view import gist, view
 from boundarylens.questions.definition import (
     FIRST,
     FURTHER_VIEWS,
@@ -40,4 +40,5 @@ QUESTION = Question(
     },
     tested=tested,
     view=view,
+    gist=gist,
 )

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from boundarylens.plot import canvas
 from boundarylens.plot.curves import series_color
-from boundarylens.questions.causes.findings import comparison, rise
+from boundarylens.questions.causes.findings import comparison, findings, rise
 from boundarylens.questions.causes.result import Causes
 from boundarylens.questions.causes.threshold import Shift
 from boundarylens.report import markup
@@ -16,9 +16,30 @@ from boundarylens.results.wording import class_words, percent
 
 
 def view(models: Sequence[Causes], page: Payload) -> markup.Html:
-    return markup.scoped(
-        ({"models": [n], "quiet": True}, _html(each, page)) for n, each in enumerate(models)
-    )
+    return markup.scoped(({"models": [n]}, _html(each, page)) for n, each in enumerate(models))
+
+
+def gist(models: Sequence[Causes]) -> dict[int, str]:
+    """For those that have no finding here."""
+    spoken = {each.model for each in findings(models)}
+    return {
+        number: f"None of the tests here explains the errors of {each.name}."
+        for number, each in enumerate(models)
+        if number not in spoken
+    }
+
+
+def _accuracies(found: Causes) -> markup.Html:
+    shares = {"guessing": found.guessing.chance, "the model": found.guessing.accuracy}
+    if found.renumbering and found.renumbering.gain.is_clear:
+        shares["with its classes reordered"] = found.renumbering.gain.plain.after
+    if found.shift:
+        shares["with its threshold moved"] = found.shift.gain.plain.after
+    if found.second:
+        part = f", on {found.second.tested:,}" * (found.second.tested != found.guessing.count)
+        shares[f"a quick second model{part}"] = found.second.gain.plain.after
+    rows = ((name, share, percent(share)) for name, share in shares.items())
+    return markup.bars(f"Accuracy on {found.guessing.count:,} held-out samples", rows)
 
 
 def _html(found: Causes, page: Payload) -> markup.Html:
@@ -27,14 +48,17 @@ def _html(found: Causes, page: Payload) -> markup.Html:
         for test, outcome in _tests(found)
     )
     title = markup.tag("h3", f"The tests of {found.name}, on the held-out samples")
-    parts = [page.shortened(markup.tag("div", title, markup.tag("ul", *outcomes), class_="card"))]
+    parts = [
+        _accuracies(found),
+        page.shortened(markup.tag("div", title, markup.tag("ul", *outcomes), class_="card")),
+    ]
     if found.shift and found.fault == "threshold":
         name = class_words(found.class_names)[found.shift.index]
         caption = (
             f"This is how {found.name} would do with its boundary around {name} moved. The "
             "balanced accuracy counts every class alike."
         )
-        parts.append(markup.figure(partial(_curves, found.shift, name), caption))
+        parts.insert(0, markup.figure(partial(_curves, found.shift, name), caption))
     return markup.joined(parts)
 
 

@@ -14,15 +14,16 @@ from boundarylens.plot.colors import class_color
 from boundarylens.plot.curves import panel_grid
 from boundarylens.results.maps import BoundaryMap
 
-_MOST_CLASSES = 20
+MOST_CLASSES = 20
 _OLD: dict[str, Any] = {"colors": "black", "linestyles": "solid", "linewidths": 1}
 _NEW: dict[str, Any] = {"colors": "black", "linestyles": "dashed", "linewidths": 1.3}
 
 
 def recall_changes(table: Any, limit: float | None) -> Any:
     """`table` has a row for each class. With many, those that lost most are shown."""
-    shown = table.dropna(subset="recall_change").sort_values("recall_change")[:_MOST_CLASSES]
-    ax = canvas.axes_or_new(None, 5.2, 1.2 + 0.22 * len(shown))
+    shown = table.dropna(subset="recall_change").sort_values("recall_change")[:MOST_CLASSES]
+    names = [canvas.plain(name) for name in shown["class"]]
+    ax = canvas.axes_or_new(None, 3.8 + canvas.inches(names, 1.4), 1.2 + 0.22 * len(shown))
     places, (change, low, high) = (
         np.arange(len(shown)),
         (100 * shown[f"recall_{key}"].to_numpy() for key in ("change", "low", "high")),
@@ -32,8 +33,8 @@ def recall_changes(table: Any, limit: float | None) -> Any:
     ax.scatter(change, places, color=class_color(shown.index.to_numpy()), s=22, zorder=3)
     if limit is not None:
         ax.axvline(-100 * limit, color="#b3401b", linestyle="--", linewidth=1)
-    ax.set_yticks(places, [canvas.plain(name, 20) for name in shown["class"]], **canvas.font())
-    ax.invert_yaxis()
+    ax.set_yticks(places, names, **canvas.font())
+    ax.set_ylim(len(shown) - 0.5, -0.5)
     canvas.label_axes(ax, "change in recall (points)", "")
     return ax
 

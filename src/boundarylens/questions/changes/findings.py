@@ -14,7 +14,7 @@ from boundarylens.questions.changes.replacing import answer
 from boundarylens.questions.changes.retraining import Retraining
 from boundarylens.questions.changes.shifts import Shift
 from boundarylens.report.finding import Finding
-from boundarylens.results.wording import class_words, percent, points
+from boundarylens.results.wording import class_words, percent, points, rounded
 
 _NAMED = 3
 
@@ -155,11 +155,12 @@ def reason(changes: Changes, shift: Shift) -> str:
             f"be mere noise: {flow}."
         )
     if shift.kind == "jitter":
-        by = f" by about {shift.jitter:.2g} logits" if shift.jitter else ""
+        by = f" by about {rounded(shift.jitter, 2)} logits" if shift.jitter else ""
         return f"Samples near the {a} / {b} boundary jittered{by} in no clear direction: {flow}."
     by = ""
     if shift.interval:
-        by = f" by {shift.size:.2g} logits ({shift.interval[0]:.2g} to {shift.interval[1]:.2g})"
+        size, low, high = (rounded(each, 2) for each in (shift.size, *shift.interval))
+        by = f" by {size} logits ({low} to {high})"
     return f"The {a} / {b} boundary shifted one way, in favour of {b}{by}: {flow}."
 
 

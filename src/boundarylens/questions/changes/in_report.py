@@ -56,6 +56,7 @@ class Changed:
 
     def findings(self) -> list[Finding]:
         found = [finding(diff, number, self.samples) for number, diff in self.diffs.items()]
+        found = [replace(each, others=(0,)) for each in found]
         # Whoever gives several models asks this first, so the weightiest diff leads the findings.
         worst = max(found, key=lambda each: (each.level == "act", each.stake))
         return [replace(each, stake=1, opens=True) if each is worst else each for each in found]
@@ -64,7 +65,7 @@ class Changed:
         def variant(place: int, number: int) -> tuple[markup.Scope, markup.Html]:
             scope: markup.Scope = {"models": [number, *[0] * (place == 0)], "split": self.split}
             return scope | {"last": self.at_last}, body(
-                self.diffs[number], shared=self.shared[number]
+                self.diffs[number], shared=self.shared[number], share=1 / len(self.diffs)
             )
 
         return markup.scoped(starmap(variant, enumerate(self.diffs)))

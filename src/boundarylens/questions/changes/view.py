@@ -18,7 +18,8 @@ from boundarylens.report.exports import Record
 from boundarylens.report.privacy import shown, without_input_folders
 from boundarylens.results.wording import between, percent, points
 
-_CARDS, _ROWS_IN_MARKDOWN, _MOVES = 24, 10, 12
+_ROWS_IN_MARKDOWN = 10
+_ROOM = {"regressed": 0.6, "changed": 0.6, "fixed": 0.15, "still wrong": 0.15}  # of a gallery's
 _DRAWN_CHECKS, _LISTED_CHECKS = 8, 50
 _ARROW = "\N{RIGHTWARDS ARROW}"
 
@@ -72,7 +73,7 @@ def _classes(diff: Compared) -> Table:
 
 
 def _moves(diff: Compared) -> Table:
-    table = diff.move_table()[:_MOVES]
+    table = diff.move_table()
     header = ["Old prediction", "New prediction", "Samples", "Regressed", "Fixed"]
     return header[: table.shape[1]], table.astype(str).to_numpy().tolist()
 
@@ -155,13 +156,17 @@ def _figures(diff: Compared) -> Iterator[markup.Html]:
         )
 
 
-def _galleries(diff: Compared, shared: Record | None) -> Iterator[markup.Html]:
+def _galleries(diff: Compared, shared: Record | None, share: float) -> Iterator[markup.Html]:
     """In a report, the export has the `shared` cells and the columns of every export there."""
     table = (replace(diff, ids=shown(diff.ids)) if shared is None else diff).sample_table()
     link = markup.csv_link("changes.csv", list(table), table.to_numpy(object).tolist())
     if shared is not None:
         renamed = table.rename(columns={"new": "prediction", "old": "old_prediction"})
-        link = markup.export("changes.csv", shared, renamed.to_dict("records"))
+        records = markup.with_inputs(renamed.to_dict("records"), diff.samples, diff.changed)
+        more = "boundarylens diff -o changes.csv"
+        link = markup.export(
+            "changes.csv", shared, records, total=len(table), more=more, share=share
+        )
     # The commonest moves come first, so that a class that broke is what the reader sees.
     table = table.assign(
         position=diff.changed, alike=table.groupby(["old", "new"])["index"].transform("size")
@@ -177,20 +182,30 @@ def _galleries(diff: Compared, shared: Record | None) -> Iterator[markup.Html]:
                 f"was {row['old']}",
                 f"now {row['new']}",
             )
-            for row in rows[:_CARDS]
+            for row in rows
         )
-        cut = f"; {_CARDS} of the commonest kinds are shown" if rows[_CARDS:] else ""
         if rows:
-            yield markup.gallery(f"{len(rows):,} {kind}{cut}", cards, link)
+            yield markup.gallery(
+                f"{len(rows):,} {kind}, the commonest kinds first",
+                cards,
+                link,
+                total=len(rows),
+                share=share * _ROOM[kind],
+            )
             link = markup.Html()
 
 
-def body(diff: Compared, gate: Gate | None = None, *, shared: Record | None = None) -> markup.Html:
-    """A report passes `shared` for the export."""
+def body(
+    diff: Compared, gate: Gate | None = None, *, shared: Record | None = None, share: float = 1
+) -> markup.Html:
+    """A report passes `shared` for the export, and this diff's `share` of the room."""
     top = [markup.table(*_overview(diff))]
     if diff.has_labels and len(diff.changed):
         limit = None if gate is None else gate.max_class_drop
         caption = "The change in each class's recall, with its 95 % interval, the worst first."
+        caption += f" Of more than {plots.MOST_CLASSES} classes, the table below has the rest." * (
+            len(diff.class_names) > plots.MOST_CLASSES
+        )
         caption += "" if limit is None else " The dashed line is the gate's limit."
         top.append(markup.figure(lambda: plots.recall_changes(diff.class_table(), limit), caption))
     parts = [markup.tag("div", *top, class_="columns"), *_group_parts(diff, gate)]
@@ -199,7 +214,10 @@ def body(diff: Compared, gate: Gate | None = None, *, shared: Record | None = No
             *_figures(diff),
             markup.table(*_classes(diff), "Each class"),
         ]
-        parts += [markup.table(*_moves(diff), "Where samples moved"), *_galleries(diff, shared)]
+        parts += [
+            markup.table(*_moves(diff), "Where samples moved"),
+            *_galleries(diff, shared, share),
+        ]
     return markup.joined(parts)
 
 
@@ -222,7 +240,9 @@ def as_markdown(diff: Compared, gate: Gate | None) -> str:
     def table(header: list[str], rows: list[list[str]]) -> list[str]:
         lines = [header, ["---"] * len(header), *rows[:_ROWS_IN_MARKDOWN]]
         cut = (
-            [f"\nThese are the first {_ROWS_IN_MARKDOWN} rows."] if rows[_ROWS_IN_MARKDOWN:] else []
+            [f"\nThese are the first {_ROWS_IN_MARKDOWN} rows of {len(rows):,}."]
+            if rows[_ROWS_IN_MARKDOWN:]
+            else []
         )
         return ["", *(f"| {' | '.join(map(text, line))} |" for line in lines), *cut]
 

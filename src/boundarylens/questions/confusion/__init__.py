@@ -1,7 +1,7 @@
 """What does the model confuse?"""
 
 from boundarylens.questions.confusion import pairs
-from boundarylens.questions.confusion.findings import findings
+from boundarylens.questions.confusion.findings import findings, gist
 from boundarylens.questions.confusion.numbers import numbers
 from boundarylens.questions.confusion.view import view
 from boundarylens.questions.definition import FIRST, FURTHER_VIEWS, WORST_PAIRS, Question, Step
@@ -18,4 +18,5 @@ QUESTION = Question(
     numbers=numbers,
     findings=findings,
     view=view,
+    gist=gist,
 )

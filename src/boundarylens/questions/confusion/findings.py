@@ -20,6 +20,17 @@ def findings(models: Sequence[ModelContent]) -> Iterator[Finding]:
         yield from _confusion(model, number)
 
 
+def gist(models: Sequence[ModelContent]) -> dict[int, str]:
+    """The accuracy is on the first screen already."""
+    found = {}
+    for number, model in enumerate(models):
+        held = model.accuracy[model.held_out]
+        for each in _confusion(model, number):
+            errors = round(each.stake * held.count)
+            found[number] = f"{each.claim}: {errors:,} of its {held.count - held.hits:,} errors."
+    return found
+
+
 def _share(hits: int, count: int) -> str:
     return f"{percent(hits / count)} ({between(*proportion_interval(hits, count))})"
 

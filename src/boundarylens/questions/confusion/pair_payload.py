@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 
 from boundarylens.data.arrays import Array
+from boundarylens.plot.clouds import lanes
 from boundarylens.questions.confusion.numbers import snapshot_numbers
-from boundarylens.questions.confusion.result import ModelContent, PairView, Split
+from boundarylens.questions.confusion.result import Decisions, ModelContent, PairView, Split
 from boundarylens.report.packing import Packer, grid_edges
 from boundarylens.report.payload import Payload
 from boundarylens.results.maps import BoundaryMap
 
 _NEAR_SHARE = 0.25
+_FLAT = 1e-6
 HARDEST = 10  # of each pair, split and checkpoint are drawn, and have their pictures first
 
 
@@ -44,19 +46,34 @@ def hardest(model: ModelContent, view: PairView, split: str, frame: int) -> Arra
     return np.argsort(np.where(second, gap, -gap), kind="stable")[:HARDEST]
 
 
-def _map(packer: Packer, result: BoundaryMap, kept: Array) -> dict[str, Any]:
+def _map(packer: Packer, result: BoundaryMap, kept: Array, rows: Array) -> dict[str, Any]:
     """A cell's byte: 128 if supported, plus how sure the second class is, in 128 steps."""
     assert result.classes and result.sureness is not None and result.supported is not None
     steps = np.minimum((result.sureness - 0.5) * 128, 63).astype(int)
     probability = np.where(result.labels == result.classes[1], 64 + steps, 63 - steps)
+    (across, up), supported, grid = result.points.T, result.supported, grid_edges(result)
+    if is_line := bool(np.ptp(up) <= _FLAT * np.ptp(across)):
+        up, grid["y"] = lanes(result.point_labels == result.classes[1], rows), [0, 1]
+        middle = [len(result.y) // 2] * len(result.y)
+        probability, supported = probability[middle], supported[middle]
     return {
-        "x": packer.quantised(result.points[kept, 0]),
-        "y": packer.quantised(result.points[kept, 1]),
-        "grid": grid_edges(result),
-        "cells": packer.array(probability + 128 * result.supported, "uint8"),
+        "x": packer.quantised(across[kept]),
+        "y": packer.quantised(up[kept]),
+        "inLanes": is_line,
+        "grid": grid,
+        "cells": packer.array(probability + 128 * supported, "uint8"),
         "fidelity": result.fidelity,
         "oneColor": result.one_color_fidelity,
     }
+
+
+def _decision(
+    packer: Packer, found: Decisions, kept: Array, heights: Array | None
+) -> dict[str, Any]:
+    """With `heights`, the second class's probability goes across: it is on the right in maps."""
+    first, second = found.probabilities[kept].T
+    x, y = (first, second) if heights is None else (second, heights[kept])
+    return {"x": packer.quantised(x), "y": packer.quantised(y), "inLanes": heights is not None}
 
 
 def pair_payload(
@@ -71,19 +88,17 @@ def pair_payload(
         hard = [hardest(model, view, name, frame) for frame in range(len(view.decisions))]
         kept = np.append(kept, np.setdiff1d(np.concatenate(hard), kept))
         drawn[split].update(rows[kept].tolist())
-        frames = []
+        # The probabilities of a model's only two classes add up to one, and so lie on a line.
+        frames, heights = [], lanes(second, rows) if len(model.class_names) == 2 else None
         for number, decisions in enumerate(each[name] for each in view.decisions):
             maps = view.snapshots[number].maps if view.snapshots else {}
             right = decisions.predictions == split.labels[rows]
             frame = {
                 "prediction": packer.array(decisions.predictions[kept], "uint16"),
                 "recall": [right[~second].mean(), right[second].mean()],
-                "decision": {
-                    axis: packer.quantised(decisions.probabilities[kept, column])
-                    for column, axis in enumerate("xy")
-                },
+                "decision": _decision(packer, decisions, kept, heights),
                 **{
-                    kind: _map(packer, each, kept)
+                    kind: _map(packer, each, kept, rows)
                     for (kind, of), each in maps.items()
                     if of == name
                 },

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 
@@ -30,6 +30,7 @@ from boundarylens.runs.checkpoint import Checkpoint
 _RANKED = 200
 _OPENED = 45  # every pair of ten classes
 _WIDE_FEATURES, _OPENED_IF_WIDE = 1024, 6
+_TRIPLES, _THIRDS = 24, 8  # for a model, and for one of its pairs
 _FRAMES = 64
 _FORECASTS = 8
 _HARD = 60
@@ -137,11 +138,34 @@ def _with_other_pairs(
                 views.append(_view(pair, False, subject.viewed, [frame]))
                 bar.update()
 
+    triples = list(content.triples)
+
+    def add_thirds() -> None:
+        for classes in islice(_more_triples(content, train), 0 if wide else _TRIPLES):
+            budget.deadline.check()
+            triples.append(class_triple(train, *classes))
+
     if views and others:
         budget.attempt("the maps of the less confused pairs", open_others, share * budget.left)
+    if triples and np.count_nonzero(train.counts) > 3:
+        budget.attempt("the further class triples", add_thirds, share * budget.left)
     for gap in _gaps(subject, len(views), content.interference):
         inquiry.note(gap, subject)
-    return replace(content, pairs=views)
+    return replace(content, pairs=views, triples=triples)
+
+
+def _more_triples(content: ModelContent, train: Embedding) -> Iterator[tuple[int, ...]]:
+    """Each pair that has a triple gets its next third class in turn."""
+    seen, present = (
+        {frozenset(each.classes) for each in content.triples},
+        np.flatnonzero(train.counts),
+    )
+    pairs = [each.classes[:2] for each in content.triples]
+    for thirds in zip(*(content.interference.thirds(pair, present)[:_THIRDS] for pair in pairs)):
+        for classes in ((*pair, third) for pair, third in zip(pairs, thirds)):
+            if frozenset(classes) not in seen:
+                seen.add(frozenset(classes))
+                yield classes
 
 
 def _usable(content: ModelContent, train: Embedding) -> list[Pair]:

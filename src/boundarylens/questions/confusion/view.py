@@ -23,7 +23,7 @@ from boundarylens.report.payload import Payload
 _POINT_FRAMES = 330_000  # about 5 MB
 _FOLLOWED_POINTS = 1500  # for each class and split
 _OTHER_POINTS = 120
-_TRIPLE_POINTS = 500
+_TRIPLE_POINTS = 400
 _MATRIX_CLASSES = 100
 _RANKED_PAIRS = 100
 
@@ -97,7 +97,6 @@ def _model(model: ModelContent, page: Payload) -> dict[str, Any]:
             forecast_numbers(found)
             | {key: getattr(found, key) for key in ("pairs", "training", "confusion")}
             | {"epoch": checkpoint and checkpoint.epoch}
-            | {"headline": (checkpoint, found) == model.headline_forecast}
             for checkpoint, found in model.forecasts
         ],
     }

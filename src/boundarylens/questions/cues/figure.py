@@ -85,18 +85,18 @@ def _outlined(images: Array, masks: Array | None) -> Array:
 
 def _bars(found: Evidence, cues: Sequence[Cue]) -> Any:
     """Without a transplant, a bar is the share of the class that has the cue in training."""
-    ax = canvas.axes_or_new(None, 6.4, 0.8 + 0.24 * len(cues))
+    names = [
+        f"{canvas.plain(class_of(found, each))}: {canvas.plain(each.name)}"
+        + " (a shortcut)" * bool(each.fails_in)
+        for each in cues
+    ]
+    ax = canvas.axes_or_new(None, 4.2 + canvas.inches(names, 2.2), 0.8 + 0.24 * len(cues))
     shares = [each.effect or each.presence["train"].own for each in cues]
     values = 100 * np.array([each.value for each in shares])
     errors = np.abs(100 * np.array([each.interval for each in shares]).T - values)
     places = np.arange(len(cues)) + np.cumsum(np.diff([e.label for e in cues], prepend=0) != 0) / 2
     colors = [series_color(int(bool(each.fails_in))) for each in cues]
     ax.barh(places, values, 0.75, xerr=errors, color=colors, error_kw={"lw": 0.8})
-    names = [
-        f"{canvas.plain(class_of(found, each), 22)}: {canvas.plain(each.name, 34)}"
-        + " (a shortcut)" * bool(each.fails_in)
-        for each in cues
-    ]
     measure = "of other classes' samples cross" if cues[0].effect else "of the class has it"
     canvas.label_axes(ax, f"% {measure}", "")
     ax.set_yticks(places, names, **canvas.font())

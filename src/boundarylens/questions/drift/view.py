@@ -19,7 +19,7 @@ from boundarylens.report.privacy import shown
 from boundarylens.results.maps import BoundaryMap
 from boundarylens.results.wording import percent
 
-_CARDS, _ROWS, _LISTED = 20, 50, 5000
+_CARDS, _ROWS = 20, 50
 
 
 def folded(title: str, *parts: Html) -> Html:
@@ -68,7 +68,7 @@ def _accounts(found: Comparison) -> Html:
 
 
 def _least_familiar(found: Comparison) -> Html:
-    table, ids = tables.samples(found)[:_LISTED], shown(found.samples.ids)
+    table, ids = tables.samples(found), shown(found.samples.ids)
     if ids.file is not None:
         table["file"] = ids.file[table["index"]]
     cards = (
@@ -81,10 +81,10 @@ def _least_familiar(found: Comparison) -> Html:
         )
         for each in table[:_CARDS].to_dict("records")
     )
-    extent = _extent(len(ids), _CARDS) + f"99 % of the reference stay under {found.familiar:.2f}."
-    extent += f" The file has the first {_LISTED:,}." * (len(ids) > _LISTED)
+    usual = tag("span", f"99 % of the reference stay under {found.familiar:.2f}.", class_="note")
     link = markup.csv_link("novelty.csv", list(table), table.to_numpy(object).tolist())
-    return markup.gallery("The least familiar", cards, tag("span", extent, class_="note"), link)
+    more = "the CSV file"
+    return markup.gallery("The least familiar", cards, usual, link, total=len(ids), more=more)
 
 
 def as_html(found: Comparison, known: BoundaryMap, places: Array, gate: DriftGate | None) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 
 from boundarylens.boundaries.image_regions import place_of
 from boundarylens.questions.explanation.evidence import Evidence
-from boundarylens.results.wording import percent
+from boundarylens.results.wording import percent, rounded
 
 _FEWEST_PEERS = 5
 
@@ -43,8 +43,8 @@ def _neighbors(found: Evidence) -> Iterator[str]:
     if found.prediction != found.label and other.distances[-1] < own.distances[0]:
         advice = f" Compare it with those of {names[1]} to see if the model or the label errs."
     yield (
-        f"Measured {found.nearness}, the nearest training sample of {names[0]} is {nearest[0]:.3g} "
-        f"away, and that of {names[1]} is {nearest[1]:.3g} away.{advice}"
+        f"Measured {found.nearness}, the nearest training sample of {names[0]} is "
+        f"{rounded(nearest[0])} away, and that of {names[1]} is {rounded(nearest[1])} away.{advice}"
     )
 
 
@@ -110,14 +110,16 @@ def _crossing(found: Evidence) -> Iterator[str]:
         )
     elif found.samples.quantities is not None:
         proof = " It is proven that no allowed change is smaller." * bool(is_proven)
-        size = f"{distance:.3g} standard deviations"
+        size = f"{rounded(distance)} standard deviations"
         yield f"A change of {size} makes it {aim}: {crossing.describe(0)}.{proof}"
         others = (each for each in crossing.alternatives if each.found[0])
-        yield from (f"So does this, of {e.distance[0]:.3g}: {e.describe(0)}." for e in others)
+        yield from (f"So does this, of {rounded(e.distance[0])}: {e.describe(0)}." for e in others)
     else:
         share = 100 * distance / np.sqrt(np.prod(found.samples.shape))
-        each = f" (about {share:.2g} % of a pixel's range)" * (found.samples.kind == "image")
-        size = f"{distance:.3g} in L2 distance{each}"
+        each = f" (about {rounded(share, 2)} % of a pixel's range)" * (
+            found.samples.kind == "image"
+        )
+        size = f"{rounded(distance)} in L2 distance{each}"
         yield f"A change of {size} makes it {aim}. A smaller one may exist."
 
 
@@ -126,11 +128,13 @@ def _rank(found: Evidence) -> Iterator[str]:
     if boundary is None or not boundary.found[0] or len(peers) < _FEWEST_PEERS:
         return
     distance, target = boundary.distance[0], int(boundary.target[0])
-    own = f"Its nearest boundary, that of {found.class_names[target]}, is {distance:.3g} away. "
+    own = (
+        f"Its nearest boundary, that of {found.class_names[target]}, is {rounded(distance)} away. "
+    )
     yield (
         f"{own * (target != found.aim)}It is nearer to a boundary than {np.sum(peers > distance)} "
         f"of {len(peers)} other samples of {found.class_names[found.label]}, drawn at random, "
-        f"whose median distance is {np.median(peers):.3g}."
+        f"whose median distance is {rounded(np.median(peers))}."
     )
 
 

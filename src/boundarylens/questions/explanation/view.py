@@ -7,6 +7,7 @@ from boundarylens.questions.explanation.result import Explanation
 from boundarylens.questions.explanation.worst_errors import WorstErrors
 from boundarylens.report import markup
 from boundarylens.report.payload import Payload
+from boundarylens.results.wording import rounded
 
 
 def view(found: WorstErrors, _: Payload) -> markup.Html:
@@ -18,8 +19,8 @@ def view(found: WorstErrors, _: Payload) -> markup.Html:
         [
             name,
             row["count"],
-            f"{row['median']:.3g}",
-            f"{row['low']:.3g} to {row['high']:.3g}"
+            rounded(row["median"]),
+            f"{rounded(row['low'])} to {rounded(row['high'])}"
             if np.isfinite(row["low"])
             else "too few samples",
         ]

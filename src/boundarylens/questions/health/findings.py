@@ -21,7 +21,9 @@ def findings(found: Checkup) -> Iterator[Finding]:
             yield Finding(
                 "health", number, claim, noise, step, link, "stop", fault="random_answers"
             )
-    yield from (_finding(each, each.health, n) for n, each in found.stories.items() if each.health)
+    for number, story in found.stories.items():
+        if story.health:
+            yield replace(_finding(story, story.health, number), is_verdict=True)
 
 
 def _finding(story: Story, found: Health, number: int) -> Finding:

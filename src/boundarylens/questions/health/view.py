@@ -20,7 +20,10 @@ from boundarylens.results.wording import SPLIT_WORDS
 
 
 def view(found: Checkup, _: Payload) -> markup.Html:
-    return markup.scoped(({"models": [n]}, _html(each)) for n, each in found.stories.items())
+    return markup.scoped(
+        ({"models": [n], "last": False, "wholeRun": True}, _html(each))
+        for n, each in found.stories.items()
+    )
 
 
 def _html(story: Story) -> markup.Html:

@@ -1,5 +1,6 @@
 """The view of suspect labels, for a report and for a page of its own."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -18,15 +19,16 @@ from boundarylens.report.payload import Payload
 
 _WIDTH, _HEIGHT = 130, 30
 _CHANGES = 7
-_REPORT_ROWS = 5000
 IN_A_REPORT = 48
+_COMMAND = "boundarylens labels"
 
 
 def view(found: Mapping[int, Sequence[Suspects]], _: Payload) -> Html:
     def of_model(splits: Sequence[Suspects]) -> Html:
-        links = [_export(each, _REPORT_ROWS // len(found)) for each in splits]
-        return suspects_html([each.ranking for each in splits], IN_A_REPORT, links)
+        links = [_export(each, share) for each in splits]
+        return suspects_html([each.ranking for each in splits], None, links, share)
 
+    share = min(1, 2 / len(found))
     return markup.scoped(({"models": [number]}, of_model(each)) for number, each in found.items())
 
 
@@ -35,16 +37,24 @@ def numbers(found: Mapping[int, Sequence[Suspects]]) -> dict[str, Any]:
     return {"suspect_labels": first} if found else {}
 
 
-def _export(found: Suspects, count: int) -> Html:
-    records = (dict(zip(COLUMNS, row)) for row in found.ranking.table(count))
+def _export(found: Suspects, share: float) -> Html:
+    ranking = found.ranking
+    records = (dict(zip(COLUMNS, row)) for row in ranking.table())
     cells = (each | {"prediction": found.predicted.get(each["index"])} for each in records)
-    link = markup.export(f"suspects-{found.ranking.split}.csv", found.shared, cells)
-    cut = f"The file has the first {count:,}." if count < len(found.ranking) else ""
-    return markup.joined([link, tag("span", cut, class_="note")])
+    return markup.export(
+        f"suspects-{ranking.split}.csv",
+        found.shared,
+        markup.with_inputs(cells, ranking.samples, ranking.places),
+        total=len(ranking),
+        more=f"{_COMMAND} -o suspects.csv",
+        share=share / 2,
+    )
 
 
-def suspects_html(rankings: Sequence[Ranking], shown: int, exports: Sequence[Html]) -> Html:
-    """`shown` cards for each split, beside its link in `exports`."""
+def suspects_html(
+    rankings: Sequence[Ranking], shown: int | None, exports: Sequence[Html], share: float
+) -> Html:
+    """`shown` cards for each split, or all the likely wrong ones, beside its link in `exports`."""
     first = rankings[0]
     over_epochs = len(first.epochs) > 1
     parts = [
@@ -68,11 +78,14 @@ def suspects_html(rankings: Sequence[Ranking], shown: int, exports: Sequence[Htm
         )
         summary.append(markup.figure(partial(suspect_margins, first), caption))
     if changes := first.commonest_changes()[:_CHANGES]:
-        header = ["given", "suggested", "samples"]
-        summary.append(markup.table(header, changes, "The commonest suggestions"))
+        rows = (
+            (f"{a} \N{RIGHTWARDS ARROW} {b}", count / changes[0][2], f"{count:,}")
+            for a, b, count in changes
+        )
+        summary.append(markup.bars("The commonest suggested changes", rows))
     parts += [tag("div", *summary, class_="columns")] if summary else []
     return markup.joined(
-        [*parts, *(_gallery(each, shown, link) for each, link in zip(rankings, exports))]
+        [*parts, *(_gallery(each, shown, link, share) for each, link in zip(rankings, exports))]
     )
 
 
@@ -80,17 +93,26 @@ def suspects_sheet(ranking: Ranking, shown: int) -> Html:
     """On a page of its own, the pictures need not scroll."""
     link = markup.csv_link(f"suspects-{ranking.split}.csv", COLUMNS, ranking.table())
     return markup.joined(
-        [tag("style", ".gallery { max-height: none }"), suspects_html([ranking], shown, [link])]
+        [
+            tag("style", ".gallery { max-height: none }"),
+            suspects_html([ranking], shown, [link], math.inf),
+        ]
     )
 
 
-def _gallery(ranking: Ranking, shown: int, link: Html) -> Html:
-    count = min(shown, len(ranking))
+def _gallery(ranking: Ranking, shown: int | None, link: Html, share: float) -> Html:
+    count = min(shown or max(IN_A_REPORT, ranking.estimated_count), len(ranking))
     missing = np.count_nonzero(ranking.places[:count] < 0) if ranking.samples else count
-    pictures = f" Pass the data to see the inputs of {missing} of them." if missing else ""
-    extent = tag("span", f"The first {count:,} are shown.{pictures}", class_="note")
-    cards = (_card(ranking, rank) for rank in range(count))
-    return markup.gallery(ranking.headline, cards, extent, link)
+    pictures = f"Pass the data to see the inputs of {missing:,} of them." if missing else ""
+    return markup.gallery(
+        ranking.headline,
+        (_card(ranking, rank) for rank in range(count)),
+        tag("span", pictures, class_="note"),
+        link,
+        total=len(ranking),
+        more=f"{_COMMAND} --top N -o suspects.html",
+        share=share,
+    )
 
 
 def _card(ranking: Ranking, rank: int) -> Html:

@@ -8,16 +8,17 @@ from boundarylens.data.arrays import Array
 from boundarylens.data.identities import Identities
 from boundarylens.data.samples import Samples
 from boundarylens.questions.leaks.chance import Verdict
+from boundarylens.report.captions import Caption
 from boundarylens.results.accuracy import Accuracy
 
-SHOWN_PAIRS = 24
+SHOWN_PAIRS = 200
 
 
 @dataclass(frozen=True, eq=False)
 class Excerpt:
     """What a page shows of a sample: its text or cells, or its file and a small picture."""
 
-    caption: str
+    caption: Caption
     picture: Samples | None
 
 

@@ -18,7 +18,8 @@ from boundarylens.questions.leaks.result import SHOWN_PAIRS, Copies, Excerpt, Le
 from boundarylens.questions.leaks.tables import table_twins
 from boundarylens.questions.leaks.texts import text_twins
 from boundarylens.questions.leaks.twins import Pool, Twins
-from boundarylens.report.catalog import caption_of, thumbnail
+from boundarylens.report.captions import caption_of
+from boundarylens.report.catalog import thumbnail
 from boundarylens.results.accuracy import Accuracy
 
 _SIDE = 96

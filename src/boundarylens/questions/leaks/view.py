@@ -8,7 +8,6 @@ from boundarylens.report.payload import Payload
 from boundarylens.results.wording import SPLIT_WORDS
 
 _CELLS = ("split", "index", "row", "file", "label")
-_MOST_ROWS = 5000
 
 
 def view(found: Leaks, _: Payload) -> Html:
@@ -41,21 +40,18 @@ def _of_model(copies: Copies) -> Html:
 def _pairs(copies: Copies, pairs: Array, title: str, file: str) -> Html:
     header = [*_CELLS, *(f"twin_{name}" for name in _CELLS)]
     rows = (
-        [record[name] for record in map(copies.record, pair) for name in _CELLS]
-        for pair in pairs[:_MOST_ROWS]
+        [record[name] for record in map(copies.record, pair) for name in _CELLS] for pair in pairs
     )
-    extent = f"The first {SHOWN_PAIRS} of {len(pairs):,} are shown." * (len(pairs) > SHOWN_PAIRS)
-    extent += f" The file has the first {_MOST_ROWS:,}." * (len(pairs) > _MOST_ROWS)
     cards = (
         tag("div", *(_card(copies, position) for position in pair), class_="twins")
         for pair in pairs[:SHOWN_PAIRS].tolist()
     )
-    controls = tag("span", extent, class_="note"), markup.csv_link(file, header, rows)
-    return markup.gallery(title, cards, *controls)
+    link = markup.csv_link(file, header, rows)
+    return markup.gallery(title, cards, link, total=len(pairs), more="the CSV file")
 
 
 def _card(copies: Copies, position: int) -> Html:
     own, excerpt = copies.record(position), copies.excerpts[position]
     title = f"{SPLIT_WORDS.get(own['split'], '')} row {own['row']}".strip().capitalize()
-    caption = tag("span", excerpt.caption, class_="excerpt")
+    caption = markup.excerpt(excerpt.caption)
     return markup.sample_card(excerpt.picture, 0, title, f"label: {own['label']}", caption)

@@ -7,7 +7,9 @@ from typing import Any
 from boundarylens.data.arrays import Array
 from boundarylens.data.identities import Identities
 from boundarylens.data.samples import Samples
+from boundarylens.results.accuracy import Accuracy
 from boundarylens.results.maps import BoundaryMap
+from boundarylens.results.wording import between, percent
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +58,18 @@ class Outline:
     is_labelled: bool
     predicted: Array
     closest: Closest | None
+    accuracy: Accuracy | None
     maps: Sequence[Overview] = ()
+
+    @property
+    def accuracy_words(self) -> tuple[str, str]:
+        """A figure, and what follows it."""
+        count = f"{self.predicted.sum():,} {self.samples}"
+        if self.accuracy is None:
+            return "", f"has no known accuracy, since its {count} have no labels"
+        return percent(
+            self.accuracy.value
+        ), f"right ({between(*self.accuracy.interval)}) on {count}"
 
 
 def numbers(models: Sequence[Outline]) -> dict[str, Any]:

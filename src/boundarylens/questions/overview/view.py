@@ -11,7 +11,7 @@ from boundarylens.questions.overview.result import Outline
 from boundarylens.report import markup
 from boundarylens.report.markup import Html
 from boundarylens.report.payload import Payload
-from boundarylens.results.wording import percent
+from boundarylens.results.wording import percent, rounded
 
 _PICTURES = 0.3  # of those that the page has room for, since the hardest samples need theirs
 
@@ -20,7 +20,9 @@ def view(models: Sequence[Outline], page: Payload) -> Html:
     page.data["models"] = [_model(each, page, _PICTURES / len(models)) for each in models]
     bare = [(n, each) for n, each in enumerate(models) if not each.is_labelled]
     maps = Html(Path(__file__).with_suffix(".html").read_text("utf-8"))
-    return markup.joined([maps, markup.scoped(({"models": [n]}, _predicted(e)) for n, e in bare)])
+    predicted = markup.scoped(({"models": [n]}, _predicted(each)) for n, each in bare)
+    title = markup.tag("summary", "What it predicts, and which samples to label first")
+    return markup.joined([maps, markup.tag("details", title, predicted) if bare else ""])
 
 
 def _model(model: Outline, page: Payload, share: float) -> dict[str, Any]:
@@ -49,9 +51,9 @@ def _predicted(model: Outline) -> Html:
             row,
             f"Row {each['row']}",
             f"predicted {each['prediction']}",
-            f"{each['lead']:.2g} logits ahead of {each['runner_up']}",
+            f"{rounded(each['lead'], 2)} logits ahead of {each['runner_up']}",
         )
         for row, each in zip(near.rows, near.records(names))
     )
     title = f"The {len(near.rows)} samples nearest to a boundary, which are the first to label"
-    return markup.joined([table, markup.gallery(title, cards)])
+    return markup.joined([table, markup.gallery(title, cards, total=int(counts.sum()))])

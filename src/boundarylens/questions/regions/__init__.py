@@ -3,7 +3,7 @@
 from boundarylens.questions.definition import QUERIES, Question, Step
 from boundarylens.questions.regions.measuring import measured, price
 from boundarylens.questions.regions.result import Regions
-from boundarylens.questions.regions.view import view
+from boundarylens.questions.regions.view import gist, view
 
 QUESTION = Question(
     name="further",
@@ -12,6 +12,7 @@ QUESTION = Question(
     steps=[Step(measured, turn=QUERIES)],
     numbers=Regions.to_dict,
     view=view,
+    gist=gist,
     price=price,
     needs_labels=False,
 )

@@ -1,6 +1,7 @@
 """The planes and the scores as the page takes them."""
 
 from collections.abc import Mapping
+from itertools import islice
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -8,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from boundarylens.measures import MEASURES
+from boundarylens.planes.plane import Plane
 from boundarylens.plot.regions import displayable
 from boundarylens.questions.regions.result import PlaneView, Regions
 from boundarylens.report import markup
-from boundarylens.report.catalog import caption_of, shown_columns, thumbnail
+from boundarylens.report.captions import MOST_COLUMNS, beyond, caption_of, shown_columns
+from boundarylens.report.catalog import thumbnail
 from boundarylens.report.markup import Html
 from boundarylens.report.packing import Packer, grid_edges
 from boundarylens.report.payload import Payload
@@ -37,6 +40,19 @@ def view(found: Regions, page: Payload) -> Html:
     return Html(template.substitute(observations=observations))
 
 
+def gist(found: Regions) -> dict[int, str]:
+    drawn = {each.title: each for view in found.planes[:1] for each in view.maps}
+
+    def sentence(name: str) -> str:
+        if name not in drawn:
+            return f"These measures describe how the classes of {name} lie."
+        count = len(np.unique(drawn[name].labels))
+        classes = "one class" if count == 1 else f"{count:,} classes"
+        return f"On the first plane through three samples, {name} predicts {classes}."
+
+    return dict(enumerate(map(sentence, found.models)))
+
+
 def _plane(packer: Packer, view: PlaneView) -> dict[str, Any]:
     first, plane = view.maps[0], view.plane
     inputs: dict[str, Any]
@@ -48,13 +64,10 @@ def _plane(packer: Packer, view: PlaneView) -> dict[str, Any]:
             "pixels": [packer.array(each, "uint8") for each in pixels],
         }
     elif first.texts is not None:
-        texts = [caption_of(plane.samples, n, text) for n, text in enumerate(first.texts)]
+        texts = [caption_of(plane.samples, n, text).whole for n, text in enumerate(first.texts)]
         inputs = {"texts": texts, "notes": [*dict.fromkeys(each.notes[0] for each in view.maps)]}
     else:
-        columns = shown_columns(plane.samples)
-        cells = plane.anchors.reshape(3, -1)[:, list(columns.values())].tolist()
-        rows = [[c if isinstance(c, float) and c == c else cell_text(c) for c in r] for r in cells]
-        inputs = {"columns": list(columns), "rows": rows}
+        inputs = _rows(plane)
     return {
         "kind": view.kind,
         "classNames": max((each.class_names for each in view.maps), key=len),
@@ -64,6 +77,23 @@ def _plane(packer: Packer, view: PlaneView) -> dict[str, Any]:
         "mislabeled": first.mislabeled,
         "maps": [_regions(packer, each) for each in view.maps],
         **inputs,
+    }
+
+
+def _rows(plane: Plane) -> dict[str, Any]:
+    """The page blends the cells that are numbers, and shows the first row's other cells."""
+    every, quantities = shown_columns(plane.samples), plane.samples.quantities
+    columns = dict(islice(every.items(), MOST_COLUMNS))
+
+    def cell(value: Any, place: int) -> float | str:
+        is_blended = (quantities is None or quantities[place]) and value == value
+        return float(value) if is_blended else cell_text(value)
+
+    rows = [[cell(row[n], n) for n in columns.values()] for row in plane.anchors.reshape(3, -1)]
+    return {
+        "columns": list(columns),
+        "rows": rows,
+        "notes": [beyond(len(every) - len(columns), "column")],
     }
 
 

@@ -4,7 +4,7 @@ from boundarylens.questions.definition import QUERIES, Question, Step
 from boundarylens.questions.threshold import in_report
 from boundarylens.questions.threshold.findings import findings
 from boundarylens.questions.threshold.tradeoffs import FEWEST
-from boundarylens.questions.threshold.view import view
+from boundarylens.questions.threshold.view import gist, view
 
 QUESTION = Question(
     name="thresholds",
@@ -19,4 +19,5 @@ QUESTION = Question(
     numbers=in_report.numbers,
     findings=findings,
     view=view,
+    gist=gist,
 )

@@ -7,7 +7,7 @@ from boundarylens.questions.threshold.suggestion import Suggestion
 from boundarylens.questions.threshold.tradeoffs import Tradeoffs
 from boundarylens.report.finding import Finding
 from boundarylens.results.thresholds import how_to_set
-from boundarylens.results.wording import class_words, percent
+from boundarylens.results.wording import class_words, percent, rounded
 
 
 def findings(models: Sequence[Tradeoffs | None]) -> Iterator[Finding]:
@@ -18,7 +18,7 @@ def findings(models: Sequence[Tradeoffs | None]) -> Iterator[Finding]:
             is_set = found.threshold is not None
             rule = "the likelier of its two classes"
             if is_set:
-                rule = f"{names[1]} from a probability of {found.threshold:.6g} up"
+                rule = f"{names[1]} from a probability of {rounded(found.threshold, 6)} up"
             yield Finding(
                 *("thresholds", number),
                 f"{found.name} predicts {rule}",

@@ -22,6 +22,18 @@ def view(models: Sequence[Tradeoffs | None], page: Payload) -> Html:
     return Html(Path(__file__).with_suffix(".html").read_text("utf-8"))
 
 
+def gist(models: Sequence[Tradeoffs | None]) -> dict[int, str]:
+    def sentence(found: Tradeoffs) -> str:
+        curve = found.curves[0]
+        now, name = curve.outcome(None), class_words(found.class_names)[curve.index]
+        return (
+            f"As it is, {found.name} misses {now.missed:,} of the {now.members:,} samples of "
+            f"{name}, and wrongly includes {now.false:,} others."
+        )
+
+    return {number: sentence(each) for number, each in enumerate(models) if each}
+
+
 def _model(found: Tradeoffs, page: Payload) -> dict[str, Any]:
     return {
         "split": found.split,

@@ -1,12 +1,14 @@
 // A canvas with a title, axes and a legend: what every view draws on.
 
 import { themeColor } from "report/colors.js";
+import { plain } from "report/dom.js";
 
 /** @typedef {import("d3").ScaleContinuousNumeric<number, number>} Scale */
 /** @typedef {{left: number, right: number, top: number, bottom: number}} Box */
 
 const FONT = "system-ui, sans-serif";
 const ROOM_FOR_SAVE_BUTTON = 44;
+const [LINE, SMALLEST] = [16, 9];
 
 export class Chart {
   /**
@@ -32,18 +34,46 @@ export class Chart {
     const { left = 52, right = 10, top = 28, bottom = 38 } = margins;
     this.box = { left, right: this.width - right, top, bottom: this.height - bottom };
     canvas.dataset.title = title;
-    this.text(title, 0, 9, {
-      bold: true,
-      size: 13,
-      color: themeColor("ink"),
-      room: this.width - ROOM_FOR_SAVE_BUTTON,
-    });
+    canvas.title = "";
+    const style = { bold: true, size: 13, room: this.width - ROOM_FOR_SAVE_BUTTON };
+    const lines = this.wrapped(title, style);
+    for (const [n, line] of lines.entries())
+      this.text(line, 0, 9 + LINE * n, { ...style, color: themeColor("ink") });
+    /** How much lower than usual the legend starts. */
+    this.drop = LINE * (lines.length - 1);
+    this.box.top += this.drop;
     this.x = /** @type {Scale} */ (d3.scaleLinear());
     this.y = /** @type {Scale} */ (d3.scaleLinear());
   }
 
   /**
-   * Text, cut short to fit `room`. Returns its width.
+   * @param {string} text
+   * @param {{size?: number, bold?: boolean}} style
+   */
+  widthOf(text, { size = 11.5, bold } = {}) {
+    this.context.font = `${bold ? 600 : 400} ${size}px ${FONT}`;
+    return this.context.measureText(text).width;
+  }
+
+  /**
+   * Up to three lines.
+   * @param {string} text
+   * @param {{size?: number, bold?: boolean, room: number}} style
+   */
+  wrapped(text, style) {
+    const [first, ...words] = text.split(" ");
+    const lines = [first];
+    for (const word of words) {
+      const longer = `${lines.at(-1)} ${word}`;
+      const isFull = lines.length < 3 && word !== "%" && this.widthOf(longer, style) > style.room;
+      lines[lines.length - Number(!isFull)] = isFull ? word : longer;
+    }
+    return lines;
+  }
+
+  /**
+   * Text, made smaller to fit `room`. If that is not enough it loses its middle, since names often
+   * differ at their ends, and the canvas tells it in full under the pointer. Returns its width.
    * @param {string} text
    * @param {number} x
    * @param {number} y
@@ -51,12 +81,16 @@ export class Chart {
    */
   text(text, x, y, { align = "left", size = 11.5, bold, color, room = 1e4, angle = 0 } = {}) {
     const context = this.context;
+    if (!this.width) return 0;
     context.save();
-    context.font = `${bold ? 600 : 400} ${size}px ${FONT}`;
-    let shown = text.slice(0, 200);
-    for (let keep = shown.length - 1; keep > 0 && context.measureText(shown).width > room; keep--) {
-      shown = `${text.slice(0, keep)}…`;
+    const fitting = Math.floor((10 * size * room) / this.widthOf(text, { size, bold })) / 10 - 0.1;
+    const style = { size: Math.max(Math.min(size, SMALLEST), Math.min(size, fitting)), bold };
+    let [shown, keep] = [text, Math.min(200, text.length)];
+    while (this.widthOf(shown, style) > room && keep-- > 1) {
+      const tail = Math.floor(keep / 3);
+      shown = `${text.slice(0, keep - tail)}…${text.slice(text.length - tail)}`;
     }
+    if (shown !== text && !this.canvas.title.includes(text)) this.canvas.title += `${text}\n`;
     Object.assign(context, {
       textAlign: align,
       textBaseline: "middle",
@@ -87,7 +121,11 @@ export class Chart {
    * @param {string} up
    * @param {{wholeX?: boolean, formatY?: (value: number) => string, bands?: (string[] | null)[], marks?: ([number, string][] | null)[]}} options `bands` names 0, 1, 2, ... on each axis that has categories, and `marks` any places
    */
-  axes(across, up, { wholeX = false, formatY = d3.format(".4~g"), bands = [], marks = [] } = {}) {
+  axes(
+    across,
+    up,
+    { wholeX = false, formatY = (value) => plain(value), bands = [], marks = [] } = {},
+  ) {
     const { left, right, top, bottom } = this.box;
     for (const [n, name] of bands[0]?.entries() ?? [])
       this.text(name, this.x(n), bottom + 11, { align: "center", room: this.x(1) - this.x(0) - 4 });
@@ -99,7 +137,7 @@ export class Chart {
       this.text(name, left - 5, this.y(place), { align: "right" });
     for (const tick of bands[0] || marks[0] ? [] : this.x.ticks(Math.max(2, (right - left) / 80))) {
       if (!wholeX || Number.isInteger(tick))
-        this.text(d3.format(".5~g")(tick), this.x(tick), bottom + 11, { align: "center" });
+        this.text(plain(tick), this.x(tick), bottom + 11, { align: "center" });
     }
     let previous = Number.POSITIVE_INFINITY;
     const isLog = "base" in this.y;
@@ -107,7 +145,7 @@ export class Chart {
       if (previous - this.y(tick) < 18 || (isLog && Math.abs(Math.log10(tick) % 1) > 1e-9))
         continue;
       previous = this.y(tick);
-      this.text(formatY(tick), left - 5, previous, { align: "right" });
+      this.text(formatY(tick), left - 5, previous, { align: "right", room: left - 6 });
     }
     this.text(across, (left + right) / 2, bottom + 29, { align: "center", room: right - left });
     this.text(up, 7, (top + bottom) / 2, {
@@ -159,8 +197,13 @@ export class Chart {
    * @param {number} y
    */
   label(text, x, y, size = 13) {
-    const style = { align: /** @type {const} */ ("center"), bold: true, size, room: 130 };
-    const half = Math.min(65, 0.3 * size * text.length);
+    const style = {
+      align: /** @type {const} */ ("center"),
+      bold: true,
+      size,
+      room: this.box.right - this.box.left,
+    };
+    const half = Math.min(style.room, this.widthOf(text, style)) / 2;
     const across = Math.max(this.box.left + half, Math.min(this.box.right - half, this.x(x)));
     for (const [dx, dy] of d3.cross([-1.5, 0, 1.5], [-1.5, 0, 1.5]))
       this.text(text, across + dx, this.y(y) + dy, { ...style, color: themeColor("card") });
@@ -218,15 +261,19 @@ export class Chart {
   }
 
   /**
-   * One row of keys under the title.
+   * Keys under the title, in as many rows as they need. It comes before the scales.
    * @param {[string, string][]} entries text and colour
    */
   legend(entries) {
-    let x = 0;
+    let [x, y] = [0, 24 + this.drop];
     for (const [text, color] of entries) {
+      if (x && x + 14 + this.widthOf(text) > this.width) {
+        [x, y] = [0, y + LINE];
+        this.box.top += LINE;
+      }
       this.context.fillStyle = color;
-      this.context.fillRect(x, 24, 10, 10);
-      x += 28 + this.text(text, x + 14, 29.5, { room: this.width / entries.length - 28 });
+      this.context.fillRect(x, y, 10, 10);
+      x += 28 + this.text(text, x + 14, y + 5.5, { room: this.width - 14 });
     }
     return this;
   }

@@ -23,6 +23,8 @@ interface Projection {
   y: Numbers;
   grid?: Grid;
   cells?: Numbers;
+  /** The samples lie on a line, so y only sets the two labels apart. */
+  inLanes: boolean;
   fidelity?: number;
   oneColor?: number;
 }
@@ -73,7 +75,10 @@ interface Scope {
   split?: string;
   pair?: number[];
   last?: boolean;
+  wholeRun?: boolean;
+  epoch?: number;
   quiet?: boolean;
+  words?: boolean;
 }
 
 interface Checkpoint {
@@ -100,7 +105,6 @@ interface Sample {
 }
 
 interface Forecast {
-  headline: boolean;
   epoch: number | null;
   value: number | null;
   low: number;
@@ -216,7 +220,14 @@ interface Thresholds {
 interface Report {
   version: number;
   colors: string[];
-  catalog: { side: number; columns: number; pictures: number; texts: string[] };
+  catalog: {
+    side: number;
+    columns: number;
+    pictures: number;
+    texts: string[];
+    /** For an entry whose text goes on: how much more there is, and that rest. */
+    rests: Record<number, [string, string]>;
+  };
   models: Model[];
   /** For each model, if any has scores. */
   thresholds?: (Thresholds | null)[];

@@ -105,8 +105,23 @@ export function percent(share) {
   return `${DIGITS[isNearEnd ? 1 : 0].format(100 * share)} %`;
 }
 
+/**
+ * So many significant digits. Only what would be mostly zeros gets an exponent.
+ * @param {number} value
+ * @param {number} digits
+ */
+export function plain(value, digits = 6) {
+  const size = Math.abs(value);
+  if (size && (size < 1e-7 || size >= 1e15)) return d3.format(`.${digits - 1}~e`)(value);
+  return d3.format(`.${digits}~r`)(value).replace("\u2212", "-");
+}
+
+/** @param {number} value of a table's cell */
+export const cellText = (value) =>
+  plain(value, Math.max(4, Math.ceil(Math.log10(Math.abs(value)))));
+
 /** @param {number | null} value null stands for NaN or infinity, as the open end of an interval */
-export const short = (value) => (value === null ? "unknown" : String(Number(value.toPrecision(3))));
+export const short = (value) => (value === null ? "unknown" : plain(value, 3));
 
 /** @param {number} value */
 export const whole = (value) => value.toLocaleString("en");

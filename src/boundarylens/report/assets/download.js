@@ -3,19 +3,10 @@
 import { Chart } from "report/chart.js";
 import { themeColor } from "report/colors.js";
 import { report } from "report/data.js";
-import { button, element } from "report/dom.js";
+import { element } from "report/dom.js";
+import { download, saveButton } from "report/saving.js";
 
-const [MARGIN, HEADER, LINE, KEY_WIDTH, LEAST_WIDTH] = [12, 56, 18, 160, 480];
-
-/**
- * @param {Blob} blob
- * @param {string} name
- */
-function download(blob, name) {
-  const href = URL.createObjectURL(blob);
-  element("a", { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 10000);
-}
+const [MARGIN, HEADER, LINE, LETTER, LEAST_WIDTH] = [12, 56, 18, 7, 480];
 
 /**
  * The picture with what the page has around it: its heading, what it is of, and its legend.
@@ -25,7 +16,9 @@ function titled(canvas) {
   const view = /** @type {HTMLElement} */ (canvas.closest(".view"));
   const keys = [...view.querySelectorAll(".legend li")];
   const width = Math.max(canvas.clientWidth, LEAST_WIDTH);
-  const columns = Math.floor(width / KEY_WIDTH);
+  const longest = d3.max(keys, (each) => each.textContent?.length) ?? 0;
+  const keyWidth = Math.min(width, 30 + LETTER * longest);
+  const columns = Math.floor(width / keyWidth);
   const legendTop = HEADER + canvas.clientHeight + LINE;
   const sheet = document.body.appendChild(element("canvas", {}));
   const height = legendTop + LINE * Math.ceil(keys.length / columns);
@@ -37,21 +30,21 @@ function titled(canvas) {
   chart.text(view.dataset.about ?? "", MARGIN, 40, { room: width });
   chart.context.drawImage(canvas, MARGIN, HEADER, canvas.clientWidth, canvas.clientHeight);
   for (const [n, entry] of keys.entries()) {
-    const [x, y] = [MARGIN + KEY_WIDTH * (n % columns), legendTop + LINE * Math.floor(n / columns)];
+    const [x, y] = [MARGIN + keyWidth * (n % columns), legendTop + LINE * Math.floor(n / columns)];
     const swatch = entry.querySelector("span")?.style.background;
     chart.context.fillStyle = swatch ?? "transparent";
     chart.context.fillRect(x, y - 5, 10, 10);
-    chart.text(entry.textContent ?? "", x + (swatch ? 14 : 0), y, { room: KEY_WIDTH - 18 });
+    chart.text(entry.textContent ?? "", x + (swatch ? 14 : 0), y, { room: keyWidth - 18 });
   }
   return sheet;
 }
 
 /** @param {HTMLCanvasElement} canvas */
 export function addSaveButton(canvas) {
-  const save = button("PNG", () =>
+  const save = saveButton(() =>
     titled(canvas).toBlob((blob) => blob && download(blob, `${canvas.id || "view"}.png`)),
   );
-  canvas.after(Object.assign(save, { className: "save", ariaLabel: "Save this view as PNG" }));
+  canvas.after(save);
 }
 
 /** @param {unknown} value */

@@ -2,11 +2,19 @@
 
 import { Chart, scaleOver } from "report/chart.js";
 import { themeColor } from "report/colors.js";
-import { current, currentModel, pairKey, titleOf } from "report/current.js";
+import {
+  current,
+  currentModel,
+  currentPosition,
+  epochAt,
+  pairKey,
+  titleOf,
+} from "report/current.js";
 import { ARROWS, byId, canvasById, choices, withInterval } from "report/dom.js";
 import { tooltip } from "report/samples.js";
+import { announce } from "report/scope.js";
 import { openPair } from "report/selectors.js";
-import { state, update, watch } from "report/state.js";
+import { update, watch } from "report/state.js";
 
 const [REACH, NAMED, LISTED] = [12, 8, 6];
 const canvas = canvasById("forecast");
@@ -18,9 +26,8 @@ let focused = -1;
 
 function chosen() {
   const forecasts = currentModel().forecasts.filter((each) => each.value !== null);
-  const nearest = d3.least(forecasts, ({ epoch }) => Math.abs((epoch ?? 0) - Number(state.epoch)));
-  // At the last checkpoint little overlap is left to rank, so an earlier one stands for the run.
-  const shown = state.epoch ? nearest : forecasts.find((each) => each.headline);
+  const wanted = currentModel().checkpoints[currentPosition()]?.epoch ?? 0;
+  const shown = d3.least(forecasts, ({ epoch }) => Math.abs((epoch ?? 0) - wanted));
   return { forecasts, shown };
 }
 
@@ -42,10 +49,10 @@ function nameSpots() {
   const [taken, middle] = [/** @type {number[][]} */ ([]), (chart.box.left + chart.box.right) / 2];
   for (const spot of spots.slice(0, NAMED).filter(({ pairs }) => pairs.length === 1)) {
     const [x, y] = [chart.x(spot.x), chart.y(spot.y)];
-    if (taken.some(([a, b]) => Math.abs(a - x) < 190 && Math.abs(b - y) < 14)) continue;
+    if (taken.some(([a, b]) => Math.abs(a - x) < 300 && Math.abs(b - y) < 14)) continue;
     taken.push([x, y]);
     const align = x > middle ? "right" : "left";
-    const style = { color: themeColor("ink"), room: Math.min(180, middle - chart.box.left) };
+    const style = { color: themeColor("ink"), room: middle - chart.box.left };
     chart.text(titleOf(spot.pairs[0]), x + (x > middle ? -10 : 10), y, { ...style, align });
   }
 }
@@ -57,9 +64,12 @@ function draw() {
   const { epoch, value, low, high } = shown;
   const epochs = Object.fromEntries(forecasts.map((each) => [each.epoch, `epoch ${each.epoch}`]));
   byId("forecast-choice").hidden = forecasts.length < 2;
-  choices("forecast-choice", epochs, String(epoch), (own) => update({ epoch: own }));
+  choices("forecast-choice", epochs, String(epoch), (own) => {
+    const position = currentModel().checkpoints.findIndex((each) => each.epoch === Number(own));
+    update({ epoch: epochAt(position) });
+  });
+  announce(byId("forecast-notice"), { epoch: epoch ?? undefined });
   const when = epoch === null ? "" : ` at epoch ${epoch}`;
-  byId("forecast-part").dataset.about = `${currentModel().name}${when}`;
   chart = new Chart(canvas, `Rank correlation ${withInterval({ value: value ?? 0, low, high })}`);
   spots = gather(shown);
   chart.axes(`overlap of the training samples${when} (%)`, "confusion rate on test samples (%)");
@@ -83,9 +93,9 @@ function draw() {
 
 /** @param {number} spot */
 function focus(spot) {
-  if (spot === focused) return;
+  const hasMoved = spot !== focused;
   focused = spot;
-  draw();
+  if (hasMoved) draw();
   if (!spots[spot]) return tooltip(null);
   const [{ x, y, pairs }, corner] = [spots[spot], canvas.getBoundingClientRect()];
   const more = pairs.length > LISTED ? `, and ${pairs.length - LISTED} more` : "";

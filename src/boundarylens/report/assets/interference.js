@@ -34,6 +34,7 @@ function drawMatrix() {
   const worst = d3.max(d3.cross(classes, classes, (a, b) => (a === b ? 0 : share(a, b)))) || 1;
   const names = classes.map((index) => classNames[index]);
   const title = `% of each class's ${samplesOf(split)} (row), by prediction`;
+  canvas.style.setProperty("--rows", String(classes.length));
   chart = heatmap(canvas, title, names, (r, c) => {
     const own = share(classes[r], classes[c]);
     return {

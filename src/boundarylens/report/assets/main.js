@@ -5,6 +5,7 @@ import { report } from "report/data.js";
 import { showDetails } from "report/details.js";
 import { byId } from "report/dom.js";
 import { addSaveButton } from "report/download.js";
+import { showFolds } from "report/folds.js";
 import { showForecast } from "report/forecast.js";
 import { showHardSamples } from "report/hard.js";
 import { showInterference } from "report/interference.js";
@@ -14,6 +15,7 @@ import { showPairCurves } from "report/pair_curves.js";
 import { showPairMap } from "report/pair_input.js";
 import { showPlaces } from "report/places.js";
 import { showPlanes } from "report/planes.js";
+import { showTooltip } from "report/samples.js";
 import { showScoped } from "report/scope.js";
 import { showScores } from "report/scores.js";
 import { showSelectors } from "report/selectors.js";
@@ -21,6 +23,7 @@ import { renderAll } from "report/state.js";
 import { showThresholds } from "report/threshold.js";
 import { showTimeline } from "report/timeline.js";
 import { showTriple } from "report/triple.js";
+import { showVerdicts } from "report/verdicts.js";
 
 function repaint() {
   forgetTheme();
@@ -29,6 +32,7 @@ function repaint() {
 
 showSelectors();
 showScoped();
+showVerdicts();
 showOverview();
 if (report.models[0].isLabelled) {
   showInterference();
@@ -46,8 +50,8 @@ showScores();
 showDetails();
 for (const figure of document.querySelectorAll("figure:has(canvas)"))
   addSaveButton(figure.getElementsByTagName("canvas")[0]);
-// A folded view may have no size to draw at.
-for (const folded of document.querySelectorAll("details")) folded.ontoggle = renderAll;
+showFolds();
+showTooltip();
 showPlaces();
 
 byId("theme").onclick = () => {

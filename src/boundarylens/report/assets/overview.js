@@ -13,7 +13,7 @@ const REACH = 30; // pixels from the pointer to the sample that it means
 const canvas = canvasById("overview-map");
 /** @type {Chart} */
 let chart;
-let focused = -1;
+let [focused, tapped, isTouch] = [-1, -1, false];
 
 const shown = () => currentModel().overviews[state.overview] ?? currentModel().overviews[0];
 
@@ -106,7 +106,8 @@ function describe({ features, notes, label, labels, strength, prediction, nearne
  * @param {string} title
  */
 export function framed(canvas, { features, categories, edges, marks }, title) {
-  const left = categories[1] ? 104 : 62;
+  const longest = d3.max(categories[1] ?? [], (name) => name.length) ?? 0;
+  const left = Math.min(Math.max(70, 26 + 6.5 * longest), 0.4 * canvas.clientWidth);
   const chart = new Chart(canvas, title, features ? { left } : { left: 0, right: 0, bottom: 0 });
   chart.scales(d3.scaleLinear(edges.x, [0, 1]), d3.scaleLinear(edges.y, [0, 1]));
   if (!features) return chart;
@@ -177,7 +178,12 @@ export function showOverview() {
   canvas.onpointerleave = canvas.onblur = () => focus(-1);
   canvas.onclick = (event) => {
     point(event);
-    openFocused();
+    // A finger cannot hover, so its first tap only shows the sample.
+    if (!isTouch || focused === tapped) openFocused();
+    tapped = focused;
+  };
+  canvas.onpointerdown = (event) => {
+    isTouch = event.pointerType === "touch";
   };
   canvas.onkeydown = (event) => {
     if (event.key === "Enter") openFocused();

@@ -21,6 +21,10 @@ const VIEWS = {
     "Each sample at its two class probabilities. The line is the boundary; samples near the origin were given to a third class.",
   ],
 };
+const ONE_PROBABILITY =
+  "Each sample at its probability of the second class. The line is the boundary, and the background is the predicted class.";
+const LANES =
+  "One number places these samples, so each label has a lane. Height within it means nothing.";
 
 function showControls() {
   const now = current();
@@ -28,7 +32,9 @@ function showControls() {
   if (!now) return;
   const { pair, views } = now;
   byId("pair-title").textContent = titleOf(pair.classes).replace(" / ", " and ");
-  byId("view-note").textContent = VIEWS[now.view][1];
+  const { inLanes } = now.projection;
+  const note = inLanes && now.view === "decision" ? ONE_PROBABILITY : VIEWS[now.view][1];
+  byId("view-note").textContent = inLanes ? `${note} ${LANES}` : note;
   const viewNames = Object.fromEntries(views.map((view) => [view, VIEWS[view][0]]));
   choices("views", viewNames, now.view, (view) => update({ view, zoom: "1,0,0", box: "" }));
   choices("tools", { pan: "Pans", select: "Selects" }, state.tool, (tool) => update({ tool }));

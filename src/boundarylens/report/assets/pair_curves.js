@@ -34,7 +34,10 @@ function drawSpectrum({ pair, position, firstTrained }) {
   const bottom = Math.max(FLOOR * top, d3.min(all, (values) => values.at(-1)) ?? 0);
   const chart = new Chart(canvasById("spectrum"), "Spectrum of the training features");
   chart.scales(scaleOver([1, eigenvalues.length]), d3.scaleLog([bottom / 4, top * 4], [0, 1]));
-  chart.axes("component", "eigenvalue", { wholeX: true, formatY: d3.format(".0e") });
+  chart.axes("component", "eigenvalue", {
+    wholeX: true,
+    formatY: (value) => (value < 1e-4 || value > 1e5 ? value.toExponential() : short(value)),
+  });
   const points = Array.from(eigenvalues, (value, n) => [n + 1, Math.max(value, bottom / 100)]);
   chart.clipped(() => {
     chart.line(points, themeColor("accent"));

@@ -48,7 +48,7 @@ zoom
 
 function draw() {
   const now = current();
-  if (!now) return;
+  if (!now || !canvas.clientWidth) return;
   chart = drawPair(now, focused);
   const [[k, right, down], [width, height]] = [currentZoom(), plotSize()];
   const shift = [right * width - (k - 1) * chart.box.left, down * height - (k - 1) * chart.box.top];
@@ -71,9 +71,10 @@ function nearest({ offsetX, offsetY }) {
 /** @param {number} point */
 function focus(point) {
   const now = current();
-  if (point === focused || !now) return;
+  if (!now) return;
+  const hasMoved = point !== focused;
   focused = point;
-  draw();
+  if (hasMoved) draw();
   const { left, top } = canvas.getBoundingClientRect();
   if (point < 0) tooltip(null);
   else
@@ -114,6 +115,8 @@ export function showPairMap() {
     tooltip(null);
   });
   watch([...SELECTION, "view", "zoom", "pin", "box"], draw);
+  // A finger that draws a box must not scroll the page.
+  watch(["tool"], () => surface.style("touch-action", state.tool === "select" ? "none" : ""));
   surface.call(zoom);
   const place = (/** @type {MouseEvent} */ event) => [
     chart.x.invert(event.offsetX),
@@ -130,7 +133,7 @@ export function showPairMap() {
     hasDragged ||= Math.hypot(event.clientX - dragStart.x, event.clientY - dragStart.y) > SLIP;
     if (hasDragged) update({ box: joined([...dragStart.corner, ...place(event)]) }, "box");
   };
-  canvas.onpointerup = () => {
+  canvas.onpointerup = canvas.onpointercancel = () => {
     dragStart = null;
   };
   canvas.onmouseleave = canvas.onblur = () => focus(-1);

@@ -44,9 +44,9 @@ function zoomedScales(now) {
 }
 
 /** @param {Current} now */
-function axisNames({ model, pair, view }) {
+function axisNames({ model, pair, view, projection }) {
   const [first, second] = pair.classes.map((index) => model.classNames[index]);
-  if (view === "decision") return [`P(${first})`, `P(${second})`];
+  if (view === "decision") return [`P(${projection.inLanes ? second : first})`, `P(${second})`];
   if (view === "exact")
     return [`distance to the boundary, toward ${second}`, "leading remaining component"];
   return ["first component", "second component"];
@@ -57,7 +57,7 @@ function axisNames({ model, pair, view }) {
  * @param {Current} now
  * @param {string[]} colors
  */
-function drawRegions(chart, { view, projection: { grid, cells }, split, pair }, colors) {
+function drawRegions(chart, { view, projection: { grid, cells, inLanes }, split, pair }, colors) {
   if (grid && cells) {
     // Over a timeline each map has its own extent, whose edges would flicker if they showed.
     const far = split.frames.length > 1 ? 0 : 0.3;
@@ -76,7 +76,15 @@ function drawRegions(chart, { view, projection: { grid, cells }, split, pair }, 
       themeColor("ink"),
       1,
     );
-  if (view === "decision") chart.line([[0, 0], pair.boundary], themeColor("muted"), 1);
+  if (view !== "decision") return;
+  if (!inLanes) return chart.line([[0, 0], pair.boundary], themeColor("muted"), 1);
+  const [boundary, y] = [pair.boundary[1], [-1, 2]];
+  for (const [side, x] of [
+    [-1, boundary],
+    [boundary, 2],
+  ].entries())
+    chart.raster({ x, y }, [1, 1], () => pixel(colors[side], 0.18), false);
+  chart.line(d3.zip([boundary, boundary], y), themeColor("ink"), 1);
 }
 
 /**
@@ -201,13 +209,19 @@ export function drawPair(now, focused) {
   const colors = pair.classes.map(classColor);
   const [x, y] = zoomedScales(now);
   const [across, up] = axisNames(now);
-  chart.scales(x, y).axes(across, up);
   chart.legend(
     pair.classes.map((index, side) => [
       `${percent(frame.recall[side])} right: ${model.classNames[index]}`,
       colors[side],
     ]),
   );
+  const { inLanes } = now.projection;
+  chart.scales(x, y).axes(across, inLanes ? "" : up, { bands: [null, inLanes ? [] : null] });
+  for (const [side, index] of inLanes ? pair.classes.entries() : []) {
+    const style = { angle: -Math.PI / 2, room: (chart.box.bottom - chart.box.top) / 2 - 8 };
+    const name = `labelled ${model.classNames[index]}`;
+    chart.text(name, chart.box.left - 12, y(0.25 + side / 2), { ...style, align: "center" });
+  }
   chart.clipped(() => {
     drawRegions(chart, now, colors);
     drawPoints(chart, now, colors);

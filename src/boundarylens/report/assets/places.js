@@ -1,6 +1,7 @@
 // Moving about the page: its links, and keeping the part in view in the URL.
 
-import { scrolledTo, state, stateIn, update, watch } from "report/state.js";
+import { openTo } from "report/folds.js";
+import { noted, state, stateIn, update, watch } from "report/state.js";
 
 /** How much of the window's top the bar covers. On a phone only its menus stay there. */
 function covered() {
@@ -12,18 +13,19 @@ function covered() {
 function reveal() {
   const place = document.getElementById(state.at);
   if (!place?.matches("section, .view")) return null;
-  if (place instanceof HTMLDetailsElement) place.open = true;
+  // A question is also in view while it is folded, but its parts are not.
+  if (place.matches(".view")) noted({ open: openTo(place.id) });
   if (state.at === "top") scrollTo(0, 0);
   else scrollBy(0, place.getBoundingClientRect().top - covered());
   return place;
 }
 
 /**
- * One step that changes the selection, and moves the view and the focus to `at`.
+ * One step that changes the selection, and unfolds `at` and moves the view and the focus there.
  * @param {Partial<import("report/state.js").State> & {at: string}} patch
  */
 export function go(patch) {
-  update(patch);
+  update({ ...patch, open: openTo(patch.at) });
   const place = reveal();
   if (place) Object.assign(place, { tabIndex: -1 }).focus({ preventScroll: true });
 }
@@ -31,13 +33,16 @@ export function go(patch) {
 function noteScroll() {
   const line = covered() + 0.25 * innerHeight;
   const tops = [...document.querySelectorAll("section[id], .view[id]")]
-    .filter((place) => place.checkVisibility() && !place.matches("details:not([open])"))
+    .filter(
+      (place) =>
+        place.checkVisibility() && !place.matches("details:not([open]), .is-folded *, #top *"),
+    )
     .map((place) => ({ id: place.id, top: place.getBoundingClientRect().top }));
   // The place that a link led to stays the one in view, even if the next is already near.
   const own = tops.find(({ id }) => id === state.at)?.top ?? -1;
   const isAtEnd = scrollY + innerHeight >= document.body.scrollHeight - 1;
   if (Math.abs(own - covered()) < 2 || (isAtEnd && own > covered())) return;
-  scrolledTo(tops.findLast(({ top }) => top <= line)?.id ?? "top");
+  noted({ at: tops.findLast(({ top }) => top <= line)?.id ?? "top" });
 }
 
 function markTab() {

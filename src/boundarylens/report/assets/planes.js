@@ -3,8 +3,9 @@
 import { Chart, edges } from "report/chart.js";
 import { classColor, pixel, themeColor } from "report/colors.js";
 import { report } from "report/data.js";
-import { ARROWS, byId, element, key, menu, percent, short, whole } from "report/dom.js";
-import { state, update, watch } from "report/state.js";
+import { ARROWS, byId, cellText, element, key, menu, percent, whole } from "report/dom.js";
+import { announce } from "report/scope.js";
+import { SELECTION, state, update, watch } from "report/state.js";
 
 /** @type {Record<string, string>} */
 const KINDS = {
@@ -170,7 +171,7 @@ function showBlend(plane) {
   const values = (plane.columns ?? []).map((name, n) => {
     const cells = (plane.rows ?? []).map((each) => each[n]);
     const isHeld = typeof cells[0] === "string";
-    return `${name} = ${isHeld ? cells[0] : short(d3.sum(weights, (w, k) => w * Number(cells[k])))}`;
+    return `${name} = ${isHeld ? cells[0] : cellText(d3.sum(weights, (w, k) => w * Number(cells[k])))}`;
   });
   const verdicts = maps
     .filter((each) => !each.disputed)
@@ -184,10 +185,10 @@ function showBlend(plane) {
     );
   const input = plane.pixels
     ? blendedImage(plane, weights)
-    : element("p", { className: "excerpt" }, values.join(", "));
+    : element("p", { className: "excerpt" }, values.join(", "), ...(plane.notes ?? []));
   byId("blend").replaceChildren(
-    ...(plane.texts ? weighedTexts(plane, weights) : [input]),
     ...verdicts,
+    ...(plane.texts ? weighedTexts(plane, weights) : [input]),
   );
 }
 
@@ -212,7 +213,7 @@ function panel(regions, position) {
     role: "application",
     ariaLabel: `Decision regions of ${regions.title}`,
   });
-  canvas.onpointermove = ({ offsetX, offsetY }) => {
+  canvas.onpointerdown = canvas.onpointermove = ({ offsetX, offsetY }) => {
     const [{ grid }, chart] = [currentPlane(), charts[position]];
     inspect([
       d3.scaleLinear(grid.x, [0, 1])(chart.x.invert(offsetX)),
@@ -246,7 +247,6 @@ export function showPlanes() {
   watch(["plane"], () => {
     const plane = currentPlane();
     menu("plane-choice", names, report.planes.indexOf(plane), (n) => update({ plane: n }));
-    byId("planes").dataset.about = KINDS[plane.kind];
     byId("plane-maps")
       .querySelectorAll("figcaption")
       .forEach((caption, n) => {
@@ -257,5 +257,9 @@ export function showPlanes() {
       });
     showLegend(plane);
     inspect(cursor);
+  });
+  watch([...SELECTION, "plane"], () => {
+    announce(byId("planes-notice"), { last: true });
+    byId("planes").dataset.about = KINDS[currentPlane().kind];
   });
 }

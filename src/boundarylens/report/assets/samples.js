@@ -4,9 +4,11 @@ import { currentModel, currentPosition } from "report/current.js";
 import { report } from "report/data.js";
 import { button, byId, element, short, whole } from "report/dom.js";
 import { saveCsv } from "report/download.js";
+import { SELECTION, watch } from "report/state.js";
 
 const PICTURE = 64;
-const MOST_SHOWN = 120;
+const AT_ONCE = 120;
+let shownAt = 0;
 
 /** @param {number} entry */
 function picture(entry) {
@@ -16,6 +18,15 @@ function picture(entry) {
   node.style.backgroundSize = `${columns * PICTURE}px`;
   node.style.backgroundPosition = `${-(entry % columns) * PICTURE}px ${-Math.floor(entry / columns) * PICTURE}px`;
   return node;
+}
+
+/** @param {number} entry */
+function excerpt(entry) {
+  const [more, rest] = report.catalog.rests[entry] ?? [];
+  const folded = more
+    ? element("details", {}, element("summary", {}, more), rest.replace(/^[, ]+/, ""))
+    : "";
+  return element("div", { className: "excerpt" }, report.catalog.texts[entry] ?? "", folded);
 }
 
 /** @param {Sample} sample */
@@ -30,7 +41,7 @@ export function sampleCard(sample) {
     {},
     element("p", {}, element("strong", {}, sample.label), ` #${sample.index}`),
     ...lines.map((line) => element("p", {}, line)),
-    element("p", { className: "excerpt" }, report.catalog.texts[sample.entry] ?? ""),
+    excerpt(sample.entry),
   );
   return element("div", { className: "sample" }, picture(sample.entry), text);
 }
@@ -43,11 +54,29 @@ export function sampleCard(sample) {
 export function tooltip(content, x = 0, y = 0) {
   const node = byId("tooltip");
   node.hidden = content === null;
+  shownAt = scrollY;
   node.replaceChildren(content ?? "");
   const { clientWidth, clientHeight } = document.documentElement;
   const { offsetWidth: wide, offsetHeight: high } = node;
   node.style.left = `${Math.max(4, Math.min(x + 14, clientWidth - wide - 4))}px`;
   node.style.top = `${Math.max(4, y + 14 + high > clientHeight ? y - high - 14 : y + 14)}px`;
+}
+
+/** The tooltip goes when what it points at moves or changes, or the reader turns elsewhere. */
+export function showTooltip() {
+  const hide = () => tooltip(null);
+  watch([...SELECTION, "open", "overview"], hide);
+  addEventListener("scroll", () => scrollY !== shownAt && hide(), { passive: true });
+  addEventListener("keydown", ({ key }) => key === "Escape" && hide());
+  addEventListener("pointerdown", hide, { capture: true });
+  addEventListener("blur", hide);
+}
+
+/** @param {number} entry */
+function inputOf(entry) {
+  const { pictures, texts, rests } = report.catalog;
+  if (pictures || !texts.length) return "";
+  return (texts[entry] ?? "(left out of the report)") + (rests[entry]?.[1] ?? "");
 }
 
 /**
@@ -62,7 +91,7 @@ function records(samples, { split = "train", last }) {
   return samples.map((sample) => ({
     ...{ model: name, split: splitTitles[split], epoch, row: sample.index },
     ...{ ...sample, ...found.get(sample.index) },
-    input: report.catalog.pictures ? "" : report.catalog.texts[sample.entry],
+    input: inputOf(sample.entry),
   }));
 }
 
@@ -74,20 +103,28 @@ function records(samples, { split = "train", last }) {
  * @param {Node[]} controls
  */
 export function gallery(target, samples, scope, file, ...controls) {
-  const cut = samples.length > MOST_SHOWN ? `; the hardest ${MOST_SHOWN} are shown` : "";
-  const count = element("strong", {}, `${whole(samples.length)} samples${cut}`);
+  const cards = element("div", {
+    className: "gallery",
+    tabIndex: 0,
+    role: "group",
+    ariaLabel: "Samples",
+  });
+  const more = button("", () => {
+    const shown = cards.children.length;
+    cards.append(...samples.slice(shown, shown + AT_ONCE).map(sampleCard));
+    more.hidden = cards.children.length === samples.length;
+    more.textContent = `Show more than the hardest ${whole(cards.children.length)}`;
+  });
+  more.click();
   target.replaceChildren(
     element(
       "div",
       { className: "controls" },
-      count,
+      element("strong", {}, `${whole(samples.length)} samples`),
+      more,
       button("Download CSV", () => saveCsv(records(samples, scope), file)),
       ...controls,
     ),
-    element(
-      "div",
-      { className: "gallery", tabIndex: 0, role: "group", ariaLabel: "Samples" },
-      ...samples.slice(0, MOST_SHOWN).map(sampleCard),
-    ),
+    cards,
   );
 }

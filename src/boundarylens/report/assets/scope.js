@@ -35,9 +35,10 @@ function chosenNames() {
 function departures(scope) {
   const [model, { split, pair, last }] = [modelOf(scope), scope];
   const names = pair?.map((index) => model.classNames[index]);
-  const epoch = model.checkpoints[currentPosition()]?.epoch;
+  const epoch = scope.epoch ?? model.checkpoints[currentPosition()]?.epoch;
   const isLast = currentPosition() >= currentModel().checkpoints.length - 1;
-  const isNearest = !last && state.epoch && epoch !== undefined && epoch !== Number(state.epoch);
+  const chosen = state.epoch ? Number(state.epoch) : currentModel().checkpoints.at(-1)?.epoch;
+  const isNearest = !last && !scope.wholeRun && epoch !== undefined && epoch !== chosen;
   return [
     model !== currentModel() && model.name,
     names?.some((name) => !chosenNames().includes(name)) && `the pair ${names.join(" / ")}`,
@@ -55,11 +56,16 @@ function departures(scope) {
 export function announce(notice, scope) {
   const shown = scope.quiet ? [] : departures(scope);
   notice.hidden = !shown.length;
-  notice.textContent = `This view shows ${new Intl.ListFormat("en").format(shown)}, the nearest to your selection that the report has.`;
+  const what = new Intl.ListFormat("en").format(shown);
+  notice.textContent = scope.words
+    ? `The findings here are not about your selection, but about ${what}, unless they say otherwise.`
+    : `This view shows ${what}, the nearest to your selection that the report has.`;
   const view = notice.closest(".view");
   if (!(view instanceof HTMLElement)) return;
   const { name, checkpoints } = modelOf(scope);
-  const checkpoint = checkpoints.at(scope.last ? -1 : currentPosition());
+  const checkpoint =
+    checkpoints.find(({ epoch }) => epoch === scope.epoch) ??
+    checkpoints.at(scope.last ? -1 : currentPosition());
   const pair = scope.pair?.map((index) => modelOf(scope).classNames[index]).join(" / ");
   const parts = [name, pair, scope.split && samplesOf(scope.split), checkpoint?.label];
   view.dataset.about = parts.filter(Boolean).join(" · ");

@@ -5,7 +5,8 @@ import { seriesColor } from "report/colors.js";
 import { report } from "report/data.js";
 import { byId, canvasById, element, row, withInterval } from "report/dom.js";
 import { heatmap } from "report/heatmap.js";
-import { watch } from "report/state.js";
+import { announce } from "report/scope.js";
+import { SELECTION, watch } from "report/state.js";
 
 const BINS = 20;
 
@@ -28,6 +29,7 @@ function drawDistribution({ name, title, unit, over, scores: all }) {
     return bins.map((bin) => tally.get(bin) ?? 0);
   });
   const chart = new Chart(canvasById(name), title[0].toUpperCase() + title.slice(1), { top: 42 });
+  chart.legend(scores.map((score, n) => [score.name, seriesColor(n)]));
   chart.scales(
     scaleOver([start, start + bins.length * width], 0.02),
     d3.scaleLinear([0, 1.08 * Math.max(...shares.flat())], [0, 1]),
@@ -36,7 +38,6 @@ function drawDistribution({ name, title, unit, over, scores: all }) {
     wholeX: counts,
     formatY: d3.format(".0%"),
   });
-  chart.legend(scores.map((score, n) => [score.name, seriesColor(n)]));
   chart.clipped(() => {
     scores.forEach(({ low, high }, n) => {
       chart.context.fillStyle = `${seriesColor(n)}30`;
@@ -106,6 +107,7 @@ export function showScores() {
     byId("comparison-part").before(element("figure", {}, canvas, caption));
   }
   listScores();
+  watch(SELECTION, () => announce(byId("scores-notice"), { last: true }));
   watch([], () => {
     report.measures.forEach(drawDistribution);
     if (report.comparison) drawComparison(report.comparison);

@@ -23,7 +23,7 @@ export function openPair(classes) {
 }
 
 /** @param {number} model */
-function switchModel(model) {
+export function switchModel(model) {
   // The other model may number its classes otherwise, and have another worst pair.
   const own = state.pair ? state.pair.split("-").map(Number) : (current()?.pair.classes ?? []);
   const theirs = own.map((c) =>

@@ -4,6 +4,8 @@
 const DEFAULTS = {
   /** The id of the part of the page that is in view. */
   at: "top",
+  /** The names of what is unfolded, with commas between them. */
+  open: "",
   model: 0,
   split: "test",
   /** Empty for the last checkpoint. */
@@ -19,6 +21,8 @@ const DEFAULTS = {
   /** The scale, and the shift as shares of the map's size. */
   zoom: "1,0,0",
   hard: "pair",
+  /** The class that joins the pair in a triple; -1 for the one most confused with it. */
+  third: -1,
   turn: "0.6,0.35",
   plane: 0,
   overview: 0,
@@ -105,12 +109,12 @@ export function update(patch, gesture = "") {
 }
 
 /**
- * Scrolling is no step, but a link should open where it was copied.
- * @param {string} at
+ * Scrolling and unfolding are no steps, but a link should open as it was copied.
+ * @param {Partial<State>} patch
  */
-export function scrolledTo(at) {
-  if (at === state.at) return;
-  apply({ at });
+export function noted(patch) {
+  if (!changedBy(patch).length) return;
+  apply(patch);
   writeSoon();
 }
 

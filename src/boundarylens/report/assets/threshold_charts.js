@@ -22,6 +22,7 @@ const wholePercent = (/** @type {number} */ value) => `${Math.round(100 * value)
 function drawAlong(id, title, curve, position, lines, y) {
   const { thresholds, name } = curve;
   const chart = new Chart(canvasById(id), title, { top: 48, left: 58, right: 16 });
+  chart.legend(Object.keys(lines).map((text, n) => [text, seriesColor(n)]));
   const middle = outcomes(curve).findIndex(({ found, members }) => 2 * found < members);
   const isLow = middle >= 0 && thresholds[middle] < LINEAR_FROM && thresholds[0] < 0.01;
   const first = Math.floor(Math.log10(thresholds[0]));
@@ -36,7 +37,6 @@ function drawAlong(id, title, curve, position, lines, y) {
       isShare ? null : counts.map((each) => [each, d3.format(",")(each)]),
     ],
   });
-  chart.legend(Object.keys(lines).map((text, n) => [text, seriesColor(n)]));
   for (const [n, values] of Object.values(lines).entries()) {
     const known = values.flatMap((each, at) =>
       Number.isNaN(each.value) ? [] : [{ ...each, x: thresholds[at] }],

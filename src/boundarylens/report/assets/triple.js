@@ -3,7 +3,7 @@
 import { Chart } from "report/chart.js";
 import { classColor, themeColor } from "report/colors.js";
 import { current, currentModel, pairKey } from "report/current.js";
-import { ARROWS, byId, canvasById, whole } from "report/dom.js";
+import { ARROWS, byId, canvasById, menu, whole } from "report/dom.js";
 import { announce } from "report/scope.js";
 import { numbersIn, SELECTION, state, update, watch } from "report/state.js";
 
@@ -21,14 +21,35 @@ function turned([x, y, z]) {
   ];
 }
 
+/** The triples with the chosen pair or, if there are none, with the first pair that has some. */
+function onOffer() {
+  const { triples } = currentModel();
+  const around = (/** @type {number[]} */ pair) =>
+    triples.filter(({ classes }) => pair.every((index) => classes.includes(index)));
+  const chosen = current()?.pair.classes;
+  const pair = chosen && around(chosen).length ? chosen : triples[0].classes.slice(0, 2);
+  const isOwn = (/** @type {Triple} */ each) => pairKey(each.classes.slice(0, 2)) === pairKey(pair);
+  const offered = d3.sort(around(pair), (each) => !isOwn(each));
+  const thirds = offered.map(({ classes }) => classes.filter((index) => !pair.includes(index))[0]);
+  return { pair, offered, thirds };
+}
+
 function draw() {
   const { triples, classNames } = currentModel();
-  const open = pairKey(current()?.pair.classes ?? []);
-  const triple = triples.find(({ classes }) => pairKey(classes.slice(0, 2)) === open) ?? triples[0];
-  byId("triple-part").hidden = !triple;
-  if (!triple) return;
+  byId("triple-part").hidden = !triples.length;
+  if (!triples.length) return;
+  const { pair, offered, thirds } = onOffer();
+  const position = Math.max(0, thirds.indexOf(state.third));
+  const triple = offered[position];
   const { axes, labels, classes } = triple;
-  announce(byId("triple-notice"), { pair: classes.slice(0, 2), split: "train", last: true });
+  const names = thirds.map((index) => classNames[index]);
+  menu("third", names, position, (n) => update({ third: thirds[n] }));
+  const possible = classNames.length - 2;
+  byId("third-note").textContent =
+    thirds.length < possible
+      ? `The file has ${thirds.length} of the ${whole(possible)} third classes for this pair; boundarylens explore has any.`
+      : "";
+  announce(byId("triple-notice"), { pair, split: "train", last: true });
   const drawn =
     labels.length < triple.total
       ? " A quarter of those drawn are the nearest to another class, and the rest are random."
@@ -45,7 +66,7 @@ function draw() {
   chart.legend(classes.map((index) => [classNames[index], classColor(index)]));
   const points = Array.from(labels, (label, i) => [...turned(axes.map((axis) => axis[i])), label]);
   const reach = d3.quantile(points, 0.995, ([x, y, z]) => Math.hypot(x, y, z)) || 1;
-  const aspect = chart.width / (chart.height - 42);
+  const aspect = chart.width / (chart.height - chart.box.top);
   const [wide, high] = [reach * Math.max(1, aspect), reach * Math.max(1, 1 / aspect)];
   chart.scales(d3.scaleLinear([-wide, wide], [0, 1]), d3.scaleLinear([-high, high], [0, 1]));
   chart.clipped(() => {
@@ -82,7 +103,7 @@ const turnBy = (change) =>
   );
 
 export function showTriple() {
-  watch([...SELECTION, "turn"], draw);
+  watch([...SELECTION, "turn", "third"], draw);
   canvas.onpointerdown = (event) => canvas.setPointerCapture(event.pointerId);
   canvas.onpointermove = (event) =>
     event.buttons && turnBy([-event.movementX / 100, event.movementY / 100]);
