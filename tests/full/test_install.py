@@ -31,6 +31,6 @@ def test_the_demo_runs_from_an_installed_copy(origin, tmp_path):
     printed = subprocess.check_output(
         [site / "bin" / "boundarylens", "demo", "-o", "out"], **options
     )
-    answers = ("wrong on purpose", "overfits", "confuses", "look wrong", "is more accurate than")
+    answers = ("planted these faults", "overfits", "confuses", "look wrong", "also stand in")
     assert [each for each in answers if each not in printed] == []
     assert 1e6 < (tmp_path / "out" / "report.html").stat().st_size <= 10e6

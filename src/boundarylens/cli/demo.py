@@ -49,7 +49,7 @@ def run(*, out: Out = Path("demo"), device: str = "auto", json: Json = False) ->
         recipe = stored_recipe(Run(folder)).replace(device=device) if is_run(folder) else wanted
         has_leak = Path(recipe.data).name == file.name
         if has_leak and not file.exists():
-            _write_data(file)
+            _write_data(file, recipe)
         name = f"{'augmented' if recipe.flip else 'plain'} {folder.name}"
         run = train(recipe, folder, data=file if has_leak else None)
         models[name] = load_model(run, device=device)
@@ -68,18 +68,21 @@ def run(*, out: Out = Path("demo"), device: str = "auto", json: Json = False) ->
     print_lines(analysis.summary, *analysis.findings, f"Wrote {out / 'report.html'}")
 
 
-def _write_data(path: Path) -> None:
+def _write_data(path: Path, recipe: Any) -> None:
     """The bundled sample, with some training images in place of test images of their class."""
     import numpy as np
 
     from boundarylens.data.load import load_data
     from boundarylens.files import write_bytes
+    from boundarylens.training.batches import training_data
 
     data = load_data("fashion-mnist-sample")
     train, test = data.train, data.held_out
     images, each = np.array(test.inputs), _LEAKED // len(train.label_set)
+    keeps_label = ~training_data(data, recipe).train.mislabeled
     for label in train.label_set:
-        copies, places = (np.flatnonzero(own.labels == label)[-each:] for own in (train, test))
+        copies = np.flatnonzero((train.labels == label) & keeps_label)[-each:]
+        places = np.flatnonzero(test.labels == label)[-each:]
         images[places] = train.inputs[copies]
     arrays: dict[str, Any] = {"x_train": train.inputs, "y_train": train.labels}
     arrays |= {"x_test": images, "y_test": test.labels, "class_names": train.class_names}

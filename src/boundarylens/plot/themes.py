@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import Collection, QuadMesh
 from matplotlib.colors import to_rgb, to_rgba_array
 from matplotlib.figure import Figure
@@ -32,8 +33,10 @@ _COLORS = {
 def in_both_themes(figure: Figure) -> dict[str, bytes]:
     """As WebP. The figure is left dark."""
     figure.set_dpi(_DPI)
-    figure.draw_without_rendering()
-    figure.set_layout_engine(None)  # laying it out is most of the work, and is done
+    FigureCanvasAgg(figure)
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+    figure.set_layout_engine(None)  # laying it out is most of the work, and once serves for both
     box = figure.get_tightbbox().padded(_PADDING)
 
     def picture() -> bytes:

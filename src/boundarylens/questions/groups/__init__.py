@@ -17,4 +17,5 @@ QUESTION = Question(
     faults={"weak_group": "100 samples, with their inputs, an embedding or metadata"},
     tested=in_report.tested,
     view=in_report.view,
+    gist=in_report.gist,
 )

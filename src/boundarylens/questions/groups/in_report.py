@@ -10,7 +10,7 @@ from boundarylens import questions
 from boundarylens.inquiry import Inquiry
 from boundarylens.questions.groups.calibration import sureness
 from boundarylens.questions.groups.findings import finding
-from boundarylens.questions.groups.group import Searched, numbers_of
+from boundarylens.questions.groups.group import Searched, headline, numbers_of
 from boundarylens.questions.groups.searching import searched
 from boundarylens.questions.groups.verdict import SMALL
 from boundarylens.questions.groups.view import in_a_report
@@ -111,6 +111,10 @@ def numbers(models: Result) -> dict[str, Any]:
         for n in range(max(models, default=0) + 1)
     )
     return first | {"other_models": others}
+
+
+def gist(models: Result) -> dict[int, str]:
+    return {number: headline(each.found) for number, each in models.items()}
 
 
 def view(models: Result, _: Payload) -> markup.Html:

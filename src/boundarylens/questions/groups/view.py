@@ -5,14 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from boundarylens.questions.groups.figure import error_rates, examples, has_images, member_strips
-from boundarylens.questions.groups.group import Searched, WeakGroup, headline, kind_of
+from boundarylens.questions.groups.figure import error_rates, has_images, member_strips
+from boundarylens.questions.groups.group import Searched, WeakGroup, kind_of
 from boundarylens.report import markup
 from boundarylens.report.exports import Record
 from boundarylens.report.markup import Html, tag
 from boundarylens.results.wording import between, percent
 
-_CARDS, _MOST_ROWS = 5, 5000
+_CLASSES = 5
+_SHARE = 0.05  # of a gallery's and an export's usual room, for each group
 HEADER = ("group", "verdict", "samples", "errors", "expected", "error rate (95 %)", "the others")
 _CAPTION = (
     "The error rate of each group, with a 95 % interval that allows for the search. In a failing "
@@ -40,8 +41,18 @@ def groups_html(found: Searched, shared: Record) -> Html:
 
 
 def in_a_report(found: Searched, shared: Record) -> Html:
-    """Where there is no group, no finding says so."""
-    return markup.joined([tag("p", headline(found)), groups_html(found, shared)])
+    """Where there is no group to draw, the classes stand in."""
+    return markup.joined(["" if found.groups else _by_class(found), groups_html(found, shared)])
+
+
+def _by_class(found: Searched) -> Html:
+    sizes = np.bincount(found.labels)
+    rates = np.bincount(found.labels, found.labels != found.predictions) / np.maximum(sizes, 1)
+    present = np.flatnonzero(sizes)
+    worst = present[np.argsort(-rates[present], kind="stable")[:_CLASSES]]
+    rows = ((found.class_names[c], rates[c], f"{percent(rates[c])} of {sizes[c]:,}") for c in worst)
+    cut = f", for the worst {_CLASSES} of {len(present):,}" * (len(present) > _CLASSES)
+    return markup.bars(f"The error rate by class{cut}", rows)
 
 
 def table_row(number: int, group: WeakGroup) -> list[str]:
@@ -55,36 +66,40 @@ def table_row(number: int, group: WeakGroup) -> list[str]:
     ]
 
 
-def _folded(title: str, *parts: Html, is_open: bool = False) -> Html:
-    state = {"open": ""} if is_open else {}
-    return tag("details", tag("summary", tag("h3", title)), *parts, class_="view", **state)
+def _folded(title: str, *parts: Html) -> Html:
+    return tag("details", tag("summary", tag("h3", title)), *parts, class_="view")
 
 
 def _members(found: Searched, number: int, shared: Record) -> Html:
     group, places = found.groups[number], found.places[number]
-    link = markup.export(f"group-{number + 1}.csv", shared, _records(found, number))
-    extent = (
-        f"The file has the first {_MOST_ROWS:,} of" if len(places) > _MOST_ROWS else "It has all"
+    records, more = _records(found, number), "boundarylens groups -o groups.csv"
+    link = markup.export(
+        f"group-{number + 1}.csv", shared, records, total=len(places), more=more, share=4 * _SHARE
     )
-    controls = link, tag("span", f" {extent} {len(places):,} members, errors first.", class_="note")
+    controls = tag("span", f"Its {len(places):,} members, errors first: ", class_="note"), link
     if has_images(found):
         caption = f"Some of the group's {group.errors:,} errors, drawn at random."
+        caption += f" {markup.EXPLORE} shows them all."
         shown = markup.joined(
             [markup.figure(partial(member_strips, found, number), caption), *controls]
         )
     else:
-        cards = (_card(found, place) for place in examples(found, number, _CARDS)[0].tolist())
-        shown = markup.gallery(f"Some of its {group.errors:,} errors", cards, *controls)
-    is_open = number == 0 and has_images(found)
-    return _folded(f"{number + 1}. {group.description}", shown, is_open=is_open)
+        errors = places[found.labels[places] != found.predictions[places]]
+        cards = (_card(found, place) for place in errors.tolist())
+        shown = markup.gallery("Its errors", cards, *controls, total=len(errors), share=_SHARE)
+    return _folded(f"{number + 1}. {group.description}", shown)
 
 
 def _records(found: Searched, number: int) -> Iterator[Record]:
     places, names = found.places[number], found.class_names
     is_right = found.labels[places] == found.predictions[places]
-    for place in places[np.argsort(is_right, kind="stable")][:_MOST_ROWS].tolist():
+    order = places[np.argsort(is_right, kind="stable")].tolist()
+
+    def record(place: int) -> Record:
         said = {"label": names[found.labels[place]], "prediction": names[found.predictions[place]]}
-        yield found.ids.record(place) | said
+        return found.ids.record(place) | said
+
+    return markup.with_inputs(map(record, order), found.samples, order)
 
 
 def _card(found: Searched, place: int) -> Html:
