@@ -92,7 +92,7 @@ def test_the_timeline_moves_everything_together_on_steady_axes(page, runs, pair)
         ("#map", "#spectrum", "#variance", "#overlap"),
     )
     axes, pictures = [axes_of(page, c) for c in charts], [picture(page, c) for c in charts]
-    page.locator("input[type=range]").fill("2")
+    page.locator("#frame").fill("2")
     assert runs[0].checkpoint(2).label in page.inner_text("#frame-label")
     assert [axes_of(page, c) for c in charts] == axes
     assert all(picture(page, chart) != before for chart, before in zip(charts, pictures))
@@ -310,7 +310,7 @@ def test_class_names_stay_text(browser, tmp_path):
     )
     with opened(browser, (tmp_path / "r.html").as_uri()) as page:
         unfold(page)
-        assert page.inner_text("h1") == HOSTILE[0] and page.locator("img[onerror]").count() == 0
+        assert page.inner_text("#names") == HOSTILE[0] and page.locator("img[onerror]").count() == 0
         assert all(name in page.inner_text("#ranking") for name in HOSTILE)
         assert "=1+1 = " in page.inner_text("#blend") and "=1+1 = " in page.inner_text(
             "#hard-gallery"

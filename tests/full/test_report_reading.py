@@ -135,7 +135,7 @@ def test_the_worst_error_is_the_one_of_which_the_model_is_surest(table, loans):
 
 
 def test_the_findings_follow_the_model_and_say_that_they_ignore_the_epoch(page):
-    assert not page.locator("#top .notice:visible").count()
+    assert not page.locator("#standing .notice:visible").count()
     page.select_option("#model", label="seed-1")
     assert "seed-1 is right on" in page.inner_text("#findings")
     assert "seed-0 is right on" not in page.inner_text("#findings")

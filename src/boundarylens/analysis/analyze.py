@@ -122,8 +122,9 @@ class Analysis:
             gist = each.gist(found) if found else {}
             parts.append(Part(each.name, each.tab, each.title, needs, each.within, view, gist))
         accuracies = [model.accuracy_words for model in self._results["boundaries"]]
-        summary = " ".join([self.summary, self._preface]).strip()
-        opening = Opening(dict(zip(self._names, accuracies)), summary, self.tested)
+        opening = Opening(
+            dict(zip(self._names, accuracies)), self.summary, self.tested, self._preface
+        )
         return report_html(opening, parts, self._findings, page, self._provenance)
 
     def save(self, path: PathLike, *, points_per_class: int | None = None) -> None:

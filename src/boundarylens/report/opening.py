@@ -15,6 +15,7 @@ class Opening:
     accuracies: Mapping[str, tuple[str, str]]
     summary: str
     tested: Sequence[str]
+    preface: str
 
 
 def unbroken(html: str) -> Html:

@@ -122,6 +122,7 @@ def report_html(
     return Template(asset("report.html")).substitute(
         title=page.shortened(escape(", ".join(opening.accuracies))),
         summary=escape(opening.summary),
+        preface=escape(opening.preface),
         style=styles(),
         tabs=joined(tag("a", text, href=f"#at={place}") for place, text in tabs.items()),
         picture=tag("div", first.view, told if answers else "", id=first.name),

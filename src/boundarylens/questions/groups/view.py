@@ -72,7 +72,7 @@ def _folded(title: str, *parts: Html) -> Html:
 
 def _members(found: Searched, number: int, shared: Record) -> Html:
     group, places = found.groups[number], found.places[number]
-    records, more = _records(found, number), "boundarylens groups -o groups.csv"
+    records, more = _records(found, number), "boundarylens groups -o groups.json"
     link = markup.export(
         f"group-{number + 1}.csv", shared, records, total=len(places), more=more, share=4 * _SHARE
     )

@@ -20,7 +20,6 @@ from boundarylens.report.payload import Payload
 _WIDTH, _HEIGHT = 130, 30
 _CHANGES = 7
 IN_A_REPORT = 48
-_COMMAND = "boundarylens labels"
 
 
 def view(found: Mapping[int, Sequence[Suspects]], _: Payload) -> Html:
@@ -37,6 +36,10 @@ def numbers(found: Mapping[int, Sequence[Suspects]]) -> dict[str, Any]:
     return {"suspect_labels": first} if found else {}
 
 
+def _command(ranking: Ranking) -> str:
+    return "boundarylens labels" + " --split test" * (ranking.split == "test")
+
+
 def _export(found: Suspects, share: float) -> Html:
     ranking = found.ranking
     records = (dict(zip(COLUMNS, row)) for row in ranking.table())
@@ -46,7 +49,7 @@ def _export(found: Suspects, share: float) -> Html:
         found.shared,
         markup.with_inputs(cells, ranking.samples, ranking.places),
         total=len(ranking),
-        more=f"{_COMMAND} -o suspects.csv",
+        more=f"{_command(ranking)} -o suspects.csv",
         share=share / 2,
     )
 
@@ -110,7 +113,7 @@ def _gallery(ranking: Ranking, shown: int | None, link: Html, share: float) -> H
         tag("span", pictures, class_="note"),
         link,
         total=len(ranking),
-        more=f"{_COMMAND} --top N -o suspects.html",
+        more=f"{_command(ranking)} --top N -o suspects.html",
         share=share,
     )
 

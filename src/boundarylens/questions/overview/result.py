@@ -64,12 +64,10 @@ class Outline:
     @property
     def accuracy_words(self) -> tuple[str, str]:
         """A figure, and what follows it."""
-        count = f"{self.predicted.sum():,} {self.samples}"
         if self.accuracy is None:
-            return "", f"has no known accuracy, since its {count} have no labels"
-        return percent(
-            self.accuracy.value
-        ), f"right ({between(*self.accuracy.interval)}) on {count}"
+            return "", f"has no known accuracy, since its {self.samples} have no labels"
+        kind = self.samples.replace("samples", "accuracy")
+        return percent(self.accuracy.value), f"{kind} ({between(*self.accuracy.interval)})"
 
 
 def numbers(models: Sequence[Outline]) -> dict[str, Any]:

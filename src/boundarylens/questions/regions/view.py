@@ -36,7 +36,8 @@ def view(found: Regions, page: Payload) -> Html:
         "differences": found.differences(),
     }
     template = Template(Path(__file__).with_suffix(".html").read_text("utf-8"))
-    observations = page.shortened(markup.list_items(found.observations))
+    sentences = markup.tag("ul", markup.list_items(found.observations), class_="sentences")
+    observations = page.shortened(markup.scoped([({"models": [0], "words": True}, sentences)]))
     return Html(template.substitute(observations=observations))
 
 

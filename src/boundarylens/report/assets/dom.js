@@ -89,7 +89,7 @@ export const ARROWS = {
   ArrowDown: [0, 1],
 };
 
-// Halves go to the even digit, as in the sentences that Python writes.
+// Given all a number's digits, only true halves go to the even digit, as in the sentences that Python writes.
 const DIGITS = [1, 2].map(
   (digits) =>
     new Intl.NumberFormat("en", {
@@ -102,7 +102,7 @@ const DIGITS = [1, 2].map(
 /** @param {number} share */
 export function percent(share) {
   const isNearEnd = Math.min(share, Math.abs(1 - share)) < 0.01 && share % 1;
-  return `${DIGITS[isNearEnd ? 1 : 0].format(100 * share)} %`;
+  return `${DIGITS[isNearEnd ? 1 : 0].format(/** @type {`${number}`} */ ((100 * share).toFixed(20)))} %`;
 }
 
 /**
