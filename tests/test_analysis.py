@@ -50,7 +50,10 @@ def test_the_page_is_self_contained_and_shows_in_a_notebook(analysis, tmp_path):
     assert all(
         link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="([^"]*)"', page)
     )
-    assert page.count("See the evidence") == len(analysis.findings) and "default-src 'none'" in page
+    first = page.partition("</ol>")[0]
+    assert (
+        first.count("See the evidence") == len(analysis.findings) and "default-src 'none'" in page
+    )
     assert analysis._repr_html_().startswith("<iframe")
 
 

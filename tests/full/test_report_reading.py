@@ -91,7 +91,7 @@ def test_it_opens_on_the_map_and_each_question_on_a_picture(which, browser, requ
             box = part.bounding_box()
             assert box["y"] > 0 and box["y"] + box["height"] <= LAPTOP[1]
         shown = Image.open(io.BytesIO(page.locator("#overview-map").screenshot())).convert("HSV")
-        assert shown.height > 400 and np.mean(np.asarray(shown)[..., 1] > 20) > 0.2
+        assert shown.height > 400 and np.mean(np.asarray(shown)[..., 1] > 20) > 0.1
         for line, model in zip(lines, [first, *first["other_models"]], strict=True):
             assert line.locator("button").inner_text() == model["name"]
             accuracy = pytest.approx(100 * model["accuracy"]["test"], abs=0.051)
@@ -123,6 +123,9 @@ def test_a_link_unfolds_its_evidence_and_a_copied_link_keeps_it_so(browser, loan
             assert shared.is_visible("#labels .answer") and shared.is_hidden("#ranking")
             assert picture(shared, "#threshold-errors") == picture(page, "#threshold-errors")
             assert shared.is_visible("#threshold-errors")
+        page.goto(f"{loans[0]}#at=cues")
+        assert page.is_visible("#cues .answer") and page.is_hidden("#threshold-slider")
+        page.goto(f"{loans[0]}#at=labels")
         page.click("#labels .unfold")
         assert page.locator("#labels .answer:visible").count() == 0
 

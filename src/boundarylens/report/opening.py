@@ -23,7 +23,7 @@ def unbroken(html: str) -> Html:
 
 
 def _link(finding: Finding, text: str) -> Html:
-    link = {"model": str(finding.model), **finding.link, "open": finding.link.get("at", "")}
+    link = {"model": str(finding.model), **finding.link}
     return tag("a", text, href=f"#{urlencode(link)}")
 
 

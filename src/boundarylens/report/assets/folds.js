@@ -20,6 +20,8 @@ function placeOf(fold) {
   return `${owner?.id}.${folds.indexOf(fold)}`;
 }
 
+/** @type {string[]} */
+let wasOpen = [];
 const unfolded = () => state.open.split(",").filter(Boolean);
 
 /**
@@ -74,7 +76,10 @@ function fold() {
     const textContent = `${isOpen ? "Hide" : "Show"} the ${what}`;
     Object.assign(toggle ?? {}, { textContent, ariaExpanded: String(isOpen) });
   }
-  for (const [name, folds] of inner) for (const each of folds) each.open = open.includes(name);
+  // The others are left alone, since one may just have been opened and not have said so yet.
+  for (const name of d3.difference(d3.union(open, wasOpen), d3.intersection(open, wasOpen)))
+    for (const each of inner.get(name) ?? []) each.open = open.includes(name);
+  wasOpen = open;
 }
 
 /** Call it once the views have been put on the page. */

@@ -14,7 +14,8 @@ function reveal() {
   const place = document.getElementById(state.at);
   if (!place?.matches("section, .view")) return null;
   // A question is also in view while it is folded, but its parts are not.
-  if (place.matches(".view")) noted({ open: openTo(place.id) });
+  const isSaid = new URLSearchParams(location.hash.slice(1)).has("open");
+  if (place.matches(".view") || !isSaid) noted({ open: openTo(place.id) });
   if (state.at === "top") scrollTo(0, 0);
   else scrollBy(0, place.getBoundingClientRect().top - covered());
   return place;

@@ -70,7 +70,10 @@ function write(how) {
   clearTimeout(pendingWrite);
   pendingWrite = 0;
   const changed = Object.entries(state).filter(
-    ([key, value]) => value !== DEFAULTS[/** @type {keyof State} */ (key)],
+    // A link that does not say what is unfolded unfolds the place that it leads to.
+    ([key, value]) =>
+      value !== DEFAULTS[/** @type {keyof State} */ (key)] ||
+      (key === "open" && state.at !== "top"),
   );
   const fragment = new URLSearchParams(changed.map(([key, value]) => [key, String(value)]));
   if (hasUrl) history[how]("written", "", `#${fragment}`);
