@@ -100,7 +100,8 @@ def test_the_findings_and_tabs_lead_to_their_evidence_by_keyboard(size, browser,
             assert page.locator(place).evaluate("view => view === document.activeElement")
             page.go_back()
             settle(page)
-            assert page.input_value("#model") == "seed-0" and top_of(page, "#top") > -1500
+            assert page.input_value("#model") == "seed-0"
+            assert 0 < links.nth(number).bounding_box()["y"] < size[1]
         page.focus("#model")
         page.keyboard.press("ArrowDown")
         assert page.evaluate("document.activeElement.id") == "model"
@@ -127,7 +128,7 @@ def test_a_click_that_slips_still_pins(tool, page, runs, pair):
 
 
 def test_a_hover_card_stays_in_a_narrow_window(browser, report, runs, pair):
-    with opened(browser, f"{report[0]}#split=train", 320, 480) as page:
+    with opened(browser, f"{report[0]}#split=train&at=pair", 320, 480) as page:
         points = bl.pair_map(runs[0].embedding(), *pair).points
         for point in (*points.argmin(axis=0), *points.argmax(axis=0)):
             page.mouse.move(*on_screen(page, "#map", *points[point]))
