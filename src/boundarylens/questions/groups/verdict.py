@@ -123,7 +123,7 @@ class Errors:
     def _is_failing(self, rule: Rule, own: Array, chances: Array | None) -> bool:
         """It looks at all classes, since even an ideal model is sure and wrong on a rare one."""
         rows = np.flatnonzero(own)
-        rate, guess = self.rate(rows), 1 - 1 / max(2, np.count_nonzero(self.answers.counts))
+        rate, guess = self.rate(rows), 1 - 1 / max(2, int(np.sum(self.answers.counts > 0)))
         if chances is None:  # only doing about as badly as a guess rules out that it is hard
             least = min(guess, (1 + self.rate(self.counted)) / 2)
             return searched_interval(self.wrong[rows].sum(), len(rows), rule.cost)[0] > least
