@@ -13,7 +13,7 @@ from benchmarks.groups import images, tables, texts
 from benchmarks.groups.planted import Planted, first_suitable
 
 FIRST_SEEDS = {"tuning": 0, "reporting": 1000}
-_SLICELINE_BINS = (3, 5, 10)
+_SLICELINE_BINS = 5
 _RANDOM_SEEDS = 300
 
 Plan = tuple[str, Callable[[np.random.Generator], Planted]]
@@ -45,9 +45,8 @@ def in_tables(half: str) -> None:
     chosen = itertools.product(tables.HALVES[half], tables.WAYS, (1, 2, 3))
     found = list(_found(half, ((each[1], partial(tables.plant, *each)) for each in chosen)))
     _print("Tables", [row for _, row in found], 0.8)
-    for bins in _SLICELINE_BINS:
-        theirs = np.mean([each.jaccard(tables.by_sliceline(each, bins)) for each, _ in found])
-        print(f"Sliceline's first, with {bins} bins: {theirs:.2f} (target: lower)", flush=True)
+    theirs = np.mean([p.jaccard(tables.by_sliceline(p, _SLICELINE_BINS)) for p, _ in found])
+    print(f"Sliceline's first slice on the same groups: {theirs:.2f} (target: lower)", flush=True)
 
 
 def in_images(half: str) -> None:
