@@ -24,7 +24,7 @@ from boundarylens.questions.confusion.result import (
     PairView,
     Split,
 )
-from boundarylens.results.accuracy import Accuracy
+from boundarylens.results.shares import Share
 from boundarylens.runs.checkpoint import Checkpoint
 
 _RANKED = 200
@@ -181,7 +181,7 @@ def _own_classes(
     return [tuple(map(index.__getitem__, each)) for each in named if index.keys() >= set(each)]
 
 
-def _accuracy(subject: Subject) -> dict[str, Accuracy]:
+def _accuracy(subject: Subject) -> dict[str, Share]:
     unsplit = subject.is_unsplit(subject.measured)
     return {
         "test" if unsplit else split: Accuracy(round(each.accuracy * len(each)), len(each))

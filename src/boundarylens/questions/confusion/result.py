@@ -14,7 +14,7 @@ from boundarylens.embedding.evolution import PairSnapshot
 from boundarylens.embedding.forecast import Forecast
 from boundarylens.embedding.hard_samples import HardSamples
 from boundarylens.embedding.interference import Interference, Pair
-from boundarylens.results.accuracy import Accuracy
+from boundarylens.results.shares import Share
 from boundarylens.runs.checkpoint import Checkpoint
 
 
@@ -61,7 +61,7 @@ class ModelContent:
 
     name: str
     class_names: tuple[str, ...]
-    accuracy: Mapping[str, Accuracy]
+    accuracy: Mapping[str, Share]
     confusions: Sequence[Mapping[str, Interference]]
     ranked: Sequence[Pair]
     splits: Mapping[str, Split]

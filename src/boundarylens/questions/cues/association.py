@@ -7,7 +7,7 @@ from scipy import special
 
 from boundarylens.questions.cues.candidates import Candidate, Drawn
 from boundarylens.questions.cues.evidence import Presence
-from boundarylens.results.accuracy import Accuracy as Share
+from boundarylens.results.shares import Share
 
 FEWEST = 10  # samples of a class in a split, for a comparison
 _FALSE_ALARMS = 0.01  # among all the candidates

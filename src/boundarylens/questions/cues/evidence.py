@@ -8,7 +8,7 @@ import numpy as np
 
 from boundarylens.data.arrays import Array, chunks
 from boundarylens.data.samples import Samples
-from boundarylens.results.accuracy import Accuracy as Share
+from boundarylens.results.shares import Share
 
 
 @dataclass(frozen=True)

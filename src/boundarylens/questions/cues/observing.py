@@ -11,7 +11,7 @@ from boundarylens.questions.cues.candidates import Candidate
 from boundarylens.questions.cues.evidence import Cue, Examples, Reliance
 from boundarylens.questions.cues.survey import Survey, distinct
 from boundarylens.questions.cues.transplants import SHOWN
-from boundarylens.results.accuracy import Accuracy as Share
+from boundarylens.results.shares import Share
 
 _CLEAR = 3.5  # standard errors
 _EVERYWHERE = 17

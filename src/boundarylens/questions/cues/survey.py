@@ -12,7 +12,7 @@ from boundarylens.questions.cues.columns import column_candidates
 from boundarylens.questions.cues.evidence import Cue, Examples
 from boundarylens.questions.cues.images import image_candidates
 from boundarylens.questions.cues.phrases import phrase_candidates
-from boundarylens.results.accuracy import Accuracy as Share
+from boundarylens.results.shares import Share
 
 _OF_A_CLASS = {"image": 200, "text": 1000}  # samples that are drawn from a split
 _IN_ALL = {"image": 4000, "text": 10_000}

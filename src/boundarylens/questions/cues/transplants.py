@@ -9,7 +9,7 @@ from boundarylens.classifier import Classifier
 from boundarylens.data.arrays import VALUES_AT_ONCE, Array
 from boundarylens.questions.cues.candidates import Candidate, Carrier, Drawn
 from boundarylens.questions.cues.evidence import Examples, Reliance
-from boundarylens.results.accuracy import Accuracy as Share
+from boundarylens.results.shares import Share
 
 SHOWN = 3
 _DONORS = 40

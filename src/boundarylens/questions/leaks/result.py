@@ -9,7 +9,7 @@ from boundarylens.data.identities import Identities
 from boundarylens.data.samples import Samples
 from boundarylens.questions.leaks.chance import Verdict
 from boundarylens.report.captions import Caption
-from boundarylens.results.accuracy import Accuracy
+from boundarylens.results.shares import Share
 
 SHOWN_PAIRS = 200
 
@@ -36,15 +36,15 @@ class Copies:
     class_names: Sequence[str]
     inputs: Array
     excerpts: dict[int, Excerpt]
-    on_leaked: Accuracy
-    on_others: Accuracy
+    on_leaked: Share
+    on_others: Share
     is_split: bool
 
     def __bool__(self) -> bool:
         return bool(len(self.verdict.leaked) or len(self.verdict.conflicts))
 
     @property
-    def on_all(self) -> Accuracy:
+    def on_all(self) -> Share:
         a, b = self.on_leaked, self.on_others
         return Accuracy(a.hits + b.hits, a.count + b.count)
 

@@ -20,7 +20,6 @@ from boundarylens.questions.leaks.texts import text_twins
 from boundarylens.questions.leaks.twins import Pool, Twins
 from boundarylens.report.captions import caption_of
 from boundarylens.report.catalog import thumbnail
-from boundarylens.results.accuracy import Accuracy
 
 _SIDE = 96
 _TIME_SHARE = 0.25  # that reading the images again may take

@@ -7,7 +7,6 @@ from boundarylens.inquiry import Inquiry
 from boundarylens.inquiry.subjects import Subject
 from boundarylens.questions.overview.facts import model_facts
 from boundarylens.questions.overview.result import Closest, Outline
-from boundarylens.results.accuracy import Accuracy
 
 _CLOSEST = 48
 

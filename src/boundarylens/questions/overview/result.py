@@ -7,7 +7,6 @@ from typing import Any
 from boundarylens.data.arrays import Array
 from boundarylens.data.identities import Identities
 from boundarylens.data.samples import Samples
-from boundarylens.results.accuracy import Accuracy
 from boundarylens.results.maps import BoundaryMap
 from boundarylens.results.wording import between, percent
 

@@ -1,4 +1,4 @@
-"""How many of some samples a model gets right."""
+"""So many of some samples, such as those that a model gets right."""
 
 from dataclasses import dataclass
 
@@ -8,12 +8,12 @@ from boundarylens.results.wording import between, percent
 
 
 @dataclass(frozen=True)
-class Accuracy:
+class Share:
     hits: int
     count: int
 
     @classmethod
-    def of(cls, is_right: Array) -> "Accuracy":
+    def of(cls, is_right: Array) -> "Share":
         return cls(int(is_right.sum()), len(is_right))
 
     @property
