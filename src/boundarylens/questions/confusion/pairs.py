@@ -184,7 +184,7 @@ def _own_classes(
 def _accuracy(subject: Subject) -> dict[str, Share]:
     unsplit = subject.is_unsplit(subject.measured)
     return {
-        "test" if unsplit else split: Accuracy(round(each.accuracy * len(each)), len(each))
+        "test" if unsplit else split: Share(round(each.accuracy * len(each)), len(each))
         for split, each in subject.measured.items()
     }
 

@@ -46,7 +46,7 @@ class Copies:
     @property
     def on_all(self) -> Share:
         a, b = self.on_leaked, self.on_others
-        return Accuracy(a.hits + b.hits, a.count + b.count)
+        return Share(a.hits + b.hits, a.count + b.count)
 
     def record(self, position: int) -> dict[str, Any]:
         is_test = int(position >= len(self.ids[0]))

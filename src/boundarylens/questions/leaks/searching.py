@@ -20,6 +20,7 @@ from boundarylens.questions.leaks.texts import text_twins
 from boundarylens.questions.leaks.twins import Pool, Twins
 from boundarylens.report.captions import caption_of
 from boundarylens.report.catalog import thumbnail
+from boundarylens.results.shares import Share
 
 _SIDE = 96
 _TIME_SHARE = 0.25  # that reading the images again may take
@@ -114,8 +115,8 @@ def _copies(subject: Subject, pool: Pool, twins: Twins, is_whole: bool) -> Copie
         max((each.class_names for each in subject.measured.values()), key=len),
         twins.inputs,
         {n: _excerpt(pool.splits[n >= training], n - training * (n >= training)) for n in shown},
-        Accuracy.of(is_right[is_leaked]),
-        Accuracy.of(is_right[~is_leaked]),
+        Share.of(is_right[is_leaked]),
+        Share.of(is_right[~is_leaked]),
         is_split=not subject.is_unsplit(subject.measured),
     )
 

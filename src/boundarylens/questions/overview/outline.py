@@ -7,6 +7,7 @@ from boundarylens.inquiry import Inquiry
 from boundarylens.inquiry.subjects import Subject
 from boundarylens.questions.overview.facts import model_facts
 from boundarylens.questions.overview.result import Closest, Outline
+from boundarylens.results.shares import Share
 
 _CLOSEST = 48
 
@@ -26,9 +27,7 @@ def _outline(subject: Subject) -> Outline:
         is_labelled=subject.is_labelled,
         predicted=np.bincount(answers.predictions, minlength=len(answers.class_names)),
         closest=None if subject.is_labelled or not answers.has_scores else _closest(subject),
-        accuracy=Accuracy.of(answers.predictions == answers.labels)
-        if subject.is_labelled
-        else None,
+        accuracy=Share.of(answers.predictions == answers.labels) if subject.is_labelled else None,
     )
 
 

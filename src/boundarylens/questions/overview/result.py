@@ -8,6 +8,7 @@ from boundarylens.data.arrays import Array
 from boundarylens.data.identities import Identities
 from boundarylens.data.samples import Samples
 from boundarylens.results.maps import BoundaryMap
+from boundarylens.results.shares import Share
 from boundarylens.results.wording import between, percent
 
 
@@ -57,7 +58,7 @@ class Outline:
     is_labelled: bool
     predicted: Array
     closest: Closest | None
-    accuracy: Accuracy | None
+    accuracy: Share | None
     maps: Sequence[Overview] = ()
 
     @property
