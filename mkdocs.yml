@@ -62,6 +62,7 @@ nav:
       - New data without labels: howto-drift.md
   - Manual:
       - report.md
+      - explore.md
       - diff.md
       - explain.md
       - flips.md

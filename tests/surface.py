@@ -61,7 +61,10 @@ def results():
     moved = bl.drift(model, samples, 0 * samples.take([0] * 100))
     cells = np.random.default_rng(0).integers(10, size=(300, 2))
     groups = bl.weak_groups(lambda x: x[:, 0] > 4, (cells, (cells[:, 0] > 4) != (cells[:, 1] == 9)))
+    with bl.explore(embedding) as explorer:
+        pass
     return [
+        explorer,
         *(moved, moved.gate(0.01), groups, groups[0]),
         *(run, run.checkpoint(), run.data, samples, model, embedding, score.bindings[0]),
         *(planes, planes[0], score, score.protocol, score.audit, pair, hard, hard[0]),

@@ -27,7 +27,7 @@ RETURNED = {
     typing.get_type_hints(function)["return"] for function in (*FUNCTIONS.values(), bl.Diff.gate)
 }
 RESULTS = {kind.__name__: kind for kind in sorted(RETURNED - INPUTS, key=str) if is_ours(kind)}
-NOT_TABLES = {"BoundaryMap", "Complexity", "Explanation", "Maps"}
+NOT_TABLES = {"BoundaryMap", "Complexity", "Explanation", "Explorer", "Maps"}
 CALLED = FUNCTIONS | {name: CLASSES[name] for name in CONSTRUCTED}
 DOCUMENTED = EXPORTED | CLASSES | METHODS
 

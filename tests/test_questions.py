@@ -125,7 +125,7 @@ def test_every_result_outlives_its_models(tmp_path):
         for kind in returned - set(map(type, results))
         if kind.__module__.startswith("bound")
     }
-    assert lacking == {"Classifier", "Dataset", "Planes", "Run"}  # which are inputs
+    assert lacking == {"Classifier", "Dataset", "Planes", "Run", "Explorer"}  # inputs, and a server
     sent, before = pickle.dumps(results), [all_of(each, tmp_path) for each in results]
     for weight in (each for net in nets for each in net.parameters()):
         weight.data.neg_()

@@ -36,6 +36,8 @@ from .embedding.spectrum import Spectrum as Spectrum
 from .embedding.spectrum import spectrum as spectrum
 from .errors import BoundaryLensError as BoundaryLensError
 from .errors import BoundaryLensWarning as BoundaryLensWarning
+from .explorer.server import Explorer as Explorer
+from .explorer.server import explore as explore
 from .integrations.callbacks import lightning_callback as lightning_callback
 from .integrations.callbacks import trainer_callback as trainer_callback
 from .models.load import load_model as load_model

@@ -16,7 +16,7 @@ INPUTS: ContextVar[set[tuple[str, Path]]] = ContextVar("inputs", default=_PROCES
 _NEVER_READ = (".html", ".md", ".mp4", ".pdf", ".svg")
 _EARLIER_OUTPUT = re.compile(
     rb'\{\s*"format": "boundarylens-(?!run|study)'
-    rb"|\xef\xbb\xbf(rank,index,row,|index,change,|index,label,prediction,)"
+    rb"|\xef\xbb\xbf(rank,index,row,|index,change,|index,label,prediction,|split,index,row,)"
     rb"|(\x89PNG|GIF8).*boundarylens",
     re.DOTALL,
 )

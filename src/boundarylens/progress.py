@@ -55,13 +55,19 @@ class Job:
         self._bar: Any = None
 
     @contextmanager
-    def running(self) -> Iterator[None]:
-        token, style = _JOB.set(self), "{percentage:3.0f}%|{bar:20}| {desc}"
+    def current(self) -> Iterator[None]:
+        """Work in the block shows no bar, but describes itself in `stage`."""
+        token = _JOB.set(self)
         try:
-            with _bar("", 1, "{desc}", bar_format=style, miniters=0) as self._bar:
-                yield
+            yield
         finally:
             _JOB.reset(token)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        style = "{percentage:3.0f}%|{bar:20}| {desc}"
+        with self.current(), _bar("", 1, "{desc}", bar_format=style, miniters=0) as self._bar:
+            yield
 
     def report(self) -> None:
         now = time.monotonic()

@@ -203,14 +203,14 @@ def analyze(
     """
     clock = Budget(budget)
     with clock.surviving_ctrl_c():
-        analysis = analysis_of(source, data, effort, seed, pairs, clock)
+        analysis = concluded(inquired(source, data, effort, seed, pairs, clock))
     if clock.interrupted:
         raise Interrupted(analysis)
     return analysis
 
 
 @recomputed
-def analysis_of(
+def inquired(
     source: Any,
     data: Any,
     effort: str,
@@ -218,7 +218,7 @@ def analysis_of(
     pairs: Sequence[tuple[ClassRef, ClassRef]],
     budget: Budget,
     **options: Any,
-) -> Analysis:
+) -> Inquiry:
     """`options` are `load_data`'s."""
     spent, seed = effort_named(effort), check_seed(seed)
     if any(isinstance(pair, str | int) or len(pair) != 2 for pair in pairs):
@@ -235,8 +235,14 @@ def analysis_of(
     with budget.job.running():
         subjects = all_embedded(subjects, dataset, spent, budget)
         answered(inquiry := Inquiry(subjects, spent, seed, pairs, budget))
+    return inquiry
+
+
+def concluded(inquiry: Inquiry) -> Analysis:
+    """What was found, without the models."""
+    subjects, budget = inquiry.subjects, inquiry.budget
     results, given = inquiry.results, {} if budget.seconds is None else {"budget": budget.seconds}
     said = [f for q in QUESTIONS if q.name in results for f in q.findings(results[q.name])]
     findings = settled(said)
-    origin = provenance(subjects, {"effort": spent.name, **given, "seed": seed})
+    origin = provenance(subjects, {"effort": inquiry.effort.name, **given, "seed": inquiry.seed})
     return Analysis([each.name for each in subjects], results, findings, inquiry.notes(), origin)

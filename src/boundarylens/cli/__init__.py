@@ -26,6 +26,7 @@ DEBUG_VARIABLE = "BOUNDARYLENS_DEBUG"
 _VERBS = {
     "demo": "Train two small networks on bundled data, and report on them.",
     "analyze": "Write a report on one or more models or runs.",
+    "explore": "Serve the report with the models behind it, to ask about any sample.",
     "diff": "Show what changed between two models, or gate a release on it.",
     "explain": "Explain one prediction, with its neighbours and its nearest boundary.",
     "flips": "Find the smallest change that gives each row or text another class.",

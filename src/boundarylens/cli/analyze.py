@@ -57,7 +57,7 @@ def run(
 
     clock = Budget(budget)  # the imports and the loading count too
 
-    from boundarylens.analysis.analyze import FORMATS, analysis_of
+    from boundarylens.analysis.analyze import FORMATS, concluded, inquired
     from boundarylens.analysis.diagnoses import check_kinds, failures
     from boundarylens.files import check_destination
     from boundarylens.inquiry.subjects import class_names_of
@@ -71,7 +71,7 @@ def run(
     names = class_names_of(sources[0], dataset) if classes else ()
     pairs: Any = [[class_reference(text, names) for text in pair] for pair in classes or ()]
     with clock.surviving_ctrl_c():
-        analysis = analysis_of(sources, dataset, effort, seed, pairs, clock, **options)
+        analysis = concluded(inquired(sources, dataset, effort, seed, pairs, clock, **options))
         if clock.interrupted:
             print("Writing the report so far; press Ctrl-C again to do without.", file=sys.stderr)
         analysis.save(out)

@@ -1,9 +1,10 @@
 """What the questions of one analysis share: its models, its time, and what is known so far."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from boundarylens.data.arrays import Array
 from boundarylens.data.classes import ClassRef
 from boundarylens.data.samples import Dataset
 from boundarylens.inquiry.budget import Budget, Wish
@@ -18,6 +19,7 @@ class Inquiry:
 
     Before the steps that ask the models about new inputs, `paces` gets each model's, and `wishes`
     the steps for which time is planned. `between` is the data that those steps blend.
+    `placers` put new samples on each model's data map, which a result, without models, cannot.
     """
 
     subjects: Sequence[Subject]
@@ -29,6 +31,7 @@ class Inquiry:
     between: Dataset | None = None
     paces: Sequence[Pace] = ()
     wishes: dict[str, Wish] = field(default_factory=dict)
+    placers: dict[int, Callable[[Any], Array]] = field(default_factory=dict)
     _notes: list[tuple[Subject | None, str]] = field(default_factory=list)
 
     @property

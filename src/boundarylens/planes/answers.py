@@ -30,8 +30,8 @@ class PlaneGrid:
 class Answers:
     """Every point asked so far. Scores are kept only while refinement can still use them."""
 
-    def __init__(self, resolution: int) -> None:
-        self.resolution = resolution
+    def __init__(self, resolution: int, show: Callable[[PlaneGrid], None] | None = None) -> None:
+        self.resolution, self._show, self._finest = resolution, show, 0
         self.labels = np.full(resolution**2, -1, np.int32)
         self.confidence = np.zeros(resolution**2, np.float32)
         self.count, self.width = 0, 0
@@ -85,6 +85,15 @@ class Answers:
         points = rng.choice(unasked, min(len(unasked), size), replace=False)
         yield from self.ask(np.concatenate([beside, points]))
         return points, int(np.sum(self.labels[points] != guess.ravel()[points]))
+
+    def sketch(self, labels: Array) -> None:
+        """Show a lattice's labels as a whole grid, unless a finer one has been shown."""
+        if self._show and len(labels) >= self._finest:
+            self._finest, line = len(labels), lattice(self.resolution, len(labels))
+            asked = self.labels[self.nodes(len(labels))]
+            labels = np.where(asked >= 0, asked, labels)
+            nearest = np.searchsorted((line[1:] + line[:-1]) / 2, np.arange(self.resolution))
+            self._show(PlaneGrid(labels[np.ix_(nearest, nearest)], None, self.count, Audit()))
 
     def finish(self, labels: Array, confidence: Array | None, audit: Audit) -> PlaneGrid:
         shape, asked = (self.resolution,) * 2, self.labels >= 0

@@ -55,6 +55,7 @@ class Doubts:
                 nearest = asked[known.query(self._centres[tiles], _NEAREST + _NODES)[1]]
                 self._interpolate(tiles, _joined(nodes[tiles], nearest))
                 choices[tiles], worths[tiles] = self._most_doubtful(self._tiles[tiles])
+            answers.sketch(self.labels.reshape(answers.resolution, -1))
             if not worths.any():
                 return
             points = choices[np.argsort(-worths)[: np.count_nonzero(worths)]]

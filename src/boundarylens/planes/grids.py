@@ -1,6 +1,6 @@
 """Evaluating planes' grids, with batches filled from many planes at once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -17,6 +17,29 @@ _POINTS_AT_ONCE = 1 << 17
 _COSTLY = 1e9  # multiplications an input, from which a query on a CPU takes milliseconds
 
 
+def _is_costly(model: Classifier) -> bool:
+    return model.device == "cpu" and model.multiplications > _COSTLY
+
+
+def sharpening(
+    model: Classifier, ask: Callable[[Array], Array], resolution: int
+) -> Iterator[PlaneGrid]:
+    """A whole picture after each round of refinement, and last the audited grid.
+
+    `ask` gives the model's scores at flat grid positions. The model is free between its calls.
+    """
+    shown: list[PlaneGrid] = []
+    asking = evaluate_grid(resolution, exact=False, costly=_is_costly(model), show=shown.append)
+    try:
+        places = next(asking)
+        while True:
+            places = asking.send(ask(places))
+            yield from shown[-1:]
+            shown.clear()
+    except StopIteration as finished:
+        yield finished.value
+
+
 def _in_step(
     model: Classifier,
     anchors: Array,
@@ -27,7 +50,7 @@ def _in_step(
     seeds: Sequence[int],
 ) -> list[PlaneGrid]:
     """Run one refinement a plane, answering all their requests together."""
-    costly = model.device == "cpu" and model.multiplications > _COSTLY
+    costly = _is_costly(model)
     running = [evaluate_grid(resolution, exact=exact, seed=seed, costly=costly) for seed in seeds]
     requests = {plane: next(each) for plane, each in enumerate(running)}
     grids: dict[int, PlaneGrid] = {}

@@ -4,6 +4,8 @@ The functions here are generators. They yield the flat grid positions that they 
 sent those points' scores, so that a driver can fill one batch from many planes.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import ndimage, special
 
@@ -24,20 +26,30 @@ _SPECKS = 3
 
 
 def evaluate_grid(
-    resolution: int, *, exact: bool, seed: int = 0, costly: bool = False
+    resolution: int,
+    *,
+    exact: bool,
+    seed: int = 0,
+    costly: bool = False,
+    show: Callable[[PlaneGrid], None] | None = None,
 ) -> Asking[PlaneGrid]:
     """The class at every grid point.
 
     Each failed audit halves the starting step and doubles the safety factor, and the last
     resort is to ask for every point. For a `costly` model, a large grid's points are chosen
     one by one, which takes seconds and saves about two fifths of the queries.
+
+    `show` gets a whole picture after every round, so that the work can be watched or stopped.
     """
-    answers, rng = Answers(resolution), np.random.default_rng(seed)
+    answers, rng = Answers(resolution, show), np.random.default_rng(seed)
     first, safety = (13, _SMALL_GRID_SAFETY) if resolution <= _SMALL_GRID else (17, _SAFETY)
     sizes, rounds = lattice_sizes(resolution, first), 1
     try:
         while not exact and len(sizes) > 1:
-            yield from answers.ask(answers.nodes(sizes[0]).ravel())
+            nodes = answers.nodes(sizes[0])
+            for part in (nodes[::2, ::2], nodes) if show else (nodes,):  # a quarter shows sooner
+                yield from answers.ask(part.ravel())
+                answers.sketch(answers.labels[part])
             if answers.width and costly and resolution > _SMALL_GRID:
                 estimate: Doubts | _Logits | _Labels = Doubts(answers, rounds)
             elif answers.width:
@@ -145,6 +157,7 @@ class _Logits:
                 nearby = around(seen, np.maximum)[measured].sum()
                 shrink = float(np.clip(nearby / inherited[measured].sum(), _LEAST_SHRINK, 1))
                 error = np.maximum(shrink * inherited, around(seen, np.maximum))
+            answers.sketch(self._classes[leader])
         self._layers, self._lead, self.labels = layers, lead, self._classes[leader]
 
     def holds_at(self, points: Array) -> bool:
@@ -205,6 +218,7 @@ class _Labels:
                 if not (mixed & ~asked).any():
                     break
                 yield from answers.ask(nodes[mixed])
+            answers.sketch(labels)
         self.labels = labels
 
     def holds_at(self, points: Array) -> bool:

@@ -14,6 +14,7 @@ from itertools import islice
 from pathlib import Path
 from string import Template
 from typing import Any, TypedDict
+from weakref import WeakKeyDictionary
 
 from boundarylens.characters import printable
 from boundarylens.data.samples import Samples
@@ -33,6 +34,7 @@ _GALLERY = 1_000_000  # characters of cards
 _PLAIN_CSV, _CSV = 50_000, 8_000_000  # characters; a file that is larger than the first is packed
 _ROWS_AT_ONCE = 500
 EXPLORE = "boundarylens explore"
+_fingerprints: WeakKeyDictionary[Samples, str] = WeakKeyDictionary()
 
 
 class Scope(TypedDict, total=False):
@@ -148,18 +150,26 @@ def excerpt(caption: Caption) -> Html:
     return tag("div", caption.start, rest if caption.more else "", class_="excerpt")
 
 
+def _fingerprint(samples: Samples) -> str:
+    """By it the live page knows which of its splits a card is from."""
+    if samples not in _fingerprints:
+        _fingerprints[samples] = samples.fingerprint()
+    return _fingerprints[samples]
+
+
 def sample_card(samples: Samples | None, row: int, title: str, *lines: object) -> Html:
     """A sample's picture, text or cells, beside what is said of it."""
     picture = words = Html()
+    which = {}
     if samples is not None and row < len(samples):
-        value = samples.take([row])
+        value, which = samples.take([row]), {"data_of": f"{_fingerprint(samples)}:{row}"}
         words = excerpt(caption_of(samples, row, value[0]))
         if samples.kind == "image":
             buffer, side = io.BytesIO(), min(max(samples.shape[1:]), _LARGEST_SIDE)
             thumbnail(displayable(value)[0], side).save(buffer, "WEBP", quality=85, method=1)
             picture = tag("img", src=data_url("image/webp", buffer.getvalue()), alt=title)
     body = tag("div", tag("p", tag("strong", title)), *(tag("div", e) for e in lines), words)
-    return tag("div", picture, body, class_="sample")
+    return tag("div", picture, body, class_="sample", **which)
 
 
 def gallery(

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from string import Template
 
 from boundarylens.report.finding import Finding, in_words
+from boundarylens.report.live_form import needs_live
 from boundarylens.report.markup import (
     ASSETS,
     Html,
@@ -123,13 +124,15 @@ def report_html(
         title=page.shortened(escape(", ".join(opening.accuracies))),
         summary=escape(opening.summary),
         preface=escape(opening.preface),
-        style=styles(),
+        style=styles() + asset("live.css"),
         tabs=joined(tag("a", text, href=f"#at={place}") for place, text in tabs.items()),
         picture=tag("div", first.view, told if answers else "", id=first.name),
         verdicts=page.shortened(verdicts(opening, findings)),
         findings=page.shortened(listed(opening, findings, topics)),
         unanswered=joined(tag("p", each) for each in remarks),
         sections=joined(map(section, sections)),
+        needs_live=needs_live(provenance["command"]),
+        live=asset("live.html"),
         notes=list_items(page.notes or ["Nothing was left out."]),
         data=page.encoded(provenance),
         sheet=page.catalog.sheet(),

@@ -134,8 +134,7 @@ def _with_other_pairs(
         with progress_bar("Mapping pairs", len(others), "pairs") as bar:
             for pair in others:
                 budget.deadline.check()
-                frame = _frame(subject.viewed, pair, inquiry.effort)
-                views.append(_view(pair, False, subject.viewed, [frame]))
+                views.append(pair_view(subject, pair, inquiry.effort))
                 bar.update()
 
     triples = list(content.triples)
@@ -166,6 +165,11 @@ def _more_triples(content: ModelContent, train: Embedding) -> Iterator[tuple[int
             if frozenset(classes) not in seen:
                 seen.add(frozenset(classes))
                 yield classes
+
+
+def pair_view(subject: Subject, pair: Pair, effort: Effort) -> PairView:
+    """At the last checkpoint only."""
+    return _view(pair, False, subject.viewed, [_frame(subject.viewed, pair, effort)])
 
 
 def _usable(content: ModelContent, train: Embedding) -> list[Pair]:

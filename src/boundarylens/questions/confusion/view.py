@@ -21,7 +21,7 @@ from boundarylens.report.packing import Packer
 from boundarylens.report.payload import Payload
 
 _POINT_FRAMES = 330_000  # about 5 MB
-_FOLLOWED_POINTS = 1500  # for each class and split
+FOLLOWED_POINTS = 1500  # for each class and split
 _OTHER_POINTS = 120
 _TRIPLE_POINTS = 400
 _MATRIX_CLASSES = 100
@@ -47,14 +47,14 @@ def view(models: Sequence[ModelContent], page: Payload) -> Html:
         for name, table in model.hard.items():
             exportable[model.splits[name]].update(table.rows.tolist())
         own["sources"] = {
-            k: _sources(each.ids, exportable[each]) for k, each in model.splits.items()
+            k: sources(each.ids, exportable[each]) for k, each in model.splits.items()
         }
     page.notes += _omissions(models, quota)
     page.data |= {"hardest": HARDEST, "rankedPairs": _RANKED_PAIRS}
     return Html(Path(__file__).with_suffix(".html").read_text("utf-8"))
 
 
-def _sources(ids: Identities, positions: set[int]) -> list[list[Any]]:
+def sources(ids: Identities, positions: set[int]) -> list[list[Any]]:
     """The index, row and file of each of these samples, unless its index says all."""
     records = map(ids.record, positions)
     return sorted(
@@ -64,7 +64,7 @@ def _sources(ids: Identities, positions: set[int]) -> list[list[Any]]:
 
 def _affordable_points(models: Sequence[ModelContent]) -> int:
     views = [view for model in models for view in model.pairs if view.followed]
-    for quota in range(_FOLLOWED_POINTS, 50, -50):
+    for quota in range(FOLLOWED_POINTS, 50, -50):
         sizes = (len(v.decisions) * min(len(r), 2 * quota) for v in views for r in v.rows.values())
         if sum(sizes) <= _POINT_FRAMES:
             return quota
@@ -91,7 +91,7 @@ def _model(model: ModelContent, page: Payload) -> dict[str, Any]:
     return {
         **_confusions(page, model),
         "checkpoints": [asdict(each) | {"label": each.label} for each in model.checkpoints],
-        "triples": [_triple(page.packer, cloud) for cloud in model.triples],
+        "triples": [triple_payload(page.packer, cloud) for cloud in model.triples],
         "hard": hard,
         "forecasts": [
             forecast_numbers(found)
@@ -130,7 +130,7 @@ def _confusion(packer: Packer, confusion: Interference, shown: Array) -> dict[st
     return packed | {"totals": packer.array(confusion.totals, "uint32")}
 
 
-def _triple(packer: Packer, cloud: Cloud) -> dict[str, Any]:
+def triple_payload(packer: Packer, cloud: Cloud) -> dict[str, Any]:
     # Without a pair's boundary, nearness to it is nearness to another class's centre.
     centres = np.array([cloud.points[cloud.labels == c].mean(axis=0) for c in cloud.classes])
     distances = np.linalg.norm(cloud.points[:, None] - centres, axis=2)

@@ -23,25 +23,27 @@ def with_maps(inquiry: Inquiry) -> list[Outline]:
     """Each model gets its share of the time that is left."""
     found, count = inquiry.results["boundaries"], len(inquiry.subjects)
     return [
-        replace(each, maps=_in_time(inquiry, subject, inquiry.budget.left / (1 + count - number)))
-        for number, (each, subject) in enumerate(zip(found, inquiry.subjects))
+        replace(each, maps=_in_time(inquiry, number, inquiry.budget.left / (1 + count - number)))
+        for number, each in enumerate(found)
     ]
 
 
-def _in_time(inquiry: Inquiry, subject: Subject, seconds: float) -> list[Overview]:
+def _in_time(inquiry: Inquiry, number: int, seconds: float) -> list[Overview]:
     """t-SNE cannot be stopped, so it gets as many samples as it has the seconds for."""
-    fitting = (seconds - _LAYOUT_START) / _LAYOUT_SECONDS
+    subject, fitting = inquiry.subjects[number], (seconds - _LAYOUT_START) / _LAYOUT_SECONDS
     count = int(np.clip(fitting, _FEWEST_MAPPED, inquiry.effort.mapped_samples))
-    work = partial(overviews, inquiry, subject, count)
+    work = partial(maps_of, inquiry, subject, count)
     # Every report opens with a map, and the least one asks no model.
     found = inquiry.budget.attempt("the full overview maps", work)
-    return found or overviews(inquiry, replace(subject, classifier=None), _FEWEST_MAPPED)
+    found = found or maps_of(inquiry, replace(subject, classifier=None), _FEWEST_MAPPED)
+    inquiry.placers[number] = found[-1].place
+    return [overview_of(subject, each) for each in found]
 
 
-def overviews(inquiry: Inquiry, subject: Subject, count: int) -> list[Overview]:
+def maps_of(inquiry: Inquiry, subject: Subject, count: int) -> list[BoundaryMap]:
     effort = inquiry.effort
     split = subject.held_out_split
-    embedding, samples = subject.held_out, subject.held_out_samples
+    samples = subject.held_out_samples
     found: list[BoundaryMap] = []
     model, is_table = subject.classifier, samples is not None and samples.quantities is not None
     if (
@@ -58,15 +60,16 @@ def overviews(inquiry: Inquiry, subject: Subject, count: int) -> list[Overview]:
         except BoundaryLensError as error:
             inquiry.note(f"There is no feature map: {error}.", subject)
     spaces = [data_space(subject, split)]
-    found += data_maps(spaces, inquiry.seed, min(300, 2 * effort.map_resolution), count)
+    return found + data_maps(spaces, inquiry.seed, min(300, 2 * effort.map_resolution), count)
 
-    def overview(each: BoundaryMap) -> Overview:
-        assert each.point_rows is not None
-        rows = each.point_rows
-        rivals, leads = strongest_rivals(embedding.logits[rows], embedding.labels[rows])
-        gaps = leads if embedding.has_scores else None
-        return Overview(
-            replace(each, _placer=None), split, samples, embedding.indices[rows], rivals, gaps
-        )
 
-    return [overview(each) for each in found]
+def overview_of(subject: Subject, found: BoundaryMap) -> Overview:
+    """From a map of its held-out samples."""
+    assert found.point_rows is not None
+    embedding, rows = subject.held_out, found.point_rows
+    rivals, leads = strongest_rivals(embedding.logits[rows], embedding.labels[rows])
+    split, samples = subject.held_out_split, subject.held_out_samples
+    gaps = leads if embedding.has_scores else None
+    return Overview(
+        replace(found, _placer=None), split, samples, embedding.indices[rows], rivals, gaps
+    )

@@ -17,7 +17,7 @@ _DRAWN, _PICTURED = 10_000, 2500
 _MARKS = 6
 
 
-def _as_drawn(found: BoundaryMap, points: Array) -> tuple[Array, list[float], list[Any]]:
+def as_drawn(found: BoundaryMap, points: Array) -> tuple[Array, list[float], list[Any]]:
     """The page draws a stretched axis in cells, and writes its values at the marks' places."""
     edges, marks = list(extent(found)), list[Any]([None, None])
     for axis, ticks in enumerate((found.x, found.y)):
@@ -42,7 +42,7 @@ def overview_payload(page: Payload, overview: Overview, share: float) -> dict[st
     entries[::-1][:_PICTURED] = catalog.entries(
         overview.samples, found.point_rows[kept[::-1][:_PICTURED]], share
     )
-    points, edges, marks = _as_drawn(found, spread_points(found)[kept])
+    points, edges, marks = as_drawn(found, spread_points(found)[kept])
     thinned = (
         [f"{len(kept):,} of them, chosen at random, are drawn."]
         if len(kept) < len(found.points)

@@ -28,7 +28,7 @@ _ANCHOR_SIDE = 96
 def view(found: Regions, page: Payload) -> Html:
     comparison = found.comparison
     page.data |= {
-        "planes": [_plane(page.packer, each) for each in found.planes],
+        "planes": [plane_payload(page.packer, each) for each in found.planes],
         "measures": [_measure(key, scores) for key, scores in found.scores.items() if scores],
         "comparison": comparison
         and {key: getattr(comparison, key) for key in ("names", "matrix", "low", "high")}
@@ -54,7 +54,7 @@ def gist(found: Regions) -> dict[int, str]:
     return dict(enumerate(map(sentence, found.models)))
 
 
-def _plane(packer: Packer, view: PlaneView) -> dict[str, Any]:
+def plane_payload(packer: Packer, view: PlaneView) -> dict[str, Any]:
     first, plane = view.maps[0], view.plane
     inputs: dict[str, Any]
     if first.images is not None:

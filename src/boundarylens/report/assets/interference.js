@@ -2,11 +2,11 @@
 
 import { themeColor } from "report/colors.js";
 import { confusionNow, rankedPairs } from "report/confusion.js";
-import { current, currentModel, pairByKey, pairKey, samplesOf, titleOf } from "report/current.js";
+import { current, currentModel, pairKey, samplesOf, titleOf } from "report/current.js";
 import { ARROWS, button, byId, canvasById, element, percent, row, whole } from "report/dom.js";
 import { heatmap } from "report/heatmap.js";
 import { announce } from "report/scope.js";
-import { openPair } from "report/selectors.js";
+import { canOpen, openPair } from "report/selectors.js";
 import { SELECTION, watch } from "report/state.js";
 
 const canvas = canvasById("matrix");
@@ -20,7 +20,7 @@ const cursorClasses = () => cursor.map((position) => currentModel().matrixClasse
 function describeCursor() {
   const [{ classNames }, { count, totals }] = [currentModel(), confusionNow()];
   const [predicted, actual] = cursorClasses();
-  const closed = predicted !== actual && !pairByKey(pairKey([predicted, actual]));
+  const closed = predicted !== actual && !canOpen([predicted, actual]);
   byId("matrix-caption").textContent =
     `${whole(count(actual, predicted))} of ${whole(totals[actual])} ${classNames[actual]} predicted as ${classNames[predicted]}` +
     (closed ? ". This pair is not in the report." : ".");
@@ -56,7 +56,7 @@ function listPairs() {
   const rows = ranked.map(({ classes, errors, rate, low, high, place, isTied }) => {
     const meter = element("span", { className: "meter" });
     meter.style.width = `${(100 * rate) / (ranked[0].rate || 1)}%`;
-    const name = pairByKey(pairKey(classes))
+    const name = canOpen(classes)
       ? button(titleOf(classes), () => openPair(classes))
       : titleOf(classes);
     const range = `${percent(rate)} (${percent(low).slice(0, -2)} to ${percent(high).slice(0, -2)})`;

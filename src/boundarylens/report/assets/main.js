@@ -9,6 +9,7 @@ import { showFolds } from "report/folds.js";
 import { showForecast } from "report/forecast.js";
 import { showHardSamples } from "report/hard.js";
 import { showInterference } from "report/interference.js";
+import { showLive } from "report/live.js";
 import { showOverview } from "report/overview.js";
 import { showPairControls } from "report/pair_controls.js";
 import { showPairCurves } from "report/pair_curves.js";
@@ -30,6 +31,7 @@ function repaint() {
   renderAll();
 }
 
+await showLive();
 showSelectors();
 showScoped();
 showVerdicts();

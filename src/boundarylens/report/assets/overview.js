@@ -4,6 +4,7 @@ import { Chart } from "report/chart.js";
 import { classColor, pixel, themeColor } from "report/colors.js";
 import { currentModel, pairByKey, pairKey, samplesOf } from "report/current.js";
 import { ARROWS, byId, canvasById, choices, element, key, percent, whole } from "report/dom.js";
+import { hooks } from "report/live_hooks.js";
 import { sampleCard, tooltip } from "report/samples.js";
 import { announce } from "report/scope.js";
 import { openPair } from "report/selectors.js";
@@ -17,8 +18,11 @@ let [focused, tapped, isTouch] = [-1, -1, false];
 
 const shown = () => currentModel().overviews[state.overview] ?? currentModel().overviews[0];
 
-/** @param {Overview} map */
-function drawRegions({ edges, columns, labels, strength, features }) {
+/**
+ * @param {Chart} chart
+ * @param {Overview} map
+ */
+function drawRegions(chart, { edges, columns, labels, strength, features }) {
   const rows = labels.length / columns;
   const shades = new Map();
   const shade = (/** @type {number} */ cell) => {
@@ -52,8 +56,11 @@ export function drawBoundary(chart, labels, columns, lineWidth, strength) {
   context.stroke();
 }
 
-/** @param {Overview} map */
-function drawSamples({ x, y, label, prediction, nearness, names }) {
+/**
+ * @param {Chart} chart
+ * @param {Overview} map
+ */
+function drawSamples(chart, { x, y, label, prediction, nearness, names }) {
   const [context, radius] = [chart.context, Math.min(4, Math.max(1.4, 110 / Math.sqrt(x.length)))];
   const colors = new Map([...new Set(label)].map((index) => [index, classColor(index)]));
   Object.assign(context, { strokeStyle: themeColor("ink"), lineWidth: radius / 2.8 });
@@ -73,6 +80,7 @@ function drawSamples({ x, y, label, prediction, nearness, names }) {
 /** @param {Overview} map */
 function describe({ features, notes, label, labels, strength, prediction, nearness }) {
   const { classNames, pairs, isLabelled } = currentModel();
+  const opensPair = pairs.length ? ", and click it to open its pair of classes." : ".";
   byId("overview-title").textContent = features
     ? `The decision regions over ${features.join(" and ")}`
     : "All the classes at once";
@@ -83,7 +91,7 @@ function describe({ features, notes, label, labels, strength, prediction, nearne
     `A dot has the colour of its ${isLabelled ? "label" : "predicted class"}. Hover for a sample`,
   ]
     .join(" ")
-    .concat(pairs.length ? ", and click it to open its pair of classes." : ".");
+    .concat(hooks.isLive ? ", and click it to ask about it." : opensPair);
   byId("overview-caption").textContent = [
     "Fidelity is the share of samples whose prediction the map shows. It is worth only what it has above that of a map of one colour.",
     ...notes,
@@ -115,6 +123,20 @@ export function framed(canvas, { features, categories, edges, marks }, title) {
   return chart.axes(across, up ?? "", { bands: [categories[0], up ? categories[1] : []], marks });
 }
 
+/**
+ * @param {HTMLCanvasElement} canvas
+ * @param {Overview} map
+ * @param {string} title
+ */
+export function drawMap(canvas, map, title) {
+  const chart = framed(canvas, map, title);
+  chart.clipped(() => {
+    drawRegions(chart, map);
+    drawSamples(chart, map);
+  });
+  return chart;
+}
+
 function draw() {
   const [{ overviews }, map] = [currentModel(), shown()];
   const names = overviews.map((each, n) => [n, each.features?.join(" × ") ?? "Data map"]);
@@ -123,11 +145,7 @@ function draw() {
     update({ overview: Number(n) }),
   );
   const title = `fidelity ${percent(map.fidelity)} (one colour ${percent(map.oneColor)}) · ${whole(map.x.length)} ${samplesOf(map.split)}`;
-  chart = framed(canvas, map, title);
-  chart.clipped(() => {
-    drawRegions(map);
-    drawSamples(map);
-  });
+  chart = drawMap(canvas, map, title);
   focused = -1;
   describe(map);
 }
@@ -141,17 +159,18 @@ function focusedPair() {
 /** @param {number} point */
 function focus(point) {
   focused = point;
-  canvas.style.cursor = focusedPair() ? "pointer" : "";
+  canvas.style.cursor = (hooks.isLive ? point >= 0 : focusedPair()) ? "pointer" : "";
   if (point < 0) return tooltip(null);
   const [map, { classNames }, corner] = [shown(), currentModel(), canvas.getBoundingClientRect()];
-  const card = sampleCard({
+  const sample = {
     index: map.index[point],
     label: classNames[map.label[point]],
     prediction: classNames[map.prediction[point]],
     distance: null,
     logit_gap: map.gap?.[point] ?? null,
     entry: map.entry[point],
-  });
+  };
+  const card = sampleCard(sample, map.split, false);
   tooltip(card, corner.left + chart.x(map.x[point]), corner.top + chart.y(map.y[point]));
 }
 
@@ -165,6 +184,7 @@ function point({ offsetX, offsetY }) {
 }
 
 function openFocused() {
+  if (hooks.isLive && focused >= 0) return hooks.choose([shown().split, shown().index[focused]]);
   const pair = focusedPair();
   if (!pair) return;
   focus(-1);

@@ -64,7 +64,12 @@ function showPinned() {
   if (!now || point < 0) return;
   const unpin = button("Unpin", () => update({ pin: -1 }));
   byId("pinned").replaceChildren(
-    element("div", { className: "controls" }, sampleCard(sampleAt(now, point)), unpin),
+    element(
+      "div",
+      { className: "controls" },
+      sampleCard(sampleAt(now, point), now.splitName),
+      unpin,
+    ),
   );
 }
 

@@ -79,7 +79,7 @@ function focus(point) {
   if (point < 0) tooltip(null);
   else
     tooltip(
-      sampleCard(sampleAt(now, point)),
+      sampleCard(sampleAt(now, point), now.splitName),
       left + chart.x(now.projection.x[point]),
       top + chart.y(now.projection.y[point]),
     );

@@ -114,14 +114,16 @@ function placesOfNames(regions, size) {
  * @param {HTMLCanvasElement} canvas
  * @param {Plane} plane
  * @param {Regions} regions
+ * @param {number[]} at the place being inspected
+ * @param {Grid} view
  */
-function drawRegions(canvas, plane, regions) {
+export function drawRegions(canvas, plane, regions, at, view = plane.grid) {
   const [{ grid }, { title, labels, confidence, disputed }] = [plane, regions];
   const heading = disputed ? `Disagree on ${percent(d3.mean(disputed) ?? 0)}` : title;
   const chart = new Chart(canvas, heading, { left: 0, right: 0, bottom: 0, top: 24 });
   chart.scales(
-    d3.scaleLinear(edges(grid.x, grid.size), [0, 1]),
-    d3.scaleLinear(edges(grid.y, grid.size), [0, 1]),
+    d3.scaleLinear(edges(view.x, view.size), [0, 1]),
+    d3.scaleLinear(edges(view.y, view.size), [0, 1]),
   );
   const [shades, ink] = [new Map(), pixel(themeColor("ink"), 1)];
   const shade = (/** @type {number} */ cell) => {
@@ -131,17 +133,14 @@ function drawRegions(canvas, plane, regions) {
       shades.set(key, pixel(classColor(labels[cell]), disputed ? 0.4 : 0.62 + 0.003 * sure));
     return disputed?.[cell] ? ink : shades.get(key);
   };
-  chart.cells(grid, shade, false);
-  drawAnchors(chart, plane);
   const [across, up] = [grid.x, grid.y].map((span) => d3.scaleLinear([0, grid.size - 1], span));
-  for (const [label, column, row] of disputed ? [] : placesOfNames(regions, grid.size))
-    chart.label(plane.classNames[label], across(column), up(row), 11.5);
-  chart.dot(
-    d3.interpolateNumber(...grid.x)(cursor[0]),
-    d3.interpolateNumber(...grid.y)(cursor[1]),
-    4,
-    { fill: "black", stroke: "white" },
-  );
+  chart.clipped(() => {
+    chart.cells(grid, shade, false);
+    drawAnchors(chart, plane);
+    for (const [label, column, row] of disputed ? [] : placesOfNames(regions, grid.size))
+      chart.label(plane.classNames[label], across(column), up(row), 11.5);
+    chart.dot(at[0], at[1], 4, { fill: "black", stroke: "white" });
+  });
   return chart;
 }
 
@@ -157,22 +156,35 @@ function weighedTexts({ texts = [], notes = [] }, weights) {
   ];
 }
 
-/** @param {Plane} plane */
-function showBlend(plane) {
-  const { grid, anchors, maps, classNames } = plane;
-  const [u, v] = [
-    d3.interpolateNumber(...grid.x)(cursor[0]),
-    d3.interpolateNumber(...grid.y)(cursor[1]),
-  ];
+/**
+ * The blend at a place, as a picture, as weighed texts or as a row.
+ * @param {Plane} plane
+ * @param {number[]} place
+ */
+export function inputAt(plane, [u, v]) {
+  const { anchors } = plane;
   const third = v / anchors[2][1];
   const second = (u - third * anchors[2][0]) / anchors[1][0];
   const weights = [1 - second - third, second, third];
-  const [column, row] = cursor.map((share) => Math.round(share * (grid.size - 1)));
   const values = (plane.columns ?? []).map((name, n) => {
     const cells = (plane.rows ?? []).map((each) => each[n]);
     const isHeld = typeof cells[0] === "string";
     return `${name} = ${isHeld ? cells[0] : cellText(d3.sum(weights, (w, k) => w * Number(cells[k])))}`;
   });
+  const input = plane.pixels
+    ? blendedImage(plane, weights)
+    : element("p", { className: "excerpt" }, values.join(", "), ...(plane.notes ?? []));
+  return plane.texts ? weighedTexts(plane, weights) : [input];
+}
+
+/** @param {Plane} plane */
+const cursorOn = ({ grid }) =>
+  [grid.x, grid.y].map((span, axis) => d3.interpolateNumber(...span)(cursor[axis]));
+
+/** @param {Plane} plane */
+function showBlend(plane) {
+  const { grid, maps, classNames } = plane;
+  const [column, row] = cursor.map((share) => Math.round(share * (grid.size - 1)));
   const verdicts = maps
     .filter((each) => !each.disputed)
     .map((each) =>
@@ -183,13 +195,7 @@ function showBlend(plane) {
         element("strong", {}, classNames[each.labels[row * grid.size + column]]),
       ),
     );
-  const input = plane.pixels
-    ? blendedImage(plane, weights)
-    : element("p", { className: "excerpt" }, values.join(", "), ...(plane.notes ?? []));
-  byId("blend").replaceChildren(
-    ...verdicts,
-    ...(plane.texts ? weighedTexts(plane, weights) : [input]),
-  );
+  byId("blend").replaceChildren(...verdicts, ...inputAt(plane, cursorOn(plane)));
 }
 
 /** @param {number[]} place */
@@ -197,7 +203,7 @@ function inspect(place) {
   const plane = currentPlane();
   cursor = place.map((share) => Math.max(0, Math.min(1, share)));
   charts = [...byId("plane-maps").querySelectorAll("canvas")].map((canvas, n) =>
-    drawRegions(canvas, plane, plane.maps[n]),
+    drawRegions(canvas, plane, plane.maps[n], cursorOn(plane)),
   );
   showBlend(plane);
 }

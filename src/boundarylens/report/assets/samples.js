@@ -4,6 +4,7 @@ import { currentModel, currentPosition } from "report/current.js";
 import { report } from "report/data.js";
 import { button, byId, element, short, whole } from "report/dom.js";
 import { saveCsv } from "report/download.js";
+import { hooks } from "report/live_hooks.js";
 import { SELECTION, watch } from "report/state.js";
 
 const PICTURE = 64;
@@ -29,8 +30,12 @@ function excerpt(entry) {
   return element("div", { className: "excerpt" }, report.catalog.texts[entry] ?? "", folded);
 }
 
-/** @param {Sample} sample */
-export function sampleCard(sample) {
+/**
+ * @param {Sample} sample
+ * @param {string} split
+ * @param {boolean} inPairs whether it is among the samples of the pair views
+ */
+export function sampleCard(sample, split, inPairs = true) {
   const lines = [currentModel().isLabelled ? `predicted ${sample.prediction}` : "has no label"];
   if (sample.distance !== null) lines.push(`distance ${short(sample.distance)}`);
   else if (sample.logit_gap !== null) lines.push(`logit gap ${short(sample.logit_gap)}`);
@@ -43,7 +48,11 @@ export function sampleCard(sample) {
     ...lines.map((line) => element("p", {}, line)),
     excerpt(sample.entry),
   );
-  return element("div", { className: "sample" }, picture(sample.entry), text);
+  const card = element("div", { className: "sample" }, picture(sample.entry), text);
+  const { pictures, texts } = report.catalog;
+  const hasInput = sample.entry < (pictures || texts.length);
+  hooks.card(card, [split, sample.index], { inPairs, hasInput });
+  return card;
 }
 
 /**
@@ -111,7 +120,8 @@ export function gallery(target, samples, scope, file, ...controls) {
   });
   const more = button("", () => {
     const shown = cards.children.length;
-    cards.append(...samples.slice(shown, shown + AT_ONCE).map(sampleCard));
+    for (const sample of samples.slice(shown, shown + AT_ONCE))
+      cards.append(sampleCard(sample, scope.split ?? "train"));
     more.hidden = cards.children.length === samples.length;
     more.textContent = `Show more than the hardest ${whole(cards.children.length)}`;
   });

@@ -39,8 +39,13 @@ async function saveUnpacked(link) {
   download(await table.blob(), link.download.replace(/\.gz$/, ""));
 }
 
-for (const figure of document.querySelectorAll("figure:has(.on-light)"))
-  figure.append(saveButton(() => savePicture(figure)));
+/** @param {ParentNode} within */
+export function addPictureButtons(within) {
+  for (const figure of within.querySelectorAll("figure:has(.on-light)"))
+    figure.append(saveButton(() => savePicture(figure)));
+}
+
+addPictureButtons(document);
 
 addEventListener("click", (event) => {
   const link = event.target;

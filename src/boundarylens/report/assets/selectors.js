@@ -12,14 +12,21 @@ import {
 } from "report/current.js";
 import { report } from "report/data.js";
 import { byId, menu } from "report/dom.js";
+import { hooks } from "report/live_hooks.js";
 import { go } from "report/places.js";
 import { SELECTION, state, update, watch } from "report/state.js";
 
 const FRESH_MAP = { pin: -1, box: "", zoom: "1,0,0" };
 
-/** @param {number[]} classes */
-export function openPair(classes) {
-  if (pairByKey(pairKey(classes))) go({ ...FRESH_MAP, pair: pairKey(classes), at: "pair" });
+/** @param {number[]} classes The live form fetches a pair that the report lacks. */
+export const canOpen = (classes) => Boolean(pairByKey(pairKey(classes))) || hooks.canFetch(classes);
+
+/**
+ * @param {number[]} classes
+ * @param {Partial<import("report/state.js").State>} more
+ */
+export function openPair(classes, more = {}) {
+  if (canOpen(classes)) go({ ...FRESH_MAP, pair: pairKey(classes), at: "pair", ...more });
 }
 
 /** @param {number} model */

@@ -33,6 +33,16 @@ const DEFAULTS = {
   /** What a threshold is suggested for: 0 for a cost ratio and 1 for a recall, and its value. */
   goal: 0,
   wanted: "",
+  /** The rest is for the live form. A sample is its split and index, as in "test:17". */
+  sample: "",
+  anchors: "",
+  /** What is in view of the anchors' plane: the left, the bottom and the side, as shares of it. */
+  window: "0,0,1",
+  shelf: "",
+  query: "",
+  page: 0,
+  /** The positions of two columns, as "3,5". */
+  columns: "",
 };
 
 /** @typedef {typeof DEFAULTS} State */
