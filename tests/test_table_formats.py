@@ -102,7 +102,7 @@ def test_json_lines_keep_words_and_vectors(tmp_path):
         ("t.jsonl", b'{"a": 1, "label": 0}\n{"a": 2, "lab', "line 2: this is not JSON"),
         ("t.jsonl", b'[{"a": 1, "label": 0}]', "line 1: this is not a JSON object"),
         ("t.jsonl", b'{"a": 1, "label": "x"}\n{"a": 2}', "line 2, column 'label'"),
-        ("t.csv.gz", gzip.compress(b"a,label\n1,x\n2,y\n")[:-9], "whole"),
+        ("t.csv.gz", gzip.compress(b"a,label\n1,x\n2,y\n", mtime=0)[:-9], "whole"),
         ("t.xlsx", b"a,label\n1,x\n", "whole .xlsx file"),
     ],
 )
