@@ -44,6 +44,6 @@ def test_the_decision_space_of_two_classes_is_no_line():
     gaps = np.random.default_rng(0).normal(4 * labels - 2)
     outputs = bl.Embedding(None, np.column_stack([0 * gaps, gaps]), labels)
     ax = bl.plot.decision_space(bl.decision_space(outputs, 0, 1))
-    x, y = np.concatenate([each.get_offsets() for each in ax.collections]).T
+    x, y = np.concatenate([np.asarray(each.get_offsets()) for each in ax.collections]).T
     assert np.sort(x) == pytest.approx(np.sort(1 / (1 + np.exp(-gaps))), abs=1e-5)
     assert np.sum(y > 0.5) == 100 and np.ptp(y[x > 0.9]) > 0.3

@@ -124,6 +124,10 @@ def label_axes(ax: Axes, x: str, y: str, title: str = "") -> None:
     ax.set_ylabel(y, **font(9))
     ax.set_title(title, **font(10))
     ax.tick_params(labelsize=SMALL)
+    write_numbers_out(ax)
+
+
+def write_numbers_out(ax: Axes) -> None:
     for axis in (ax.xaxis, ax.yaxis):
         if isinstance(ticks := axis.get_major_formatter(), ScalarFormatter):
             ticks.set_powerlimits((-7, 15))

@@ -174,6 +174,7 @@ def _feature_axes(result: BoundaryMap, ax: Axes, small: bool) -> None:
     if len(result.features or ()) == 1:
         ax.set_yticks([])
     ax.tick_params(labelsize=canvas.SMALL)
+    canvas.write_numbers_out(ax)
 
 
 def name_places(result: BoundaryMap) -> dict[int, Array]:

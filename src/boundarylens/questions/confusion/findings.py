@@ -27,7 +27,9 @@ def gist(models: Sequence[ModelContent]) -> dict[int, str]:
         held = model.accuracy[model.held_out]
         for each in _confusion(model, number):
             errors = round(each.stake * held.count)
-            found[number] = f"{each.claim}: {errors:,} of its {held.count - held.hits:,} errors."
+            others = f" of its {held.count - held.hits:,}" * (errors < held.count - held.hits)
+            plural = "s" * (held.count - held.hits > 1)
+            found[number] = f"{each.claim}: {errors:,}{others} error{plural}."
     return found
 
 

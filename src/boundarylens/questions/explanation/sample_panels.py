@@ -103,7 +103,10 @@ def texts(found: Evidence, panel: Any) -> None:
 
     def write(title: str, lines: list[str]) -> None:
         nonlocal line
-        ax.text(0, line, title, va="center", weight="bold", **canvas.font(9))
+        line -= 1
+        # A line that overflowed would squeeze the axes, on which the words are placed by letters.
+        for text in textwrap.wrap(title, width - 4):
+            ax.text(0, line := line + 1, text, va="center", weight="bold", **canvas.font(9))
         for text in lines:
             ax.text(0, line := line + 1, text, va="center", **canvas.font(8.5))
         line += 1.5

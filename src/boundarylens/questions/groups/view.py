@@ -50,7 +50,11 @@ def _by_class(found: Searched) -> Html:
     rates = np.bincount(found.labels, found.labels != found.predictions) / np.maximum(sizes, 1)
     present = np.flatnonzero(sizes)
     worst = present[np.argsort(-rates[present], kind="stable")[:_CLASSES]]
-    rows = ((found.class_names[c], rates[c], f"{percent(rates[c])} of {sizes[c]:,}") for c in worst)
+    most = rates.max() or 1
+    rows = (
+        (found.class_names[c], rates[c] / most, f"{percent(rates[c])} of {sizes[c]:,}")
+        for c in worst
+    )
     cut = f", for the worst {_CLASSES} of {len(present):,}" * (len(present) > _CLASSES)
     return markup.bars(f"The error rate by class{cut}", rows)
 

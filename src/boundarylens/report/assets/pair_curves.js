@@ -32,7 +32,9 @@ function drawSpectrum({ pair, position, firstTrained }) {
   const all = pair.measures.slice(firstTrained).map((each) => each.eigenvalues);
   const top = d3.max(all, (values) => values[0]) || 1;
   const bottom = Math.max(FLOOR * top, d3.min(all, (values) => values.at(-1)) ?? 0);
-  const chart = new Chart(canvasById("spectrum"), "Spectrum of the training features");
+  const chart = new Chart(canvasById("spectrum"), "Spectrum of the training features", {
+    left: 64,
+  });
   chart.scales(scaleOver([1, eigenvalues.length]), d3.scaleLog([bottom / 4, top * 4], [0, 1]));
   chart.axes("component", "eigenvalue", {
     wholeX: true,
