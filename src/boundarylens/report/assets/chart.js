@@ -42,6 +42,8 @@ export class Chart {
     /** How much lower than usual the legend starts. */
     this.drop = LINE * (lines.length - 1);
     this.box.top += this.drop;
+    /** @type {number[][]} */
+    this.labels = [];
     this.x = /** @type {Scale} */ (d3.scaleLinear());
     this.y = /** @type {Scale} */ (d3.scaleLinear());
   }
@@ -191,7 +193,7 @@ export class Chart {
   }
 
   /**
-   * A name that stays legible on any background.
+   * A name that stays legible on any background. One that would cover another is left to the legend.
    * @param {string} text
    * @param {number} x
    * @param {number} y
@@ -205,6 +207,10 @@ export class Chart {
     };
     const half = Math.min(style.room, this.widthOf(text, style)) / 2;
     const across = Math.max(this.box.left + half, Math.min(this.box.right - half, this.x(x)));
+    const covers = (/** @type {number[]} */ [a, b, reach]) =>
+      Math.abs(a - across) < reach + half && Math.abs(b - this.y(y)) < size;
+    if (this.labels.some(covers)) return;
+    this.labels.push([across, this.y(y), half]);
     for (const [dx, dy] of d3.cross([-1.5, 0, 1.5], [-1.5, 0, 1.5]))
       this.text(text, across + dx, this.y(y) + dy, { ...style, color: themeColor("card") });
     this.text(text, across, this.y(y), { ...style, color: themeColor("ink") });

@@ -11,6 +11,7 @@ import { openPair } from "report/selectors.js";
 import { SELECTION, state, update, watch } from "report/state.js";
 
 const REACH = 30; // pixels from the pointer to the sample that it means
+const MOST_KEYS = 16; // a longer legend is folded away
 const canvas = canvasById("overview-map");
 /** @type {Chart} */
 let chart;
@@ -104,7 +105,17 @@ function describe({ features, notes, label, labels, strength, prediction, nearne
   if (label.some((own, n) => own !== prediction[n]))
     keys.push(element("li", { className: "note" }, "A ring marks an error."));
   if (nearness) keys.push(element("li", { className: "note" }, "Faint dots are off this slice."));
-  byId("overview-legend").replaceChildren(...keys);
+  const [legend, help, isLong] = [
+    byId("overview-legend"),
+    byId("overview-help"),
+    seen.size > MOST_KEYS,
+  ];
+  legend.replaceChildren(...keys);
+  if (isLong) help.append(legend);
+  else help.before(legend);
+  byId("overview-keys").textContent = isLong
+    ? `, and the colours of its ${whole(seen.size)} classes`
+    : "";
 }
 
 /**
