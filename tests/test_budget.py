@@ -49,7 +49,7 @@ def clock(monkeypatch):
     fake = SimpleNamespace(now=0.0, monotonic=lambda: fake.now)
     for module in (budget, deadline, paces, progress):
         monkeypatch.setattr(module, "time", fake)
-    monkeypatch.setattr(maps, "overviews", lambda *_: [])  # t-SNE takes real time
+    monkeypatch.setattr(maps, "_in_time", lambda *_: [])  # t-SNE takes real time
     return fake
 
 

@@ -160,7 +160,7 @@ def test_dark_images_are_named_and_shown(tmp_path):
     assert groups[0].description.startswith("brightness at most 0.")
     assert jaccard(groups[0], is_dark) > 0.9
     groups.save(tmp_path / "groups.html")
-    assert (tmp_path / "groups.html").read_text().count("data:image/webp") == 2
+    assert (tmp_path / "groups.html").read_text().count('class="on-light"') == 2
 
 
 def test_a_region_is_found_in_a_narrow_direction_of_the_embedding():

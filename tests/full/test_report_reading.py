@@ -247,8 +247,8 @@ def test_a_finger_selects_a_box_taps_a_plane_and_dismisses_a_card(browser, loans
         places = [on_screen(page, "#map", *each) for each in zip(x, y)]
         before = page.evaluate("scrollY")
         touch(page, *places)
-        page.wait_for_url(re.compile("box="))
-        box = numbers(re.search("box=([^&]*)", page.url)[1].replace("%2C", " "))
+        box = page.evaluate("import('report/state.js').then(({ state }) => state.box.split(','))")
+        box = list(map(float, box))
         assert box == pytest.approx([x[0], y[0], x[2], y[2]], abs=0.03 * max(np.ptp(x), np.ptp(y)))
         assert page.evaluate("scrollY") == before
         total = numbers(page.inner_text("#selection strong"))[0]

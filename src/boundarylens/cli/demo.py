@@ -35,7 +35,7 @@ def run(*, out: Out = Path("demo"), device: str = "auto", json: Json = False) ->
     plain = Recipe(
         data=str(file),
         label_noise=_WRONG_LABELS,
-        epochs=16,
+        epochs=15,
         batch_size=64,
         record_every=2,
         record_train=4000,

@@ -18,7 +18,7 @@ def _finding(name: str, score: Score) -> str:
     if score.capped == 1:
         return (
             f"No ray from a sample toward another one crossed a boundary of {name} within a "
-            f"distance of {rounded(score.protocol.max_distance)}, so its ray margin is not "
+            f"distance of {rounded(score.protocol.max_distance or 0)}, so its ray margin is not "
             "measured."
         )
     least, cut = "", ""

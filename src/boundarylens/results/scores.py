@@ -66,7 +66,7 @@ class Protocol:
             how = self.method and f", {self.method}"
             if self.directions:
                 how = f", {self.directions} directions toward {self.toward}"
-                how += f", up to {rounded(self.max_distance)}"
+                how += f", up to {rounded(self.max_distance or 0)}"
             return f"{len(np.asarray(self.samples)):,} samples{seed}{how or ''}"
         grid = f"{self.resolution} x {self.resolution}"
         how = f"{grid}, {'exact' if self.exact else 'refined'}"

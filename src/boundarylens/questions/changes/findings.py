@@ -159,7 +159,7 @@ def reason(changes: Changes, shift: Shift) -> str:
         return f"Samples near the {a} / {b} boundary jittered{by} in no clear direction: {flow}."
     by = ""
     if shift.interval:
-        size, low, high = (rounded(each, 2) for each in (shift.size, *shift.interval))
+        size, low, high = (rounded(each, 2) for each in (shift.size or 0, *shift.interval))
         by = f" by {size} logits ({low} to {high})"
     return f"The {a} / {b} boundary shifted one way, in favour of {b}{by}: {flow}."
 

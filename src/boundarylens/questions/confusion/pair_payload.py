@@ -53,7 +53,7 @@ def _map(packer: Packer, result: BoundaryMap, kept: Array, rows: Array) -> dict[
     probability = np.where(result.labels == result.classes[1], 64 + steps, 63 - steps)
     (across, up), supported, grid = result.points.T, result.supported, grid_edges(result)
     if is_line := bool(np.ptp(up) <= _FLAT * np.ptp(across)):
-        up, grid["y"] = lanes(result.point_labels == result.classes[1], rows), [0, 1]
+        up, grid["y"] = lanes(np.asarray(result.point_labels == result.classes[1]), rows), [0, 1]
         middle = [len(result.y) // 2] * len(result.y)
         probability, supported = probability[middle], supported[middle]
     return {

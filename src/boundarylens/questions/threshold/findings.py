@@ -17,7 +17,7 @@ def findings(models: Sequence[Tradeoffs | None]) -> Iterator[Finding]:
             curve, names = found.curves[0], class_words(found.class_names)
             is_set = found.threshold is not None
             rule = "the likelier of its two classes"
-            if is_set:
+            if found.threshold is not None:
                 rule = f"{names[1]} from a probability of {rounded(found.threshold, 6)} up"
             yield Finding(
                 *("thresholds", number),
