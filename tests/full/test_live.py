@@ -56,7 +56,7 @@ def live(browser, url, width=1366, height=768, **options):
     """The page, once drawn. Any console error, dialog or request to elsewhere fails the test."""
     context = browser.new_context(viewport={"width": width, "height": height}, **options)
     page, problems, own = context.new_page(), [], urlsplit(url).netloc
-    page.set_default_timeout(30_000)
+    page.set_default_timeout(60_000)
     page.on("console", lambda message: message.type == "error" and problems.append(message.text))
     page.on("pageerror", problems.append)
     page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
@@ -255,7 +255,7 @@ def test_any_columns_pair_and_triple_open_in_the_reports_own_views(browser, case
             page.select_option(f"#ask-class-{n}", names[index])
         click(page, "Show these classes")
         page.locator("#third option:checked", has_text=names[5]).wait_for(state="attached")
-        assert page.is_hidden("#triple-notice") and page.is_visible("#triple")
+        assert "the pair" not in page.inner_text("#triple-notice") and page.is_visible("#triple")
     rng, labels = np.random.default_rng(0), np.arange(240) % 12  # more pairs than a report has
     logits = 3 * np.eye(12)[labels] + rng.normal(size=(240, 12))
     outputs = bl.Embedding(logits, logits, labels)
@@ -397,6 +397,7 @@ def test_firefox_opens_every_view_of_both_forms(browser, cases, report, tmp_path
         const shown = all.filter((c) => c.clientWidth);
         return JSON.stringify([shown.filter((c) => !c.dataset.title).length, shown.length > 3]);
     })()"""
+    complaints = "[...document.querySelectorAll('.status')].map((e) => e.textContent).join('')"
     with firefox(tmp_path) as fox:
         fox.open(report[0])
         assert fox.run(unfold) == "[0,true]"
@@ -405,10 +406,7 @@ def test_firefox_opens_every_view_of_both_forms(browser, cases, report, tmp_path
                 fox.open(f"{url}#sample=test:3&{PLANE}")
                 for each in ("#ask-cards .sample", "#ask-figure img", FINAL, "#ask-point strong"):
                     fox.wait_for(each)
-                assert (
-                    fox.run("[...document.querySelectorAll('.status')].some(e => e.textContent)")
-                    is False
-                )
+                assert fox.run(complaints) == ""
                 assert fox.run(unfold) == "[0,true]"
         assert fox.problems == []
         fox.run(

@@ -112,7 +112,7 @@ def edit(desk: Desk, request: Edit) -> Iterator[str]:
     chosen = desk.chosen(request.sample)
     edited, packer = _edited(desk, chosen, request), Packer()
     found: dict[str, Any] = {"answers": desk.panel.answers(edited)}
-    found["edits"] = request.model_dump(include={"text", "cells"})
+    found["edits"] = request.model_dump(include={"text", "cells", "columns"})
     yield packed(found)
     both = _edited(desk, chosen, Edit(sample=request.sample)), edited
     if request.columns is None:

@@ -29,8 +29,8 @@ class Edit(OfSample):
     """`cells` are those that changed. `columns` are the axes of the map, or None for a data map."""
 
     text: _Text | None = None
-    cells: dict[_Name, _Text] = Field({}, max_length=limits.COLUMNS)
-    columns: list[_Name] | None = Field(None, min_length=1, max_length=2)
+    cells: dict[_Name, _Text] = Field(default={}, max_length=limits.COLUMNS)
+    columns: list[_Name] | None = Field(default=None, min_length=1, max_length=2)
 
 
 class OfPlane(Request):

@@ -69,8 +69,8 @@ def _offer(desk: Desk) -> dict[str, Any]:
 
 def application(report: str, desks: Sequence[Desk], jobs: Jobs, keys: Keys) -> Starlette:
     """`report` is the page as a file has it."""
-    offers = {"models": list(map(_offer, desks)), "marks": desks[0].marks.path.name}
-    offers["zoom"] = [limits.CLOSEST, limits.FARTHEST]
+    zoom, marks = [limits.CLOSEST, limits.FARTHEST], desks[0].marks.path.name
+    offers = {"models": list(map(_offer, desks)), "marks": marks, "zoom": zoom}
     pages = {"/": as_live(report, packed(offers)), "/report": report}
     encoded = {path: each.encode(errors="backslashreplace") for path, each in pages.items()}
 

@@ -41,6 +41,7 @@ def _fields(shelf: Shelf) -> dict[str, Callable[[], Array]]:
     ids, samples = shelf.ids, shelf.samples
     known = {"index": ids.index, "row": ids.row, "file": ids.file, **shelf.said}
     known["predicted"] = shelf.said["prediction"]
+    fields: dict[str, Callable[[], Array]]
     fields = {name: own.view for name, own in known.items() if own is not None}
     for name, column in () if ids.metadata is None else ids.metadata.items():
         fields.setdefault(str(name), column.to_numpy)
@@ -48,8 +49,9 @@ def _fields(shelf: Shelf) -> dict[str, Callable[[], Array]]:
     def input_column(position: int | None) -> Callable[[], Array]:
         def cells() -> Array:
             assert samples is not None
-            own = samples.take(range(len(samples))) if position is None else None
-            own = samples.column(position or 0) if own is None else own
+            own = (
+                samples.take(range(len(samples))) if position is None else samples.column(position)
+            )
             return np.where(shelf.places < 0, np.nan, own[shelf.places])
 
         return cells

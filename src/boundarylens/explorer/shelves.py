@@ -83,8 +83,9 @@ def _suspects(desk: Desk) -> Iterator[tuple[str, Shelf]]:
 
 
 def _changes(desk: Desk) -> Iterator[tuple[str, Shelf]]:
-    changed = desk.inquiry.results.get("changes")
-    for number, diff in changed.diffs.items() if changed else ():
+    if not (changed := desk.inquiry.results.get("changes")):
+        return
+    for number, diff in changed.diffs.items():
         if desk.number not in (0, number):
             continue
         classes = {"old_prediction": diff.old.predictions, "prediction": diff.new.predictions}

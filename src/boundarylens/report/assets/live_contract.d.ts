@@ -67,7 +67,7 @@ interface SampleAnswer {
 
 interface EditAnswer {
   answers: Answer[];
-  edits: { text: string | null; cells: Record<string, string> };
+  edits: { text: string | null; cells: Record<string, string>; columns: string[] | null };
   /** Of the sample, and of its edit. */
   places?: (number | null)[][];
   regions?: Pick<Overview, "labels" | "strength">;

@@ -63,8 +63,7 @@ function askAboutEdit() {
     : { cells: Object.fromEntries(changed.map(({ name, node }) => [name, node.value])) };
   const request = { model: modelNumber(), sample, columns: map.features, ...edits };
   const title = changed.length ? `An edit of ${nameOf(sample)}` : "";
-  const overview = currentModel().overviews.indexOf(map);
-  const patch = { model: request.model, sample: state.sample, overview, at: "ask-sample" };
+  const patch = { model: request.model, sample: state.sample, at: "ask-sample" };
   const isNew = channel.want(
     { action: "edit", request, title, patch },
     (/** @type {EditAnswer} */ found) => {
@@ -75,7 +74,9 @@ function askAboutEdit() {
       byId("ask-answers").classList.remove("is-stale");
       markEdited(found.edits);
       if (!found.places) return;
-      placed = { ...found, map };
+      const isOwn = (/** @type {Overview} */ each) =>
+        `${each.features}` === `${found.edits.columns}`;
+      placed = { ...found, map: currentModel().overviews.find(isOwn) ?? map };
       byId("ask-map").classList.remove("is-stale");
       draw();
     },
@@ -139,7 +140,7 @@ export function showEditor() {
     const { overviews } = currentModel();
     const names = overviews.map((each) => each.features?.join(" × ") ?? "Data map");
     menu("ask-map-choice", names, overviews.indexOf(shownMap()), (n) => update({ overview: n }));
-    if (form === "live" || placed?.map !== shownMap()) askAboutEdit();
+    if (form === "live") askAboutEdit();
     draw();
   });
 }

@@ -99,7 +99,8 @@ export async function ask({ action, request }, title, onAnswer, control = new Ab
 export function complain(id, title, error, retry) {
   const reason = (error instanceof Error ? error.message : String(error)).replace(/\.$/, "");
   const dismiss = button("Dismiss", () => byId(id).replaceChildren());
-  byId(id).replaceChildren(`${title}: ${reason}.`, retry ? button("Try again", retry) : dismiss);
+  const actions = [retry ? button("Try again", retry) : "", id === "tray-status" ? dismiss : ""];
+  byId(id).replaceChildren(`${title}: ${reason}.`, ...actions);
 }
 
 /** One view's requests. A new one cancels the one before, so that no late answer can show. */
@@ -119,8 +120,8 @@ export class Channel {
   /** @param {Opened} asked */
   static keyOf({ action, request }) {
     // Of one sample's edits, a saved file keeps the last.
-    const { text: _text, cells: _cells, ...rest } = request;
-    return JSON.stringify([action, rest]);
+    const { text: _text, cells: _cells, columns: _columns, ...rest } = request;
+    return JSON.stringify([action, action === "edit" ? rest : request]);
   }
 
   stop() {
