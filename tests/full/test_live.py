@@ -273,6 +273,18 @@ def test_any_columns_pair_and_triple_open_in_the_reports_own_views(browser, case
         assert page.locator("#pair-menu option").count() == 46
 
 
+def test_a_card_without_a_picture_in_the_report_gets_one(browser, cases):
+    script = """async () => {
+        const sample = {index: 7, label: "", distance: null, logit_gap: null, entry: 2 ** 32 - 1};
+        const card = (await import("report/samples.js")).sampleCard(sample, "test");
+        document.body.append(Object.assign(card, {id: "bare"}));
+    }"""
+    with live(browser, cases("images").url) as page:
+        page.evaluate(script)
+        listed = page.locator("#ask-cards img").nth(7).get_attribute("src")
+        assert page.get_attribute("#bare img", "src") == listed
+
+
 def saved(browser, case):
     """The report, once a sample, an edit and a plane have been opened."""
     path = case.folder / "saved.html"

@@ -12,11 +12,9 @@ from boundarylens.planes.plane import blendable, chunk_size
 from boundarylens.planes.refinement import evaluate_grid
 from boundarylens.results.maps import BoundaryMap, at_threshold
 
-_RESOLUTION = 200
-
 
 def crossing_plane(
-    model: Classifier, boundary: NearestBoundary, train: Samples, row: int
+    model: Classifier, boundary: NearestBoundary, train: Samples, row: int, resolution: int
 ) -> BoundaryMap | None:
     """Across, it runs from the sample to its boundary point. Up leads to the training sample."""
     assert boundary.frame is not None
@@ -33,13 +31,13 @@ def crossing_plane(
     left, right = min(0, along), max(near, along)
     room = max(near, (right - left) / 5)
     x, y = (
-        np.linspace(left - room, right + room, _RESOLUTION),
-        height * np.linspace(-0.25, 1.25, _RESOLUTION),
+        np.linspace(left - room, right + room, resolution),
+        height * np.linspace(-0.25, 1.25, resolution),
     )
     axes = np.array([flip / near, upward / height], dtype=space.unit.dtype)
 
     def ask(wanted: Array) -> Array:
-        rows, columns = np.divmod(wanted, _RESOLUTION)
+        rows, columns = np.divmod(wanted, resolution)
         places = np.column_stack([x[columns], y[rows]]).astype(axes.dtype)
         parts = (places[part] for part in batches(len(places), chunk_size(train, 1)))
         return np.concatenate(
@@ -47,7 +45,7 @@ def crossing_plane(
         )
 
     with model.active(space.inputs, 2000):
-        grid = answered(evaluate_grid(_RESOLUTION, exact=False), ask)
+        grid = answered(evaluate_grid(resolution, exact=False), ask)
     found = BoundaryMap(
         *(x, y, grid.labels, grid.confidence, grid.queries),
         *(model.names(), "plane", model.name),

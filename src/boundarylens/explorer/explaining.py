@@ -16,6 +16,7 @@ from boundarylens.questions.explanation.figure import captioned
 from boundarylens.questions.explanation.findings import findings
 from boundarylens.report import markup
 
+_ASKED = Asked(peers=0, steps=STEPS, resolution=100)  # a reader is waiting
 _DRAWING = threading.Lock()  # matplotlib's fonts are not safe on threads
 _NO_LABELS = "The data has no labels, so the model's own predictions stand in for them here."
 
@@ -46,7 +47,7 @@ def explanation(desk: Desk, request: OfSample) -> Iterator[str]:
     others = None if chosen.split is train else train.samples
     known = train.embedding if len(train.embedding) == len(train.samples) else None
     with progress_bar("Searching for the nearest boundary", None, "samples"):
-        evidence = gather(model, chosen.samples, chosen.position, others, known, Asked(0, STEPS))
+        evidence = gather(model, chosen.samples, chosen.position, others, known, _ASKED)
     evidence = replace(evidence, model=desk.subject.name)
     sentences = findings(evidence, chosen.title)
     sentences[0] = sentences[0] if desk.subject.is_labelled else _NO_LABELS

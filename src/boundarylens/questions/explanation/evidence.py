@@ -96,6 +96,7 @@ class Asked:
     toward: ClassRef | None = None
     alternatives: int = 0
     rules: Mapping[str, Any] = field(default_factory=dict)
+    resolution: int = 200  # of the plane around the sample
 
 
 @recomputed
@@ -145,7 +146,7 @@ def gather(
     if crossing and is_crossed and samples.quantities is not None:
         flips = _flip_map(model, crossing, train, swap, notes)
     elif crossing and is_crossed and crossing.frame and aim is not None and len(found[aim].rows):
-        plane = crossing_plane(model, crossing, train, int(found[aim].rows[0]))
+        plane = crossing_plane(model, crossing, train, int(found[aim].rows[0]), asked.resolution)
         notes += ["There is no plane, because the three points lie on a line."] * (plane is None)
     return Evidence(
         *(model.name, samples, index, train, ranking[0], ranking[1]),

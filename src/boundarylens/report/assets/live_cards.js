@@ -103,7 +103,11 @@ function markButtons({ shelf, position, sample, mark }) {
 export function cardNode(card) {
   const node = /** @type {Element} */ (parsed(card.html).firstElementChild);
   if (form === "live")
-    addActions(node, card.sample, ...(card.mark === null ? [] : markButtons(card)));
+    addActions(
+      node,
+      card.sample,
+      ...(card.mark === null ? [] : [element("span", {}, ...markButtons(card))]),
+    );
   return node;
 }
 

@@ -30,6 +30,7 @@ function showPage({ total, first, page, pages, cards, marked }) {
   field("ask-next").disabled = page + 1 === pages;
   byId("ask-cards").replaceChildren(...cards.map(cardNode));
   byId("ask-cards").scrollTop = 0;
+  byId("ask-cards").style.minHeight = "";
   showMarked(marked);
 }
 

@@ -25,7 +25,9 @@ function showAnswers({ card, form, answers }) {
 
 /** @param {WhyAnswer} found */
 function showReasons({ findings, neighbors, figure = "" }) {
-  byId("ask-findings").replaceChildren(...findings.map((text) => element("li", {}, text)));
+  byId("ask-findings").replaceChildren(
+    ...findings.map((text) => element("li", {}, text.replaceAll(" %", "\u00a0%"))),
+  );
   byId("ask-figure").replaceChildren(parsed(figure));
   addPictureButtons(byId("ask-figure"));
   if (byId("ask-neighbors").hasChildNodes()) return;

@@ -4,6 +4,7 @@ import { Chart } from "report/chart.js";
 import { classColor, themeColor } from "report/colors.js";
 import { current, currentModel, pairKey } from "report/current.js";
 import { ARROWS, byId, canvasById, menu, whole } from "report/dom.js";
+import { hooks } from "report/live_hooks.js";
 import { announce } from "report/scope.js";
 import { numbersIn, SELECTION, state, update, watch } from "report/state.js";
 
@@ -47,7 +48,7 @@ function draw() {
   const possible = classNames.length - 2;
   byId("third-note").textContent =
     thirds.length < possible
-      ? `The file has ${thirds.length} of the ${whole(possible)} third classes for this pair; boundarylens explore has any.`
+      ? `The report has ${thirds.length} of the ${whole(possible)} third classes for this pair; ${hooks.isLive ? "choose any under Ask" : "boundarylens explore has any"}.`
       : "";
   announce(byId("triple-notice"), { pair, split: "train", last: true });
   const drawn =
