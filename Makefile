@@ -2,18 +2,19 @@ PYTHON ?= python3
 # Exact versions, so that the two tiers cover two releases of torch.
 CORE_TORCH ?= torch==2.13.0
 FULL_TORCH ?= torch==2.14.1 torchvision==0.29.1
+# Two workers share the cores, so an idle thread must sleep rather than spin.
+SHARING = OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1
 
 .PHONY: demo test test-full test-lowest lint docs bench
 
 demo: .venv/installed
 	.venv/bin/boundarylens demo -o demo
 
-# Two workers share the cores, so an idle thread must sleep rather than spin.
 test: .venv/installed
-	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 .venv/bin/pytest -q -n 2 --dist loadfile
+	$(SHARING) .venv/bin/pytest -q -n 2 --dist loadfile
 
 test-full: .venv-full/installed node_modules
-	.venv-full/bin/pytest -q -m full --durations=10
+	$(SHARING) .venv-full/bin/pytest -q -m full -n 2 --dist loadfile --durations=10
 
 # Without the linters, which need newer libraries than the product does.
 test-lowest:

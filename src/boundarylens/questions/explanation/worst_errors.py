@@ -1,7 +1,7 @@
 """For a report's first model: the worst error of each leading pair, and its distances by class."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -97,7 +97,7 @@ def _explained(inquiry: Inquiry, samples: Samples, count: int) -> dict[Pair, Exp
         title = f"{'Test sample' if train else 'Sample'} {held_out.indices[row]}"
         try:
             evidence = gather(model, samples, row, train, known, Asked(_PEERS, STEPS))
-            found[a, b] = Explanation(evidence, title)
+            found[a, b] = Explanation(replace(evidence, model=subject.name), title)
         except BoundaryLensError as error:
             inquiry.note(f"{title} is not explained: {error}.", subject)
     return found
