@@ -160,6 +160,9 @@ def test_three_clicks_give_a_plane_that_sharpens_zooms_and_answers(browser, case
                 assert not is_sure or name == own.class_names[own.labels[row, column]]
         assert page.inner_html("#ask-blend") + picture(page, "#ask-plane-0") != before
         width = np.ptp(axes_of(page, "#ask-plane-0")["x"])
+        page.mouse.down()  # the same place again keeps its answer
+        page.mouse.up()
+        assert page.locator("#ask-point.is-stale").count() == 0
         click(page, "Zoom in")
         page.get_by_text("At a zoom of 2. The model was asked").first.wait_for()
         assert np.ptp(axes_of(page, "#ask-plane-0")["x"]) == pytest.approx(width / 2)
@@ -171,6 +174,7 @@ def test_an_edit_changes_the_prediction_and_moves_the_point(browser, cases, kind
     index = int(np.flatnonzero(case.predicted == ("no" if kind == "table" else "blame"))[0])
     with live(browser, f"{case.url}#sample=test:{index}&at=ask-sample") as page:
         page.wait_for_selector("#ask-map[data-place]")
+        assert page.locator("#ask-sample").bounding_box()["y"] < 150
         start, form = page.get_attribute("#ask-map", "data-place"), page.locator("#ask-form")
         if kind == "table":
             form.get_by_label("town").select_option(TOWNS[1])

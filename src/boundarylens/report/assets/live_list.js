@@ -8,6 +8,7 @@ import { ask, Channel, complain, form, modelNumber, offer, opened } from "report
 import { download } from "report/saving.js";
 import { state, update, watch } from "report/state.js";
 
+const FULL_HEIGHT = 480; // is kept free at first, so that the place of a link does not move
 const channel = new Channel("ask-list-status", "The list");
 const field = (/** @type {string} */ id) => /** @type {HTMLInputElement} */ (byId(id));
 let shownPage = 0;
@@ -46,7 +47,7 @@ function show() {
   field("ask-query").value = state.query;
   // Another list's cards must not stand under this one's name if it fails.
   byId("ask-extent").textContent = "";
-  byId("ask-cards").style.minHeight = `${byId("ask-cards").clientHeight}px`;
+  byId("ask-cards").style.minHeight = `${byId("ask-cards").clientHeight || FULL_HEIGHT}px`;
   byId("ask-cards").replaceChildren();
 }
 

@@ -40,6 +40,11 @@ function fromPictures({ plane: { grid, maps, classNames }, window: [left, bottom
   });
 }
 
+function markIfStale() {
+  const { classList, dataset } = byId("ask-point");
+  classList.toggle("is-stale", form === "live" && dataset.at !== cursor.join());
+}
+
 /** One request at a time. The last is for the place where the pointer has come to rest. */
 async function askAtCursor() {
   const wanted = () => ({ ...asked(), at: cursor });
@@ -52,7 +57,7 @@ async function askAtCursor() {
     if (JSON.stringify({ ...wanted(), at: request.at }) !== text) return;
     byId("ask-point").replaceChildren(...(own.answers ?? []).map(answerNode));
     byId("ask-point").dataset.at = request.at.join();
-    byId("ask-point").classList.toggle("is-stale", request.at !== cursor);
+    markIfStale();
   }).catch((error) => complain("ask-point-status", "The point", error));
   isAsking = false;
   askAtCursor();
@@ -78,7 +83,7 @@ function draw() {
 function inspect(place) {
   const [left, bottom, side] = currentWindow();
   cursor = [left, bottom].map((low, axis) => Math.max(low, Math.min(low + side, place[axis])));
-  byId("ask-point").classList.toggle("is-stale", form === "live");
+  markIfStale();
   draw();
 }
 
