@@ -216,16 +216,18 @@ def kinds(model, data):
     return [each.kind for each in bl.analyze(model, data, effort="quick").diagnoses]
 
 
-def test_a_weak_model_does_not_blame_the_labels():
+@pytest.mark.parametrize("cause", ["underfits", "weak_group"])
+def test_a_weak_model_does_not_blame_the_labels(cause):
     (train, test), best = splits(shares=[1] * 6, apart=5, count=1200)
     lost = 0.15  # of the samples look to it like any class, and it is sure of them all the same
 
     def weak(x):
         scrambled = np.roll(best(x), 2, axis=1)
-        return np.where(x[:, 6:7] > stats.norm.isf(lost), scrambled, best(x))
+        scattered, together = 1000 * x[:, 6:7] % 1 < lost, x[:, 6:7] > stats.norm.isf(lost)
+        return np.where(scattered if cause == "underfits" else together, scrambled, best(x))
 
     found = kinds(weak, (train, test))
-    assert found[0] == "underfits" and "wrong_labels" not in found
+    assert found[0] == cause and "wrong_labels" not in found
 
 
 def test_a_model_that_wrong_labels_have_spoilt_is_not_said_to_underfit():

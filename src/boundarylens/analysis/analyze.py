@@ -45,7 +45,7 @@ class Analysis:
         >>> analysis.to_dict()["accuracy"]["test"]
         1.0
         >>> analysis.to_frame()["question"].tolist()
-        ['confusion', 'labels']
+        ['confusion', 'thresholds', 'labels']
         >>> analysis.save("report.html")
     """
 
