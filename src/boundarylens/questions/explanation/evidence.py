@@ -197,9 +197,10 @@ def _searched(
     options["reference"] = None if train is samples or samples.kind == "image" else train
     search = partial(nearest_boundary, model, samples, **options)
     try:
-        boundary = crossing = search(rows=np.append(index, peers))
+        # Without peers to rank it among, only the sample's way to `aim` is needed.
+        boundary = crossing = search(rows=np.append(index, peers)) if asked.peers else None
         alternatives = asked.alternatives * is_table
-        if alternatives or aim not in (None, boundary.target[0]):
+        if crossing is None or alternatives or aim not in (None, crossing.target[0]):
             crossing = search(toward=aim, rows=np.array([index]), alternatives=alternatives)
     except BoundaryLensError as error:
         if asked.rules:  # the user's own, which may be at fault
