@@ -10,11 +10,8 @@ from boundarylens.arguments import checked
 from boundarylens.boundaries import nearest
 from boundarylens.boundaries.flips.table import TIME_LIMIT
 from boundarylens.boundaries.nearest_result import NearestBoundary
-from boundarylens.classifier import Classifier
 from boundarylens.data.classes import ClassRef
-from boundarylens.data.load import load_data
-from boundarylens.data.samples import Samples
-from boundarylens.data.unlabelled import unlabelled
+from boundarylens.data.unlabelled import splits_for
 from boundarylens.models.load import load_model
 
 
@@ -80,9 +77,9 @@ def nearest_boundary(
         'income 20 to 56'
     """
     classifier = load_model(model)
-    train, held_out, labelled = splits_for(classifier, samples)
+    train, held_out, labelled = splits_for(classifier.fitted_columns, samples)
     if reference is not None:
-        train, only, _ = splits_for(classifier, reference)
+        train, only, _ = splits_for(classifier.fitted_columns, reference)
         train = train or only
     found = nearest.nearest_boundary(
         *(classifier, held_out, toward, steps, seed, units, bounds),
@@ -98,16 +95,6 @@ def nearest_boundary(
     layout = pd.DataFrame(False, given.index, given.columns)
     others = tuple(replace(each, layout=layout) for each in found.alternatives)
     return replace(found, layout=layout, alternatives=others)
-
-
-def splits_for(
-    model: Classifier, source: Any, **options: Any
-) -> tuple[Samples | None, Samples, bool]:
-    """The training split if there are two, the held-out one, and whether they have labels."""
-    if bare := unlabelled(source, inputs=model.fitted_columns or (), **options):
-        return None, bare, False
-    data = load_data(source, **options)
-    return data.train if data.test else None, data.held_out, True
 
 
 def _given_frame(source: Any) -> pd.DataFrame | None:

@@ -71,10 +71,10 @@ def run(
     seed
         The seed of the search's random choices.
     """
-    from boundarylens.api.nearest import splits_for
     from boundarylens.boundaries.flips.table import TIME_LIMIT
     from boundarylens.boundaries.nearest import nearest_boundary
     from boundarylens.boundaries.nearest_result import FORMATS
+    from boundarylens.data.unlabelled import splits_for
     from boundarylens.files import check_destination
 
     if out:
@@ -83,11 +83,11 @@ def run(
     if options.pop("data") is None:
         raise BoundaryLensError("there are no rows or texts to flip; pass --data")
     loaded = model.load(source)
-    train, samples, labelled = splits_for(loaded, data.data, **options)
+    train, samples, labelled = splits_for(loaded.fitted_columns, data.data, **options)
     if samples.quantities is None and samples.kind != "text":
         raise BoundaryLensError("flips takes a table or texts; for an image, use explain")
     if reference:
-        train, only, _ = splits_for(loaded, reference, **options)
+        train, only, _ = splits_for(loaded.fitted_columns, reference, **options)
         train = train or only
     bound = loaded.bind(samples, labelled=labelled)
     found = nearest_boundary(

@@ -25,8 +25,18 @@ def samples_for(named: Collection[str] | None, source: Any, **options: Any) -> t
     `named` are the columns that the model takes by name. `options` are `load_data`'s.
     Bind a model to them with `labelled=` set to the second value.
     """
-    bare = unlabelled(source, inputs=named or (), **options)
-    return (bare or load_data(source, **options).held_out).with_columns(named or ()), bare is None
+    _, held_out, labelled = splits_for(named, source, **options)
+    return held_out.with_columns(named or ()), labelled
+
+
+def splits_for(
+    named: Collection[str] | None, source: Any, **options: Any
+) -> tuple[Samples | None, Samples, bool]:
+    """The training split if there are two, the held-out one, and whether they have labels."""
+    if bare := unlabelled(source, inputs=named or (), **options):
+        return None, bare, False
+    data = load_data(source, **options)
+    return data.train if data.test else None, data.held_out, True
 
 
 def unlabelled(source: Any, *, inputs: Collection[str] = (), **options: Any) -> Samples | None:
