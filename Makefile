@@ -5,7 +5,7 @@ FULL_TORCH ?= torch==2.14.1 torchvision==0.29.1
 # Two workers share the cores, so an idle thread must sleep rather than spin.
 SHARING = OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1
 
-.PHONY: demo test test-full test-lowest lint docs bench
+.PHONY: demo test test-full test-gpu test-lowest lint docs bench
 
 demo: .venv/installed
 	.venv/bin/boundarylens demo -o demo
@@ -15,6 +15,10 @@ test: .venv/installed
 
 test-full: .venv-full/installed node_modules
 	$(SHARING) .venv-full/bin/pytest -q -m full -n 2 --dist loadfile --durations=10
+
+# It installs nothing: PYTHON must have a CUDA build of torch, pytest and the library's needs.
+test-gpu:
+	BOUNDARYLENS_TEST_DEVICE=cuda PYTHONPATH=src $(PYTHON) -m pytest -q -s --noconftest -m '' tests/test_device.py
 
 # Without the linters, which need newer libraries than the product does.
 test-lowest:
@@ -40,6 +44,7 @@ bench: .venv/installed .venv-full/installed
 	.venv/bin/python -m benchmarks speed growth boundaries
 	.venv-full/bin/python -m benchmarks levers families training report diff maps explore
 	.venv-full/bin/python -m benchmarks peers large_models large_planes mapped
+	.venv-full/bin/python -m benchmarks waiting text_speed rough_planes photographs
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv-full/bin/python -m benchmarks labels labels_folds group_gate groups
 	.venv-full/bin/pip install --quiet dice-ml==0.12
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv-full/bin/python -m benchmarks flips

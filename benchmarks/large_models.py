@@ -49,6 +49,10 @@ def report(net: Any, data: bl.Dataset, **options: Any) -> None:
         analysis.save(f"{scratch}/report.html")
     seconds = time.perf_counter() - start
     print(f"{options}: {seconds:.1f} s, {passed[-1]:.1f} s of it the pass", flush=True)
+    planes = [view.maps[0] for view in analysis._results["further"].planes]
+    explanations = analysis.to_dict().get("errors", {}).get("explanations", ())
+    pictures = [(each.queries, each.agreement and round(each.agreement, 3)) for each in planes]
+    print(f"  planes, with their estimates: {pictures}; {len(explanations)} explanations")
     print(f"  {analysis.notes[0]}", flush=True)
 
 

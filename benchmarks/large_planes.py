@@ -27,6 +27,7 @@ from sklearn.datasets import load_sample_image
 import boundarylens as bl
 from benchmarks.bfloat16 import speed_and_error
 from benchmarks.large_models import MODELS
+from benchmarks.timing import source_of
 from boundarylens.planes.doubts import Doubts
 from boundarylens.planes.plane import blend_weights
 
@@ -45,8 +46,7 @@ def photographs() -> bl.Plane:
 def in_turn(name: str, plane: bl.Plane, folder: Path) -> dict[str, float]:
     """Each side's seconds. Its map and its queries are left in the folder."""
     np.save(folder / "anchors.npy", plane.anchors)
-    archive = subprocess.check_output(["git", "archive", _RELEASE, "src"])
-    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    release = source_of(_RELEASE, folder)
     script, seconds = Path(__file__).with_name("plane_process.py"), dict.fromkeys(_TURNS, 0.0)
     with ExitStack() as stack:
         workers: dict[str, Any] = {}
@@ -55,7 +55,7 @@ def in_turn(name: str, plane: bl.Plane, folder: Path) -> dict[str, float]:
                 [sys.executable, script, name, folder / "anchors.npy", folder / side],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env=os.environ | ({"PYTHONPATH": str(folder / "src")} if side != "ours" else {}),
+                env=os.environ | ({"PYTHONPATH": str(release)} if side != "ours" else {}),
             )
             workers[side] = stack.enter_context(worker)
             stack.callback(worker.send_signal, signal.SIGCONT)

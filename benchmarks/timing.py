@@ -37,6 +37,13 @@ def in_new_process(*arguments: object) -> str:
     return f"{seconds:.2f} s, {int(kilobytes) * 1024 / 1e9:.2f} GB"
 
 
+def source_of(commit: str, scratch: Path) -> Path:
+    """The library as it was then, for PYTHONPATH."""
+    archive = subprocess.check_output(["git", "archive", commit, "src"])
+    subprocess.run(["tar", "-x", "-C", scratch], input=archive, check=True)
+    return scratch / "src"
+
+
 def folder(variable: str) -> Path:
     if variable not in os.environ:
         sys.exit(f"set {variable}; see docs/development.md")

@@ -142,6 +142,7 @@ def check_gradients(classifier, batch):
 def page_text(path):
     """With its packed data and its embedded CSV files."""
     text = Path(path).read_text("utf-8")
-    packed = (gzip.decompress(base64.b64decode(m)) for m in re.findall(r"H4sI[\w+/=]{99,}", text))
+    blocks = re.findall(r"(?<![\w+/])H4sI[\w+/=]{99,}", text)
+    packed = (gzip.decompress(base64.b64decode(each)) for each in blocks)
     tables = map(base64.b64decode, re.findall(r"text/csv;base64,([\w+/=]+)", text))
     return text + b"".join([*packed, *tables]).decode("latin-1")

@@ -15,7 +15,13 @@ from torch import nn
 from torch.nn import functional as F
 
 import boundarylens as bl
-from boundarylens.acceleration import inference, streams, training_layers, training_twin
+from boundarylens.acceleration import (
+    fused_layers,
+    inference,
+    streams,
+    training_layers,
+    training_twin,
+)
 from boundarylens.recomputing import recomputed
 
 NET = small_net()
@@ -270,7 +276,7 @@ def test_each_call_to_a_heavy_model_is_still_checked(monkeypatch):
 def test_the_cores_share_all_the_rows_evenly(count, size, cores, work):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(torch, "get_num_threads", lambda: cores)
-        rounds = streams.shared_rounds(np.arange(count), size, work)
+        rounds = streams.in_rounds(streams.shared_batches(np.arange(count), size), size * work)
     pieces = [piece for turn in rounds for piece in turn]
     assert bool(rounds) == (count > size * (cores - 1))
     if rounds:
@@ -342,3 +348,41 @@ model.scores(np.random.rand(99, 3, 8, 8))
 assert model.engine == "fused" and "mallopt" not in asked
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def wide_net():
+    """Channels that fill the kernels' vectors, with each kind of fused convolution."""
+    torch.manual_seed(0)
+    net = bl.build_network("resnet20", (3, 16, 16), classes=5)
+    pointwise = nn.Sequential(nn.Conv2d(3, 32, 3, 1, 1), nn.Conv2d(32, 64, 1), nn.ReLU())
+    return nn.Sequential(pointwise, nn.Conv2d(64, 3, 1), net).eval()
+
+
+def gradients_of(net, **options):
+    batch = np.random.default_rng(0).random((40, 3, 16, 16), np.float32)
+    model = bl.load_model(net, device="cpu", **options)
+    return model.gradients(batch, np.tile([[0, 3]], (40, 1))), model
+
+
+@pytest.mark.parametrize("kind", [None, *Block.KINDS])
+def test_the_copys_gradients_are_the_networks_own(kind, monkeypatch):
+    torch.manual_seed(1)
+    net, calls = RandomNet([kind, "plain"], None).eval() if kind else wide_net(), []
+    usual = fused_layers.FusedConvolution.backward
+    monkeypatch.setattr(
+        fused_layers.FusedConvolution, "backward", lambda *a: calls.append(a) or usual(*a)
+    )
+    (found, model), expected = gradients_of(net), gradients_of(net, accelerate=False)[0]
+    assert model.engine == "fused" and (found is None) == (expected is None)
+    if expected is not None:
+        np.testing.assert_allclose(found[0], expected[0], atol=1e-4)
+        errors = np.linalg.norm((found[1] - expected[1]).reshape(40, -1), axis=1)
+        assert np.median(errors) < 1e-4 * np.linalg.norm(expected[1][0])
+    assert kind or max(len(gradient) for _, gradient, _ in calls) > 4
+
+
+def test_wrong_gradients_of_the_copy_are_not_used(monkeypatch):
+    usual, net = fused_layers.FusedConvolution.backward, wide_net()
+    monkeypatch.setattr(fused_layers.FusedConvolution, "backward", lambda *a: 1.1 * usual(*a))
+    found, expected = gradients_of(net)[0], gradients_of(net, accelerate=False)[0]
+    np.testing.assert_allclose(found[1], expected[1], atol=1e-7)

@@ -15,7 +15,7 @@ from boundarylens.inquiry.budget import Budget
 from boundarylens.inquiry.effort import EFFORTS
 from boundarylens.inquiry.subjects import embedded, subjects_of
 from boundarylens.questions.confusion.pair_payload import subsample
-from boundarylens.questions.overview.maps import maps_of, overview_of
+from boundarylens.questions.overview.maps import _data_map, overview_of
 
 
 @pytest.fixture(scope="module")
@@ -141,7 +141,7 @@ def test_the_overview_of_a_run_without_its_model_shows_each_samples_own_input(tm
     bl.Recorder(tmp_path / "run", data).record(net, 1)
     subject = embedded(subjects_of(tmp_path / "run")[0], data)
     inquiry = Inquiry([subject], EFFORTS["quick"], 0, (), Budget())
-    shown = overview_of(subject, maps_of(inquiry, subject, 500)[-1]).samples
+    shown = overview_of(subject, _data_map(inquiry, subject, 500)).samples
     assert np.allclose(shown.take(range(30)), subject.held_out.features)
     assert cli("map", tmp_path / "run", "--device", "cpu", "-o", tmp_path / "map.png")[0] == 0
 

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 import boundarylens as bl
 from boundarylens import deadline, progress
+from boundarylens.boundaries import by_queries
 from boundarylens.inquiry import budget, paces
 from boundarylens.inquiry.budget import Wish, allocate
 from boundarylens.measures import MEASURES
@@ -86,9 +87,12 @@ def test_a_budget_is_kept_and_no_score_is_thin(seconds, surprise, clock):
 
 def test_quick_leaves_out_thin_scores_and_names_a_budget_that_gets_them(clock):
     quick = bl.analyze(SlowModel(clock).loaded(), DATA, effort="quick")
-    assert clock.now <= 1.5 * PASS + 15 and not any(counts(quick).values())
+    assert clock.now <= PASS + 1700 * PACE and not any(counts(quick).values())
+    (plane,) = quick._results["further"].planes
+    assert plane.maps[0].queries == 150 and plane.maps[0].agreement > 0.9
+    assert len(quick.to_dict()["errors"]["explanations"]) == 1
     assert quick.to_dict()["hard_samples"] and quick.to_dict()["suspect_labels"]
-    enough = int(re.search(r"--budget (\d+)", quick.notes[0])[1])
+    enough = int(re.search(r"--budget (\d+)", " ".join(quick.notes))[1])
     again = bl.analyze(SlowModel(clock).loaded(), DATA, effort="quick", budget=enough)
     assert all(counts(again).values()) and "Left out" not in " ".join(again.notes)
 
@@ -114,7 +118,8 @@ def test_a_light_networks_effort_does_not_depend_on_the_clock(clock):
     assert found == {key: measure.counts["quick"] for key, measure in MEASURES.items()}
 
 
-def test_each_sample_is_asked_about_once_beside_the_first_trial(clock):
+def test_each_sample_is_asked_about_once_beside_the_first_trial(clock, monkeypatch):
+    monkeypatch.setattr(by_queries, "_EXAMPLES", 10)  # from which an explanation's search starts
     slow, trial = SlowModel(clock), SlowModel(clock)
     trial.loaded().bind(bl.Samples(*DATA))
     for job in (
@@ -124,7 +129,7 @@ def test_each_sample_is_asked_about_once_beside_the_first_trial(clock):
         slow.seen.clear()
         job(slow.loaded())
         asked = [slow.seen.count(row.tobytes()) - trial.seen.count(row.tobytes()) for row in INPUTS]
-        assert set(asked) == {1}
+        assert min(asked) == 1 and sum(asked) < len(INPUTS) + 60
 
 
 @pytest.fixture

@@ -175,7 +175,7 @@ def test_attention_does_not_hide_nan(spoilt):
 )
 def test_other_kinds_of_attention_are_left_to_torch(width, options, is_ours):
     given, usual = torch.randn(3, 2, 2, 5, width), F.scaled_dot_product_attention
-    with mock.patch.object(fused_layers, "attend", wraps=attention.attend) as ours:
+    with mock.patch.object(fused_layers, "attend", wraps=attention.attend) as ours, torch.no_grad():
         assert_near(OwnAttention(usual)(*given, **options), usual(*given, **options))
     assert ours.call_count == is_ours
 

@@ -163,6 +163,8 @@ def test_texts_are_batched_by_length_and_keep_their_order():
     features, scores = bl.load_model(net, transform=encode).features(texts)
     assert scores == pytest.approx(net(**encode(texts)).detach().numpy(), abs=1e-5)
     assert net.head(torch.tensor(features)).detach().numpy() == pytest.approx(scores, abs=1e-5)
-    groups = by_length(texts, None, True)
+    groups = by_length(np.array(list(map(len, texts))), 2000, 50, True)
+    assert sorted(np.concatenate(groups)) == list(range(len(texts)))
+    assert max(len(group) * max(map(len, texts[group])) for group in groups) <= 2000
     padded = sum(len(group) * max(map(len, texts[group])) for group in groups)
     assert padded < 1.2 * sum(map(len, texts))

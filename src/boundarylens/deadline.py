@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 
 
 class OutOfTime(BaseException):
@@ -21,3 +22,26 @@ class Deadline:
         if time.monotonic() > self.at:
             raise OutOfTime
         self.queries += queries
+
+
+@dataclass(frozen=True)
+class Limit:
+    """Work that can stop at any time does so after so many `seconds` or `queries`.
+
+    It may always make the `fewest` queries.
+    """
+
+    seconds: float = math.inf
+    queries: float = math.inf
+    fewest: int = 0
+
+    def started(self) -> Callable[[int], float]:
+        """A function from the queries made since now to those that still fit, at their pace."""
+        start = time.monotonic()
+
+        def left(made: int) -> float:
+            spent = time.monotonic() - start
+            in_time = made * (self.seconds / spent - 1) if made and spent else math.inf
+            return min(self.queries - made, max(self.fewest - made, in_time))
+
+        return left

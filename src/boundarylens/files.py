@@ -18,6 +18,7 @@ from boundarylens.interrupts import uninterrupted
 
 PathLike = str | os.PathLike[str]
 PARTIAL_SUFFIX = ".partial"
+_FORMULA = frozenset("=+-@\t\r")  # how one starts
 
 
 @contextmanager
@@ -74,7 +75,10 @@ def write_json(path: PathLike, value: Any) -> None:
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
-    csv.writer(text).writerows([_inert(cell) for cell in row] for row in (header, *rows))
+    csv.writer(text).writerows(
+        [_inert(cell) if isinstance(cell, str) and cell[:1] in _FORMULA else cell for cell in row]
+        for row in (header, *rows)
+    )
     return f"\ufeff{text.getvalue()}"  # the byte-order mark makes spreadsheets read it as UTF-8
 
 
@@ -82,11 +86,9 @@ def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[obj
     write_text(path, csv_text(header, rows))
 
 
-def _inert(cell: object) -> object:
-    """Keep a spreadsheet from running a user's text as a formula."""
-    is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-    is_number = is_formula and re.fullmatch(r"[-+]\d+(\.\d+)?", str(cell))  # such as the class -1
-    return f"'{cell}" if is_formula and not is_number else cell
+def _inert(cell: str) -> str:
+    """Keep a spreadsheet from running a user's text as a formula. The class -1 is none."""
+    return cell if re.fullmatch(r"[-+]\d+(\.\d+)?", cell) else f"'{cell}"
 
 
 def check_suffix(path: PathLike, allowed: Collection[str]) -> str:

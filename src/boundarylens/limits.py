@@ -1,6 +1,7 @@
 """The sizes past which input is refused before anything is allocated."""
 
-from numbers import Integral
+import math
+from numbers import Integral, Real
 
 from boundarylens.errors import BoundaryLensError
 
@@ -38,3 +39,11 @@ def check_limit(name: str, limit: float | None) -> None:
         raise BoundaryLensError(
             f"{name} is a share from 0 to 1, such as 0.01 for one point, not {limit}"
         )
+
+
+def check_budget(seconds: float) -> float:
+    if isinstance(seconds, bool) or not (isinstance(seconds, Real) and 0 < seconds < math.inf):
+        raise BoundaryLensError(
+            f"the budget must be a number of seconds above zero, not {seconds!r}"
+        )
+    return seconds

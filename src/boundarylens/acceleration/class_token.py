@@ -1,31 +1,46 @@
-"""A vision transformer's head reads the class token alone, so its last MLP can skip the others."""
+"""A transformer's head reads the class token alone, so its last block can skip the others."""
 
 from typing import Any
 
 from torch import Tensor, nn
 
-# For each kind of model: its head, and the norm through which a block's tokens enter its MLP.
-_LAYERS = {
-    ("timm", "VisionTransformer"): ("head", "norm2"),
-    ("transformers", "ViTForImageClassification"): ("classifier", "layernorm_after"),
+_BERT = ("attention.self.query", "attention.output.dense", "intermediate", "output.dense")
+# For each kind of model, the layers of a block that treat each token by itself, and whose results
+# for the other tokens the class token never reads.
+_TEXT_LAYERS = {
+    "DistilBertForSequenceClassification": ("attention.q_lin", "attention.out_lin", "ffn"),
+    **{
+        f"{family}ForSequenceClassification": _BERT
+        for family in ("Bert", "Camembert", "Electra", "Roberta", "XLMRoberta")
+    },
 }
+# The norm through which a block's tokens enter its MLP.
+_VISION_NORMS = {"VisionTransformer": "norm2", "ViTForImageClassification": "layernorm_after"}
+_HEADS = ("head", "classifier", "pre_classifier")
 
 
-class _FirstToken(nn.Module):
+class _OnFirstToken(nn.Module):
+    """If it `spreads`, every token gets the result. Otherwise a residual sum sees to that later."""
+
+    def __init__(self, layer: nn.Module, spreads: bool) -> None:
+        super().__init__()
+        self.layer, self._spreads = layer, spreads
+
     def forward(self, tokens: Tensor) -> Tensor:
-        return tokens[:, :1]
+        result = self.layer(tokens[:, :1])
+        return result.expand(-1, tokens.shape[1], -1) if self._spreads else result
 
 
 def skip_unread_tokens(model: Any, keep: str | None) -> None:
-    """The residual sum spreads the one result over all the tokens, so no shape changes after it.
-
-    A subclass, a pooling head or a tap on another layer may read every token, and is left alone.
-    """
-    kind = type(model).__module__.partition(".")[0], type(model).__name__
-    if kind not in _LAYERS or "forward" in vars(model):
-        return
-    head, norm = _LAYERS[kind]
+    """A subclass, a pooling head or a tap on another layer may read every token, and is spared."""
+    library, kind = type(model).__module__.partition(".")[0], type(model).__name__
     pools = getattr(model, "global_pool", "token") != "token" or getattr(model, "attn_pool", None)
-    names = [name for name, _ in model.named_modules() if name.endswith(f".{norm}")]
-    if names and not pools and keep in (None, head):
-        model.set_submodule(names[-1], nn.Sequential(_FirstToken(), model.get_submodule(names[-1])))
+    if library not in ("timm", "transformers") or "forward" in vars(model) or pools:
+        return
+    if keep is not None and keep.partition(".")[0] not in _HEADS:
+        return
+    names = [name for name, _ in model.named_modules()]
+    for part in [_VISION_NORMS[kind]] if kind in _VISION_NORMS else _TEXT_LAYERS.get(kind, ()):
+        for name in [each for each in names if each.endswith(f".{part}")][-1:]:
+            layer = _OnFirstToken(model.get_submodule(name), spreads=kind in _TEXT_LAYERS)
+            model.set_submodule(name, layer)

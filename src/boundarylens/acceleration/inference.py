@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from boundarylens.acceleration.fusion import fused_copy
 from boundarylens.acceleration.leading_layer import cut_after_leading_layer
-from boundarylens.acceleration.streams import in_streams, shared_rounds
+from boundarylens.acceleration.streams import in_rounds, in_streams, shared_batches
 from boundarylens.acceleration.switch import LOG, switched_off
 from boundarylens.classifier.outputs import as_logits, same_gaps
 from boundarylens.data.arrays import Array, batches, to_numpy
@@ -23,7 +23,11 @@ _FIRST_CHECK, _LEAST_CHECK, _POINTS_PER_CHECK = 12, 4, 256
 _CHECKED_WORK = 4e9  # multiplications: a heavy model is checked on fewer points a call
 _TIE = 8  # times the largest error seen in a lead
 
+_UNEVEN_BATCHES = 4  # for each core, from which batches of unlike sizes keep all of them busy
+_GRADIENT_ERROR = 0.05  # rounding flips a few ReLUs at their corner, which only a gradient feels
+
 Ask = Callable[[nn.Module, Array], list[Tensor]]
+Cut = Callable[[Array, int], list[Array]]
 
 
 class _Disagrees(Exception):
@@ -57,6 +61,7 @@ class Accelerator:
         self._work, self._error, self._owed = 0.0, 0.0, float(_FIRST_CHECK)
         self._usual_lead = 0.0
         self._dropped = self._has_answered = False
+        self._has_gradients: bool | None = None
         self._rng = np.random.default_rng(0)
 
     @property
@@ -108,26 +113,28 @@ class Accelerator:
         self._fused, self.halves, self._dropped = None, None, True
 
     def answer(
-        self, ask: Ask, count: int, batch_size: int, note: Callable[[int], None]
+        self,
+        ask: Ask,
+        count: int,
+        batch_size: int,
+        note: Callable[[int], None],
+        cut: Cut | None = None,
+        *,
+        decides: bool = True,
     ) -> list[Tensor]:
         """`ask(module, rows)` gives tensors for some of `count` points, the output first.
 
-        `note` is told the number of points before each round.
+        `note` is told the number of points before each round. For points of unlike sizes,
+        `cut(rows, size)` makes the batches, in any order. Unless the answer `decides` the points'
+        classes, the copy's stands at near ties too.
         """
-
-        def run(module: nn.Module, rows: Array) -> list[Tensor]:
-            size = 0 if module is self._module else min(self._stream_size, batch_size)
-            rounds = shared_rounds(rows, size, self._multiplications)
-            parts = []
-            for turn in rounds or ([rows[each]] for each in batches(len(rows), batch_size)):
-                note(sum(map(len, turn)))
-                parts += in_streams(partial(ask, module), turn)
-            return [torch.cat(column) for column in zip(*parts)]
-
+        run = partial(self._run, ask, batch_size, note, cut)
         everything, reason = np.arange(count), None
         if self._fused is not None:
             try:
-                found = self._checked(run(self._fused, everything), partial(run, self._module))
+                found = self._checked(
+                    run(self._fused, everything), partial(run, self._module), decides
+                )
                 if attempt := ATTEMPT.get():
                     attempt.copies.add(self)
                 return found
@@ -143,6 +150,52 @@ class Accelerator:
             self._drop(reason)
         return found
 
+    def gradients(self, ask: Ask, count: int, batch_size: int) -> list[Tensor]:
+        """Like `answer`, where the second tensor is a gradient. The first few are compared."""
+        if self._fused is not None and self._has_gradients is None:
+            rows = np.arange(min(count, _LEAST_CHECK))
+            expected = ask(self._module, rows)[1].flatten(1)
+            try:
+                errors = (ask(self._fused, rows)[1].flatten(1) - expected).norm(dim=1)
+                is_near = errors <= _GRADIENT_ERROR * expected.norm(dim=1)
+                self._has_gradients = bool(2 * is_near.sum() > len(rows))
+            except Exception:  # a layer of the copy has no gradient
+                self._has_gradients = False
+        if self._has_gradients:
+            return self.answer(ask, count, batch_size, lambda _: None, decides=False)
+        return self._run(ask, batch_size, lambda _: None, None, self._module, np.arange(count))
+
+    def _run(
+        self,
+        ask: Ask,
+        batch_size: int,
+        note: Callable[[int], None],
+        cut: Cut | None,
+        module: nn.Module,
+        rows: Array,
+    ) -> list[Tensor]:
+        size = 0 if module is self._module else min(self._stream_size, batch_size)
+        if cut is None:
+            shared = shared_batches(rows, size)
+        else:
+            shared = cut(rows, size) if size else []
+            shared *= len(shared) >= _UNEVEN_BATCHES * torch.get_num_threads()
+        if shared:
+            rounds = in_rounds(shared, size * self._multiplications)
+        elif cut is None:
+            rounds = [[rows[each]] for each in batches(len(rows), batch_size)]
+        else:
+            rounds = [[each] for each in cut(rows, batch_size)]
+        parts = []
+        for turn in rounds:
+            note(sum(map(len, turn)))
+            parts += in_streams(partial(ask, module), turn)
+        found = [torch.cat(column) for column in zip(*parts)]
+        if cut is None:
+            return found
+        places = np.argsort(np.concatenate([each for turn in rounds for each in turn]))
+        return [each[places] for each in found]  # the rows ascend
+
     def _take_back(self) -> None:
         """What the copy has answered for this result can no longer be trusted."""
         if (attempt := ATTEMPT.get()) and self in attempt.copies:
@@ -154,7 +207,7 @@ class Accelerator:
             )
 
     def _checked(
-        self, found: list[Tensor], original: Callable[[Array], list[Tensor]]
+        self, found: list[Tensor], original: Callable[[Array], list[Tensor]], decides: bool
     ) -> list[Tensor]:
         scores = self._logits(found)
         leaders = np.partition(scores, -2, axis=1)[:, -2:]
@@ -179,7 +232,8 @@ class Accelerator:
                 drawn[-1] = np.abs(leaders).max(axis=1).argmax()
             compared(np.unique(drawn))
             self._owed -= len(drawn)
-        if len(ties := np.flatnonzero(lead <= _TIE * self._error + 1e-6 * np.abs(leaders[:, 1]))):
+        ties = np.flatnonzero(lead <= _TIE * self._error + 1e-6 * np.abs(leaders[:, 1]))
+        if decides and len(ties):
             for ours, theirs in zip(found, original(ties)):
                 ours[ties] = theirs
         self._has_answered = True

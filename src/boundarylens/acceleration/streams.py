@@ -36,17 +36,22 @@ def _workers(count: int, process: int) -> ThreadPoolExecutor:
     return pool
 
 
-def shared_rounds(rows: Array, size: int, multiplications: float) -> list[list[Array]]:
-    """Rounds of batches of up to `size`, as many for each core; none if a core would be idle.
-
-    A job can stop between rounds, and the cores wait for one another only there.
-    """
+def shared_batches(rows: Array, size: int) -> list[Array]:
+    """Batches of up to `size`, as many for each core; none if a core would be idle."""
     cores = torch.get_num_threads()
     if not size or cores == 1 or len(rows) <= size * (cores - 1):
         return []
-    pieces = np.array_split(rows, min(len(rows), cores * math.ceil(len(rows) / (size * cores))))
-    step = cores * int(np.clip(_ROUND_WORK / (size * multiplications), 1, _ROUND_BATCHES))
-    return [pieces[first : first + step] for first in range(0, len(pieces), step)]
+    return np.array_split(rows, min(len(rows), cores * math.ceil(len(rows) / (size * cores))))
+
+
+def in_rounds(batches: list[Array], multiplications: float) -> list[list[Array]]:
+    """A job can stop between rounds, and the cores wait for one another only there.
+
+    `multiplications` is the work of one batch.
+    """
+    each = int(np.clip(_ROUND_WORK / max(1, multiplications), 1, _ROUND_BATCHES))
+    step = torch.get_num_threads() * each
+    return [batches[first : first + step] for first in range(0, len(batches), step)]
 
 
 def in_streams(work: Callable[[Any], Any], batches: Iterable[Any]) -> list[Any]:

@@ -1,16 +1,17 @@
 """`analyze`, and the Analysis that it returns."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import pandas as pd
 
 from boundarylens.analysis.diagnoses import Diagnosis, summary, tested
 from boundarylens.analysis.provenance import provenance
-from boundarylens.analysis.steps import all_embedded, answered
+from boundarylens.analysis.steps import all_embedded, answered, sparing_blas
 from boundarylens.arguments import checked
 from boundarylens.data.classes import ClassRef, class_index
+from boundarylens.environment import collecting_seldom
 from boundarylens.errors import BoundaryLensError
 from boundarylens.files import PathLike, check_suffix, json_ready, write_json, write_text
 from boundarylens.inquiry import Inquiry
@@ -113,6 +114,7 @@ class Analysis:
             rows, columns=["model", "question", "kind", "level", "claim", "evidence", "step"]
         )
 
+    @collecting_seldom
     def _page(self, points_per_class: int | None) -> str:
         classes = (name for model in self._results["boundaries"] for name in model.class_names)
         page, parts = Payload([*self._names, *classes], self._notes, points_per_class), []
@@ -182,10 +184,11 @@ def analyze(
             none. Inputs without labels get the maps, planes and predictions, but no diagnosis.
         effort: "quick", "standard" or "paper" sets how many planes and samples the scores are
             taken on. A slow model gets as many of them as fit in 10 seconds, 90 seconds or any
-            time.
+            time, and always one plane and one explanation. Beside a test split, "quick" takes a
+            stratified sample of 3,000 from a larger training split.
         budget: The seconds for the whole analysis, including saving it. The scores then use as
-            many planes and samples as fit, up to those of "paper". Every sample goes through the
-            model once, however long that takes.
+            many planes and samples as fit, up to those of "paper". The effort's samples go through
+            the model once, however long that takes.
         seed: It decides which planes and samples those are.
         pairs: Pairs of classes to follow over a run, beside the most confused ones.
 
@@ -210,6 +213,7 @@ def analyze(
 
 
 @recomputed
+@collecting_seldom
 def inquired(
     source: Any,
     data: Any,
@@ -217,10 +221,13 @@ def inquired(
     seed: int,
     pairs: Sequence[tuple[ClassRef, ClassRef]],
     budget: Budget,
+    *,
+    every_sample: bool = False,
     **options: Any,
 ) -> Inquiry:
     """`options` are `load_data`'s."""
     spent, seed = effort_named(effort), check_seed(seed)
+    spent = replace(spent, training_samples=None) if every_sample else spent
     if any(isinstance(pair, str | int) or len(pair) != 2 for pair in pairs):
         raise BoundaryLensError("pairs must be a list of pairs, such as [('cat', 'dog')]")
     loaded = [each.watched_by(budget.deadline) for each in subjects_of(source)]
@@ -233,8 +240,9 @@ def inquired(
             for reference in (each for pair in pairs for each in pair):
                 class_index(reference, names)
     with budget.job.running():
-        subjects = all_embedded(subjects, dataset, spent, budget)
-        answered(inquiry := Inquiry(subjects, spent, seed, pairs, budget))
+        subjects = all_embedded(subjects, dataset, spent, budget, seed)
+        with sparing_blas(subjects):
+            answered(inquiry := Inquiry(subjects, spent, seed, pairs, budget))
     return inquiry
 
 

@@ -36,6 +36,8 @@ def _data(subject: Subject) -> str:
     titles = {"train": "training " * (len(subject.measured) > 1), "test": "test "}
     counts = " and ".join(f"{len(e):,} {titles[k]}samples" for k, e in subject.measured.items())
     text = f"{counts} in {np.count_nonzero(subject.held_out.counts):,} classes"
+    if subject.whole:
+        text += f", the first a sample of {len(subject.whole.train):,}"
     text = text if subject.is_labelled else f"{counts} without labels"
     if subject.data is None:
         return text

@@ -1,6 +1,7 @@
 """Taking every question's steps in turn, within the budget."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -9,10 +10,11 @@ from boundarylens.inquiry import Inquiry
 from boundarylens.inquiry.budget import Budget
 from boundarylens.inquiry.effort import EFFORTS, Effort
 from boundarylens.inquiry.paces import Pace, usual_queries
-from boundarylens.inquiry.subjects import Subject, embedded
+from boundarylens.inquiry.subjects import Subject, embedded, training_sample
 from boundarylens.planes.columns import for_blending
 from boundarylens.questions import QUESTIONS
 from boundarylens.questions.definition import QUERIES, Question
+from boundarylens.threads import one_blas_thread
 
 
 def answered(inquiry: Inquiry) -> None:
@@ -29,22 +31,29 @@ def answered(inquiry: Inquiry) -> None:
             inquiry.results |= {} if found is None else {question.name: found}
 
 
+def sparing_blas(subjects: Sequence[Subject]) -> AbstractContextManager[None]:
+    """Trees never use BLAS, and have no features for which we would need its threads."""
+    are_trees = all(each.classifier and each.classifier._call_cost for each in subjects)
+    return one_blas_thread if are_trees else nullcontext()
+
+
 def _asked(inquiry: Inquiry) -> list[Question[Any]]:
     return [each for each in QUESTIONS if inquiry.is_labelled or not each.needs_labels]
 
 
 def all_embedded(
-    subjects: Sequence[Subject], data: Dataset | None, effort: Effort, budget: Budget
+    subjects: Sequence[Subject], data: Dataset | None, effort: Effort, budget: Budget, seed: int
 ) -> list[Subject]:
     """Those that were done before any Ctrl-C. This pass is made however little time there is."""
     asked = sum(each.classifier is not None for each in subjects)
-    samples = len(data.train) + len(data.test or ()) if data else 0
+    sample = training_sample(data, effort.training_samples, seed)
+    samples = len(data.train if sample is None else sample) + len(data.test or ()) if data else 0
     budget.expect_pass(asked * samples, asked * usual_queries(effort), effort.seconds)
-    done = [embedded(subjects[0], data)]
+    done = [embedded(subjects[0], data, sample)]
     budget.has_report = True
     for subject in subjects[1:]:
         with budget.stoppable():
-            done += [] if budget.interrupted else [embedded(subject, data)]
+            done += [] if budget.interrupted else [embedded(subject, data, sample)]
     for subject in subjects[len(done) :]:
         budget.leave_out(f"the model {subject.name}")
     return done

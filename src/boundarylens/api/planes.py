@@ -1,22 +1,32 @@
 """The public functions that map a plane through three inputs."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from boundarylens.api.naming import named_groups
 from boundarylens.arguments import checked
+from boundarylens.deadline import Limit
 from boundarylens.errors import BoundaryLensError
+from boundarylens.limits import check_budget, check_count
 from boundarylens.models.load import load_model
 from boundarylens.planes import plane_map as maps
 from boundarylens.planes.plane import Plane
+from boundarylens.planes.refinement import FIRST_LOOK
 from boundarylens.progress import progress_bar
 from boundarylens.results.maps import BoundaryMap, Maps
 
 
 @checked
 def plane_map(
-    model: Any, plane: Plane, *, resolution: int = 500, exact: bool = False
+    model: Any,
+    plane: Plane,
+    *,
+    resolution: int = 500,
+    exact: bool = False,
+    budget: float | None = None,
+    max_queries: int | None = None,
 ) -> BoundaryMap:
     """Map the class that a model predicts at each point of a plane through three inputs.
 
@@ -26,6 +36,9 @@ def plane_map(
         resolution: The number of grid points along each side.
         exact: Whether to ask the model about every grid point. By default it is asked near the
             boundaries, and the rest is interpolated and spot-checked.
+        budget: The seconds after which to stop with the best picture so far. Its `agreement`
+            then estimates the share of the points that are right. The first 49 are always asked.
+        max_queries: The number of queries after which to stop likewise, from 49.
 
     Returns:
         A `BoundaryMap`, for `plot.map`.
@@ -37,7 +50,8 @@ def plane_map(
         >>> found.labels[0].tolist()
         [0, 0, 1, 1]
     """
-    return plane_maps([model], plane, resolution=resolution, exact=exact)[0]
+    limits: dict[str, Any] = {"budget": budget, "max_queries": max_queries}
+    return plane_maps([model], plane, resolution=resolution, exact=exact, **limits)[0]
 
 
 @checked
@@ -47,6 +61,8 @@ def plane_maps(
     *,
     resolution: int = 500,
     exact: bool = False,
+    budget: float | None = None,
+    max_queries: int | None = None,
 ) -> Maps:
     """Map one plane for several models, with their classes numbered and coloured alike.
 
@@ -57,6 +73,10 @@ def plane_maps(
         resolution: The number of grid points along each side.
         exact: Whether to ask the model about every grid point. By default it is asked near the
             boundaries, and the rest is interpolated and spot-checked.
+        budget: The seconds after which to stop with the best picture so far, which the
+            models share. A map's `agreement` then estimates the share of its points that are
+            right. The first 49 are always asked.
+        max_queries: The number of queries of each model after which to stop likewise, from 49.
 
     Returns:
         A list with one map for each model. `plot.maps` draws them side by side.
@@ -69,8 +89,22 @@ def plane_maps(
         <BoundaryMap 'tilted': plane, 20 x 20>
     """
     named = named_groups(models, groups=False)
-    found = maps.plane_maps([group[0] for group in named.values()], plane, resolution, exact)
+    if (limit := _limit(budget, max_queries, len(named))) and exact:
+        raise BoundaryLensError(
+            "an exact map asks about every point, and cannot stop early; leave out either --exact "
+            "(exact=) or the limit"
+        )
+    found = maps.plane_maps([group[0] for group in named.values()], plane, resolution, exact, limit)
     return Maps(replace(each, title=name) for each, name in zip(found, named))
+
+
+def _limit(budget: float | None, queries: int | None, models: int) -> Limit | None:
+    if budget is None and queries is None:
+        return None
+    return Limit(
+        math.inf if budget is None else check_budget(budget) / models,
+        math.inf if queries is None else check_count("max_queries", queries, FIRST_LOOK**2, 10**9),
+    )
 
 
 @checked

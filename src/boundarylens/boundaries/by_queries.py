@@ -106,10 +106,8 @@ def _aimed(
         slopes = gains - (there - here[:, None])[np.arange(count), :, runner_up]
     else:
         # Of a plane, one over the multiple of a ray that reaches it is linear in the ray.
-        reach = space.reach(each, nudged, np.array([0.75, 1.5]), bits=12)
-        slopes = (1 / reach).reshape(count, -1) - 1 / space.reach(
-            rows, moves, np.array([0.75, 1.5]), bits=12
-        )[:, None]
+        reach = space.reach(np.r_[rows, each], np.r_[moves, nudged], np.array([0.75, 1.5]), 12)
+        slopes = (1 / reach[count:]).reshape(count, -1) - 1 / reach[:count, None]
     normals = np.einsum("nk,nkd->nd", slopes, directions).astype(moves.dtype)
     normals *= (sizes / np.maximum(length(normals), 1e-30))[:, None]
     return _shortened(

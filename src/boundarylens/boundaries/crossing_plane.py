@@ -7,14 +7,20 @@ from boundarylens.boundaries.space import Space
 from boundarylens.classifier import Classifier
 from boundarylens.data.arrays import Array, batches
 from boundarylens.data.samples import Samples
+from boundarylens.deadline import Limit
 from boundarylens.planes.answers import answered
 from boundarylens.planes.plane import blendable, chunk_size
 from boundarylens.planes.refinement import evaluate_grid
-from boundarylens.results.maps import BoundaryMap, at_threshold
+from boundarylens.results.maps import BoundaryMap, at_threshold, noting_roughness
 
 
 def crossing_plane(
-    model: Classifier, boundary: NearestBoundary, train: Samples, row: int, resolution: int
+    model: Classifier,
+    boundary: NearestBoundary,
+    train: Samples,
+    row: int,
+    resolution: int,
+    limit: Limit | None,
 ) -> BoundaryMap | None:
     """Across, it runs from the sample to its boundary point. Up leads to the training sample."""
     assert boundary.frame is not None
@@ -45,14 +51,15 @@ def crossing_plane(
         )
 
     with model.active(space.inputs, 2000):
-        grid = answered(evaluate_grid(resolution, exact=False), ask)
+        grid = answered(evaluate_grid(resolution, exact=False, limit=limit), ask)
     found = BoundaryMap(
         *(x, y, grid.labels, grid.confidence, grid.queries),
         *(model.names(), "plane", model.name),
         points=np.array([[0, 0], [near, 0], [along, height]]),
         point_labels=np.array([boundary.samples.labels[0], boundary.target[0], train.labels[row]]),
         audit=grid.audit,
+        agreement=grid.agreement,
         engine=model.engine,
         binding=model.binding,
     )
-    return at_threshold(found, model.threshold)
+    return at_threshold(noting_roughness(found), model.threshold)

@@ -25,6 +25,7 @@ from boundarylens.progress import progress_bar
 from boundarylens.results.fidelity import with_fidelity
 from boundarylens.results.maps import BoundaryMap, at_threshold
 from boundarylens.results.thresholds import own_probabilities, tilted
+from boundarylens.threads import thread_count
 
 MOST_SAMPLES = 10_000
 _NEIGHBORS, _SAMPLES_A_NEIGHBOR = 10, 30
@@ -144,7 +145,7 @@ def _neighbor_inverse(embedding: Embedding, rows: Array, points: Array, grid: Ti
     average, width = _averaging(embedding, rows)
     labels, confidence, distance = np.zeros((3, len(places)), np.float32)
     for part in chunks(len(places), count * width):
-        distances, nearest = tree.query(places[part], range(1, count + 1), workers=-1)
+        distances, nearest = tree.query(places[part], range(1, count + 1), workers=thread_count())
         found = average(nearest)
         labels[part], confidence[part] = found.argmax(axis=1), found.max(axis=1)
         distance[part] = distances[:, 0]

@@ -37,9 +37,18 @@ _SLIGHT = 0.02  # of the mean effect, so that a feature without any still counts
 
 
 class FeatureSpace:
-    """A table and the models that read it. Every map of it is the same cut for all the models."""
+    """A table and the models that read it. Every map of it is the same cut for all the models.
 
-    def __init__(self, models: Sequence[Classifier], samples: Samples, labeled: bool) -> None:
+    `known` has each model's scores for the samples, if they have been asked already.
+    """
+
+    def __init__(
+        self,
+        models: Sequence[Classifier],
+        samples: Samples,
+        labeled: bool,
+        known: Sequence[Array] = (),
+    ) -> None:
         for model in models:
             samples = model.complete(samples)
         if samples.quantities is None:
@@ -56,7 +65,9 @@ class FeatureSpace:
         most = min(_MOST_SAMPLES, max(100, _MOST_CELLS // samples.shape[0]))
         self._kept, self._notes = thinned(samples.labels, most)
         self._rows = samples.take(self._kept)
-        self._scores = [model.scores(self._rows) for model in models]
+        self._scores = [each[self._kept] for each in known] or [
+            m.scores(self._rows) for m in models
+        ]
 
     @cached_property
     def _effects(self) -> Array:

@@ -1,24 +1,24 @@
 """Samples laid out in a plane by t-SNE, so that those which a model treats alike are neighbours."""
 
-import os
 from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse, special
 
 from boundarylens.data.arrays import Array
-from boundarylens.environment import usable_cores
 from boundarylens.extras import imported
 from boundarylens.interrupts import uninterrupted
+from boundarylens.threads import thread_count
 
 _COMPONENTS = 64
 _ANSWER_WEIGHT = 2.0  # beside features whose root mean square length is one
 _SOFTNESS = 0.125  # the softmax's temperature, as a share of the median lead
 _PERPLEXITY = 20
 _BRIDGES, _BRIDGE_WEIGHT, _LEAST_DOUBT = 10, 1.0, 0.02
-_EARLY_STEPS, _STEPS, _FOLLOWING_STEPS = 80, 200, 100
+_EARLY_STEPS, _STEPS, _FOLLOWING_STEPS = 30, 70, 100
+_SETTLED, _MOST_STEPS = 2500, 3  # samples that those steps settle; more get up to 3 times as many
 _FEWEST = 8  # samples for t-SNE; fewer stay on their principal components
-_THREADED = 2000
+_THREADED = 1000
 _PLACING_NEIGHBORS, _SAME_CLUSTER = 5, 0.02
 
 
@@ -103,12 +103,6 @@ def _nearest(among: Array, vectors: Array, count: int) -> tuple[Array, Array]:
     return search.fit(among).kneighbors(vectors)
 
 
-def _threads() -> int:
-    """OpenMP's own setting comes first: more threads than free cores are slower than one."""
-    wanted = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, int(wanted)) if wanted.isdecimal() else min(8, usable_cores())
-
-
 def _embedded(
     vectors: Array, bridges: sparse.csr_matrix, seed: int, following: Array | None
 ) -> Array:
@@ -120,7 +114,7 @@ def _embedded(
     start += 0.01 * rng.standard_normal(start.shape)
     if count < _FEWEST:
         return start if following is None else _turned_onto(start, following)
-    threads = _threads() if count > _THREADED else 1
+    threads = thread_count() if count > _THREADED else 1
     affinities = tsne.affinity.PerplexityBasedNN(
         vectors, min(_PERPLEXITY, (count - 1) // 3), method="exact", n_jobs=threads
     )
@@ -136,7 +130,10 @@ def _embedded(
     )
     if following is not None:
         return _turned_onto(np.array(_optimized(moving, _FOLLOWING_STEPS)), following)
-    points = np.array(_optimized(_optimized(moving, _EARLY_STEPS, exaggeration=12), _STEPS))
+    early, late = (
+        round(n * np.clip(count / _SETTLED, 1, _MOST_STEPS)) for n in (_EARLY_STEPS, _STEPS)
+    )
+    points = np.array(_optimized(_optimized(moving, early, exaggeration=12), late))
     return points if np.isfinite(points).all() else start
 
 

@@ -43,6 +43,7 @@ def nearest_boundary(
     time_limit: float = TIME_LIMIT,
     labelled: bool = True,
     typeable: bool = True,
+    known: Array | None = None,
 ) -> NearestBoundary:
     """Of `rows`, or of all the samples. Without a `reference`, all of them stand in for it.
 
@@ -74,7 +75,7 @@ def nearest_boundary(
         "labelled": labelled,
     }
     request = Request(
-        goal, steps, seed, units, bounds, fixed, allowed or {}, alternatives, time_limit
+        goal, steps, seed, units, bounds, fixed, allowed or {}, alternatives, time_limit, known
     )
     if whole.kind == "text":
         return nearest_texts(model, whole if reference is None else reference, request, shared)

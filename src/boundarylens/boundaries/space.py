@@ -11,12 +11,12 @@ from boundarylens.data.arrays import VALUES_AT_ONCE, Array, chunks
 from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError, explained, unknown
 from boundarylens.planes.columns import numeric_columns
+from boundarylens.planes.margins import halvings_at_once
 from boundarylens.planes.plane import blendable, require_numbers
 
 UNITS = ("data", "std")
 _EXAMINED, _FEWEST_FOR_A_RANGE = 2048, 30
 _NEAR_ZERO = 1e-9
-_SMALL_REQUEST = 256  # rays; for so few, a call to the model costs more than its points do
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +102,8 @@ class Space:
         self.origins = _numbers(inputs, frame.columns)
         self.unit = frame.unit.astype(self.origins.dtype)
         self.limit(frame.low, frame.high)
+        self._least = np.fmin(frame.low, self.origins).astype(self.origins.dtype)
+        self._most = np.fmax(frame.high, self.origins).astype(self.origins.dtype)
         self.queries, self.gradients = len(inputs), 0
         self.own_scores = model.scores(inputs)
         self.source = predictions(self.own_scores)
@@ -128,11 +130,12 @@ class Space:
         )
 
     def points(self, rows: Array, moves: Array, *, valid: bool = True) -> Array:
-        values, start = self.origins[rows] + moves * self.unit, self.origins[rows]
+        values = self.origins[rows] + moves * self.unit
         if valid:
-            values = np.clip(
-                values, np.fmin(self.frame.low, start), np.fmax(self.frame.high, start)
-            )
+            np.maximum(values, self._least[rows], out=values)
+            np.minimum(values, self._most[rows], out=values)
+        if self.width == self.inputs[0].size and self.inputs.dtype.kind == "f":
+            return values.astype(self.inputs.dtype, copy=False).reshape(-1, *self.inputs.shape[1:])
         points = self.inputs[rows].reshape(len(rows), -1)
         points[:, self.frame.columns] = values
         return points.reshape(len(rows), *self.inputs.shape[1:])
@@ -170,7 +173,7 @@ class Space:
         first = self.first_across(rows, starts, rays, np.tile(stops, (len(rows), 1)))
         near, far = np.append(0, stops)[first], np.append(stops, np.inf)[first]
         hit = np.flatnonzero(np.isfinite(far) & (far > 0))
-        at_once = 3 if len(hit) <= _SMALL_REQUEST and self.model.multiplications < 1e5 else 1
+        at_once = halvings_at_once(self.model, len(hit), bits)
         for _ in range(-(-bits // at_once) if len(hit) else 0):
             inner = np.linspace(near[hit], far[hit], 2**at_once + 1).T
             first = self.first_across(rows[hit], starts[hit], rays[hit], inner[:, 1:-1])

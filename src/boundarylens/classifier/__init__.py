@@ -65,6 +65,7 @@ class Classifier(ABC):
     """
 
     batch_size = 256
+    _call_cost = 0  # about how many more inputs take as long as one more call, where that is many
     device = "cpu"
     cache: Path | None = None  # where its answers for samples are kept between calls
     class_aliases: Names | None = None

@@ -17,7 +17,13 @@ from typing import Annotated, Any
 from boundarylens.characters import printable
 from boundarylens.cli.heap import retain_heap
 from boundarylens.cli.paths import protect_inputs
-from boundarylens.environment import ACCELERATE_VARIABLE, COMMAND, environment
+from boundarylens.environment import (
+    ACCELERATE_VARIABLE,
+    BLAS_VARIABLES,
+    COMMAND,
+    collecting_seldom,
+    environment,
+)
 from boundarylens.errors import BoundaryLensError, BoundaryLensWarning
 from boundarylens.interrupts import intercepted
 from boundarylens.version import __version__
@@ -73,7 +79,8 @@ def _app() -> Any:
         COMMAND.set(shlex.join(words))
         verb, given, _ = app.parse_args(tokens, exit_on_error=False, print_error=False)
         protect_inputs(given.arguments)
-        with environment({ACCELERATE_VARIABLE: "0"} if no_accelerate else {}):
+        variables = {name: os.environ.get(name, value) for name, value in BLAS_VARIABLES.items()}
+        with environment(variables | ({ACCELERATE_VARIABLE: "0"} if no_accelerate else {})):
             return verb(*given.args, **given.kwargs)
 
     return app
@@ -104,7 +111,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         is_interrupted = True
         return False
 
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), collecting_seldom:
         if os.environ.get(DEBUG_VARIABLE):
             logging.basicConfig(level=logging.INFO)
         else:

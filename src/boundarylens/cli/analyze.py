@@ -41,10 +41,10 @@ def run(
         The report: .html or .json.
     effort
         How much to measure. A slow model's planes and scores get 10 seconds at quick, 90 at
-        standard, and whatever they take at paper.
+        standard, and whatever they take at paper. Quick takes a sample of a large training split.
     budget
-        The seconds for the whole command. The scores use as many planes and samples as fit. Every
-        sample goes through the model once, however long that takes.
+        The seconds for the whole command. The scores use as many planes and samples as fit. The
+        effort's samples go through the model once, however long that takes.
     classes
         Pairs to follow beside the worst ones, as in: cat dog ship truck.
     seed

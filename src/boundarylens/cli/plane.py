@@ -20,6 +20,8 @@ def run(
     resolution: int | None = None,
     padding: float = 0.1,
     exact: bool = False,
+    budget: float | None = None,
+    max_queries: int | None = None,
     disagreement: bool = False,
     columns: int | None = None,
     json: Json = False,
@@ -47,6 +49,10 @@ def run(
         How far the picture reaches past the three samples, as a share of their extent.
     exact
         Query every point.
+    budget
+        The seconds after which to stop querying, and draw the best picture so far.
+    max_queries
+        The number of queries of each model after which to stop likewise.
     disagreement
         Add a panel for where each later model differs from the first.
     columns
@@ -56,10 +62,13 @@ def run(
     from boundarylens.files import check_destination
     from boundarylens.planes.regions import count_regions
     from boundarylens.plot import animation, saving
+    from boundarylens.results.maps import accuracy_words
 
     moving = check_destination(out, (*saving.FORMATS, *animation.FORMATS)) in animation.FORMATS
     if moving and len(models) > 1:
         raise BoundaryLensError("an animation follows one run; name one")
+    if moving and (budget, max_queries) != (None, None):
+        raise BoundaryLensError("an animation has no budget; lower its --resolution instead")
     if disagreement and len(models) < 2:
         raise BoundaryLensError("--disagreement needs two models; name another")
     if triplet and kind:
@@ -76,7 +85,9 @@ def run(
         maps = bl.plane_evolution(loaded[0], plane, resolution=side, exact=exact)
         bl.plot.animate(maps, out)
     else:
-        maps = bl.plane_maps(loaded, plane, resolution=side, exact=exact)
+        maps = bl.plane_maps(
+            loaded, plane, resolution=side, exact=exact, budget=budget, max_queries=max_queries
+        )
         panels = [*maps, *(bl.disagreement(maps[0], each) for each in maps[1:] if disagreement)]
         drawn = bl.plot.maps(panels, columns=columns) if panels[1:] else bl.plot.map(maps[0])
         bl.plot.save(drawn, out)
@@ -85,15 +96,16 @@ def run(
             "model": m.title,
             "regions": count_regions(m.labels),
             "queries": m.queries,
-            "audit": m.audit,
+            "audit": accuracy_words(m),
         }
         for m in maps
     ]
     if json:
         audited = [
-            row | {"audit": asdict(m.audit) | {"bound": m.audit.bound}}
+            row
+            | {"audit": m.audit and asdict(m.audit) | {"bound": m.audit.bound}}
+            | {"agreement": m.agreement}
             for row, m in zip(rows, maps)
-            if m.audit
         ]
         print_json({"triplet": plane.indices, "resolution": side, "maps": audited, "out": str(out)})
     else:

@@ -1,7 +1,8 @@
 """Turning what people call an array into inputs with one layout."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +10,10 @@ from numpy.typing import NDArray
 from boundarylens.arguments import described, is_ours
 from boundarylens.errors import BoundaryLensError, unknown
 from boundarylens.limits import MAX_IMAGE_SIDE
+from boundarylens.threads import in_threads
 
 Array = NDArray[Any]
+T = TypeVar("T")
 
 LAYOUTS = ("NCHW", "NHWC", "raw")
 _CHANNELS = (1, 3, 4)
@@ -24,6 +27,7 @@ class LazyInputs(ABC):
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     has_originals = False  # whether these are scaled or cropped copies of image files
+    are_decoded = False  # whether reading them is slow, and safe on several threads at once
 
     @abstractmethod
     def __getitem__(self, indices: Array) -> Array:
@@ -36,6 +40,11 @@ class LazyInputs(ABC):
     def __len__(self) -> int:
         return self.shape[0]
 
+    def each_of(self, read: Callable[[int], T], indices: Array) -> Iterator[T]:
+        """`read` of each position in turn, on several threads where that is safe and pays."""
+        is_worth = self.are_decoded and len(indices) > 2
+        return (in_threads if is_worth else map)(read, indices.tolist())
+
 
 class Selection(LazyInputs):
     """Some of another lazy source's inputs."""
@@ -43,7 +52,7 @@ class Selection(LazyInputs):
     def __init__(self, source: LazyInputs, indices: Array) -> None:
         self._source, self._indices = source, indices
         self.shape, self.dtype = (len(indices), *source.shape[1:]), source.dtype
-        self.has_originals = source.has_originals
+        self.has_originals, self.are_decoded = source.has_originals, source.are_decoded
 
     def __getitem__(self, indices: Array) -> Array:
         return self._source[self._indices[indices]]
@@ -110,7 +119,7 @@ def in_data_space(inputs: Array, is_image: bool) -> Array:
     if not is_image:
         return inputs
     images = np.ascontiguousarray(inputs, dtype=np.float32)
-    return images / np.float32(255) if inputs.dtype == np.uint8 else images
+    return np.divide(images, np.float32(255), out=images) if inputs.dtype == np.uint8 else images
 
 
 def check_finite(

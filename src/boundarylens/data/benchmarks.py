@@ -13,6 +13,7 @@ import numpy as np
 from boundarylens.data.arrays import Array
 from boundarylens.data.samples import Dataset, Samples
 from boundarylens.errors import BoundaryLensError, explained
+from boundarylens.threads import in_threads
 
 CIFAR10_CLASSES = (
     *("airplane", "automobile", "bird", "cat", "deer"),
@@ -43,7 +44,10 @@ def read_benchmark(folder: Path) -> Dataset | None:
 
 def _cifar(splits: list[list[tuple[Array, Array]]], names: Any) -> Dataset:
     def joined(batches: list[tuple[Array, Array]]) -> Samples:
-        images, labels = (np.concatenate(parts) for parts in zip(*batches))
+        parts, labels = [each[0] for each in batches], np.concatenate([each[1] for each in batches])
+        images = np.empty((len(labels), _PIXELS), np.uint8)
+        places = np.split(images, np.cumsum([len(each) for each in parts])[:-1])
+        list(in_threads(lambda pair: np.copyto(*pair), zip(places, parts)))
         return Samples(images.reshape(-1, 3, 32, 32), labels, names, layout="NCHW")
 
     return Dataset(*map(joined, splits))
@@ -65,9 +69,7 @@ def _cifar_names(folder: Path) -> Any:
 def _binary_batch(file: Path, label_bytes: int) -> tuple[Array, Array]:
     """Records of label bytes (for CIFAR-100: coarse, then fine) and channel-first pixels."""
     with explained(f"cannot read {file} as CIFAR records", _REDOWNLOAD):
-        records = np.fromfile(file, np.uint8).reshape(-1, label_bytes + _PIXELS)
-        if not len(records):
-            raise ValueError("it is empty")
+        records = np.memmap(file, np.uint8, "r").reshape(-1, label_bytes + _PIXELS)
     return records[:, label_bytes:], records[:, label_bytes - 1]
 
 

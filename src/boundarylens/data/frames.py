@@ -1,6 +1,7 @@
 """A table's cells as one array, and as a data frame again for a model that wants one."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -9,6 +10,8 @@ import pandas as pd
 from scipy import sparse
 
 from boundarylens.data.arrays import Array, LazyInputs, check_finite
+
+_EXACT_IN_A_FLOAT = 2**53
 
 
 class SparseRows(LazyInputs):
@@ -43,7 +46,8 @@ def _values(column: pd.Series) -> Array:
         return column.to_numpy()
     cells = column.astype(object).to_numpy(copy=True)
     cells[pd.isna(cells)] = np.nan
-    return cells.astype(np.float64) if all(isinstance(c, Real | np.bool_) for c in cells) else cells
+    are_numbers = all(issubclass(kind, Real | np.bool_) for kind in set(map(type, cells)))
+    return cells.astype(np.float64) if are_numbers else cells
 
 
 def cells_of(frame: pd.DataFrame) -> tuple[Array, Array]:
@@ -83,29 +87,51 @@ def as_frame(
     is_plain = rows.dtype.kind == "f" and all(each is None or each == rows.dtype for each in dtypes)
     if is_plain and not replaced:
         return pd.DataFrame(rows, columns=names)
-    frame = pd.DataFrame(
-        {n: _typed(replaced.get(n, rows[:, n]), dtype) for n, dtype in enumerate(dtypes)}
-    )
-    return frame.set_axis(list(names), axis=1)
+    columns = {n: _typed(replaced.get(n, rows[:, n]), dtype) for n, dtype in enumerate(dtypes)}
+    frame = pd.DataFrame(columns, copy=False)
+    frame.columns = pd.Index(list(names))
+    return frame
 
 
-def _typed(cells: Array, dtype: Any) -> pd.Series:
+def _typed(cells: Array, dtype: Any) -> Any:
+    """An array where that says enough, since a Series takes longer to make than a small batch."""
     if isinstance(dtype, np.dtype) and dtype.kind == "O":
         return pd.Series(cells, dtype=object)
+    if isinstance(dtype, pd.CategoricalDtype):
+        return _categories(cells, dtype)
+    if isinstance(dtype, np.dtype) and dtype.kind in "iuf" and cells.dtype.kind in "fO":
+        with suppress(ValueError, TypeError), np.errstate(invalid="ignore"):
+            return _numbers(cells, dtype)
     column = pd.Series(cells).infer_objects()
     if dtype is None:
         return column
-    if isinstance(dtype, pd.CategoricalDtype):
-        codes = pd.Index(dtype.categories, dtype=object).get_indexer(column.astype(object))
-        if (unseen := (codes < 0) & column.notna().to_numpy()).any():
-            return _typed(cells, shared_type(dtype, category_type(cells[unseen])))
-        return pd.Series(pd.Categorical.from_codes(codes, dtype=dtype))
     if dtype.kind in "biu" and column.dtype != dtype:
         known = column.dropna().to_numpy(np.float64)
         plain = getattr(dtype, "numpy_dtype", dtype)
         if (known.astype(plain) != known).any() or (plain is dtype and len(known) < len(column)):
             return column
     return column.astype(dtype)
+
+
+def _numbers(cells: Array, dtype: np.dtype[Any]) -> Array:
+    """Whole numbers stay floats if a blend has put fractions or gaps among them."""
+    values = cells.astype(np.float64)
+    if dtype.kind == "f":
+        return values.astype(dtype, copy=False)
+    if np.abs(values).max(initial=0) >= _EXACT_IN_A_FLOAT:
+        raise ValueError
+    return whole if ((whole := values.astype(dtype)) == values).all() else values
+
+
+def _categories(cells: Array, dtype: pd.CategoricalDtype) -> Any:
+    places, distinct = pd.factorize(cells)
+    known = {category: code for code, category in enumerate(dtype.categories.tolist())}
+    codes = np.array(
+        [*(known.get(cell, -1) for cell in distinct.tolist()), -1]
+    )  # the last for gaps
+    if (unseen := codes[:-1] < 0).any():
+        return _typed(cells, shared_type(dtype, category_type(distinct[unseen])))
+    return pd.Categorical.from_codes(codes[places], dtype=dtype, validate=False)
 
 
 def category_type(cells: Array) -> pd.CategoricalDtype:

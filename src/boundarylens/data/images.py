@@ -3,7 +3,7 @@
 import io
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ SUFFIXES = {
 }
 _KEPT_SIDE = 512  # larger images of one size are shrunk like mixed ones
 _COMMON_SIDE = 256
+_FEW_PIXELS, _MANY_PIXELS = 100 * 100, 50_000_000
 _GREY_MODES = {"1", "L", "LA"}
 
 
@@ -48,6 +49,9 @@ class ImageInputs(LazyInputs):
                     self._modes.add(image.mode)
                 bar.update()
         agree_on_shape([self])
+        # Threads would take turns with small images, and fill the memory with huge ones.
+        pixels = np.prod(self._sizes, axis=1)
+        self.are_decoded = bool(np.median(pixels) >= _FEW_PIXELS and pixels.max() <= _MANY_PIXELS)
 
     def _say_once(self, remark: str, index: int) -> None:
         if remark not in self._said:
@@ -62,8 +66,11 @@ class ImageInputs(LazyInputs):
             # Given a path, Pillow maps a TIFF into memory, and scrambles one that is rotated.
             io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file,
         ):
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+            # The filters of warnings are not safe on threads, where no image is that large.
+            quiet = warnings.catch_warnings(
+                action="ignore", category=Image.DecompressionBombWarning
+            )
+            with nullcontext() if self.are_decoded else quiet:
                 image = Image.open(file)
             with image:
                 if image.width * image.height > MAX_FILE_PIXELS:
@@ -75,14 +82,16 @@ class ImageInputs(LazyInputs):
 
     def __getitem__(self, indices: Array) -> Array:
         batch = np.empty((len(indices), *self.shape[1:]), self.dtype)
-        size = self.shape[3], self.shape[2]
-        for row, index in enumerate(indices):
-            image = self.original(int(index))
-            if image.size != size:
-                image = ImageOps.fit(image, size, Image.Resampling.BILINEAR)
-            pixels = np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)
-            batch[row] = pixels / 255 if self.dtype == np.float32 and image.mode != "F" else pixels
+        for row, pixels in enumerate(self.each_of(self._pixels, np.asarray(indices))):
+            batch[row] = pixels
         return batch
+
+    def _pixels(self, index: int) -> Array:
+        image, size = self.original(index), (self.shape[3], self.shape[2])
+        if image.size != size:
+            image = ImageOps.fit(image, size, Image.Resampling.BILINEAR)
+        pixels = np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)
+        return pixels / 255 if self.dtype == np.float32 and image.mode != "F" else pixels
 
     def original(self, index: int) -> Any:
         with self._open(index) as stored:

@@ -12,6 +12,7 @@ from boundarylens.errors import BoundaryLensError
 from boundarylens.results.display import Displayed
 from boundarylens.results.maps import BoundaryMap
 from boundarylens.results.wording import rounded
+from boundarylens.threads import thread_count
 
 _ANGLES = 36
 _OFFSETS = 1024
@@ -103,7 +104,7 @@ def complexity(pair: BoundaryMap) -> Complexity:
 def overlap(points: Array, second: Array) -> float:
     """The share of samples with at least 6 of their 10 nearest others in the other class."""
     count = min(SUPPORT_NEIGHBOR, len(points) - 1)
-    nearest = cKDTree(points).query(points, count + 1, workers=-1)[1]
+    nearest = cKDTree(points).query(points, count + 1, workers=thread_count(len(points)))[1]
     # Among identical points, a sample need not come first in its own list, or be in it at all.
     is_self = nearest == np.arange(len(points))[:, None]
     is_self[~is_self.any(axis=1), -1] = True

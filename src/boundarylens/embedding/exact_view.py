@@ -18,6 +18,7 @@ from boundarylens.embedding.projection import principal_projection
 from boundarylens.errors import BoundaryLensError
 from boundarylens.limits import check_resolution
 from boundarylens.results.maps import BoundaryMap
+from boundarylens.threads import thread_count
 
 
 @checked
@@ -75,7 +76,9 @@ def exact_view(
     points = np.column_stack([across, remaining.scores(embedding, rows)])
     grid, tree = covering_grid(points, resolution), cKDTree(points)
     places = cells(grid)
-    reach = tree.query(points, [min(SUPPORT_NEIGHBOR + 1, len(points))], workers=-1)[0]
-    supported = tree.query(places, workers=-1)[0] <= support_radius(reach, grid)
+    rank = min(SUPPORT_NEIGHBOR + 1, len(points))
+    reach = tree.query(points, [rank], workers=thread_count(len(points)))[0]
+    radius = support_radius(reach, grid)
+    supported = tree.query(places, distance_upper_bound=2 * radius)[0] <= radius
     gap = places[:, 0] * steepness
     return two_class_map(embedding, classes, points, grid, gap, supported, 1.0, "exact")

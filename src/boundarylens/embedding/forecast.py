@@ -13,7 +13,7 @@ from boundarylens.data.arrays import Array
 from boundarylens.embedding.complexity import overlap, separation
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.embedding.interference import Pair, interference
-from boundarylens.embedding.projection import principal_projection
+from boundarylens.embedding.projection import each_pair, principal_projection
 from boundarylens.errors import BoundaryLensError, unknown
 from boundarylens.results.display import Displayed
 from boundarylens.results.intervals import Interval, Z, jackknife_variance
@@ -119,7 +119,8 @@ def forecast(
         points = principal_projection(train, pair, 2).scores(train, rows)
         return MEASURES[measure](points, train.labels[rows] == pair[1])
 
-    training = np.array([measured(pair) for pair in pairs])
+    with each_pair(measured, pairs, train) as found:
+        training = np.array(list(found))
     confusion = np.array([confusions.rate(*pair) for pair in pairs])
     interval = pair_correlation_interval(np.array(pairs), training, confusion)
     value = rank_correlation(training, confusion)

@@ -15,6 +15,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 
 from boundarylens.data.arrays import Array, batches
 from boundarylens.embedding.tridiagonal import both_spectra, sandwiched
+from boundarylens.locks import held
 
 _KEPT_BYTES = 256 << 20  # for the Gram matrices, and again for a copy of the features
 _COPIED_BYTES = 1 << 30
@@ -22,7 +23,7 @@ _ROWS_AT_ONCE = 1024
 _DENSE_WIDTH = 128  # below this, a full eigendecomposition beats Lanczos iteration
 _WIDE = 1500  # from here on, iterating over the features beats forming their Gram matrix
 _CACHED_VALUES = 1 << 17  # of a block that is read twice in a row
-_KEPT_AXES = 8
+_KEPT_AXES = 32
 
 
 class ClassMoments:
@@ -49,7 +50,11 @@ class ClassMoments:
             self._gathered[index] = self._features.take(rows, axis=0)
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
-            yield self._gathered[index][part] if self._gathered else self._features[rows[part]]
+            yield (
+                self._gathered[index][part]
+                if index in self._gathered
+                else self._features[rows[part]]
+            )
 
     def along(self, classes: Sequence[int], direction: Array) -> Array:
         """The samples' products with `direction`, class by class, in the finer of their types."""
@@ -59,6 +64,10 @@ class ClassMoments:
 
     def _of(self, index: int) -> tuple[Array, Array]:
         """The mean, and the Gram matrix about it: centring first keeps small variances exact."""
+        with held(self):
+            return self._kept_moments(index)
+
+    def _kept_moments(self, index: int) -> tuple[Array, Array]:
         if index not in self._kept:
             mean = self.mean(index)
             gram = np.zeros((len(mean), len(mean)), order="F")
@@ -111,10 +120,10 @@ class ClassMoments:
         have are zero.
         """
         key = (*classes, count, None if without is None else without.tobytes())
-        if key not in self._axes:  # each split's map asks for the same ones
-            self._axes = dict(list(self._axes.items())[1 - _KEPT_AXES :])
-            self._axes[key] = self._principal_axes(classes, count, without)
-        return self._axes[key]
+        if (found := self._axes.get(key)) is None:  # each split's map asks for the same ones
+            found = self._principal_axes(classes, count, without)
+            self._axes = dict([*list(self._axes.items())[1 - _KEPT_AXES :], (key, found)])
+        return found
 
     def _principal_axes(
         self, classes: Sequence[int], count: int, without: Array | None

@@ -15,6 +15,7 @@ from boundarylens.embedding.projection import principal_projection
 from boundarylens.limits import check_count, check_resolution
 from boundarylens.results.fidelity import one_color_fidelity
 from boundarylens.results.maps import BoundaryMap, at_threshold
+from boundarylens.threads import thread_count
 
 SUPPORT_NEIGHBOR = 10
 _MARGIN = 0.05
@@ -108,7 +109,9 @@ def neighbor_map(
         width = 1 if head is None or isinstance(head, LinearHead) else 512
         step = max(1, _NEIGHBORS_AT_ONCE // (asked * width))
         for start in range(0, len(places), step):
-            found = tree.query(places[start : start + step], asked, workers=-1)
+            found = tree.query(
+                places[start : start + step], asked, workers=thread_count(len(places))
+            )
             distances, nearest = (each.reshape(-1, asked) for each in found)
             parts.append((mean_gap(nearest[:, :count]), distances[:, beyond]))
         return np.concatenate([p[0] for p in parts]), np.concatenate([p[1] for p in parts])

@@ -1,6 +1,7 @@
 """Principal axes of some classes' features, with their signs fixed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +9,10 @@ import numpy as np
 from boundarylens.data.arrays import Array, batches
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.errors import BoundaryLensError
+from boundarylens.threads import Item, Result, side_by_side
 
-_ROWS_AT_ONCE = 128  # so that the centred copy stays in the cache
+_ROWS_AT_ONCE, _VALUES_AT_ONCE = 128, 1 << 16  # so that the centred copy stays in the cache
+_NARROW = 512  # features
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +30,7 @@ class Projection:
             )
         mean, basis = self.mean.astype(features.dtype), self.components.T.astype(features.dtype)
         scores = np.empty((len(rows), len(self.components)))
-        for part in batches(len(rows), _ROWS_AT_ONCE):
+        for part in batches(len(rows), max(_ROWS_AT_ONCE, _VALUES_AT_ONCE // len(mean))):
             chunk = features[rows[part]]
             chunk -= mean
             scores[part] = chunk @ basis
@@ -48,3 +51,11 @@ def principal_projection(
     if without is None:
         signs[0] = -1.0 if (embedding.moments.mean(classes[0]) - mean) @ components[0] > 0 else 1.0
     return Projection(mean, components * signs[:, None])
+
+
+def each_pair(
+    work: Callable[[Item], Result], items: Iterable[Item], embedding: Embedding
+) -> AbstractContextManager[Iterator[Result]]:
+    """`work` of each item. Narrow features take a pair to each core; wide ones need them all."""
+    is_narrow = embedding.features is None or embedding.features.shape[1] <= _NARROW
+    return side_by_side(work, items) if is_narrow else nullcontext(map(work, items))

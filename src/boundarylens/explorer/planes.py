@@ -98,6 +98,7 @@ def plane(desk: Desk, request: OfPlane) -> Iterator[str]:
             point_labels=through.labels if desk.subject.is_labelled else None,
             mislabeled=np.zeros(3, bool),
             audit=grid.audit,
+            agreement=grid.agreement,
         )
         if own.samples.kind == "text":
             found = replace(found, texts=tuple(own.anchors), notes=(through.notes[number],))

@@ -140,7 +140,7 @@ def started(
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         budget = Budget()
         budget.deadline = SharedDeadline(budget.job.report)
-        inquiry = inquired(source, data, effort, seed, (), budget, **options)
+        inquiry = inquired(source, data, effort, seed, (), budget, every_sample=True, **options)
         if budget.interrupted:
             raise KeyboardInterrupt
         desks = [Desk(inquiry, number, kept) for number in range(len(inquiry.subjects))]

@@ -5,12 +5,11 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from numbers import Real
 from typing import TypeVar
 
 from boundarylens.deadline import Deadline, OutOfTime
-from boundarylens.errors import BoundaryLensError
 from boundarylens.interrupts import intercepted
+from boundarylens.limits import check_budget
 from boundarylens.progress import Job
 
 T = TypeVar("T")
@@ -23,12 +22,17 @@ _VIEWS = 5.0  # about the seconds that one model's views of its embedding take
 
 @dataclass(eq=False)
 class Wish:
-    """A step of `fewest` to `most` planes or samples, which take about `each` seconds apiece."""
+    """A step of `fewest` to `most` planes or samples, which take about `each` seconds apiece.
+
+    One with an `unhurried` price has been cut down to the time at hand, if that was short. It gets
+    its fewest at every effort, unless a budget was given.
+    """
 
     title: str
     fewest: int
     most: int
     each: float
+    unhurried: float | None = None
 
 
 def allocate(wishes: Sequence[Wish], seconds: float) -> list[int]:
@@ -53,12 +57,10 @@ class Budget:
     """
 
     def __init__(self, seconds: float | None = None) -> None:
-        is_number = isinstance(seconds, Real) and not isinstance(seconds, bool)
-        if seconds is not None and not (is_number and 0 < seconds < math.inf):
-            raise BoundaryLensError(
-                f"the budget must be a number of seconds above zero, not {seconds!r}"
-            )
-        self.seconds, self.interrupted = seconds, False
+        self.seconds, self.interrupted = (
+            seconds if seconds is None else check_budget(seconds),
+            False,
+        )
         self.has_report = self._is_stoppable = False
         self.job, self._start = Job(self._remaining), time.monotonic()
         self.deadline = Deadline(self.job.report)
@@ -100,10 +102,13 @@ class Budget:
 
     def attempt(self, title: str, work: Callable[[], T], within: float = math.inf) -> T | None:
         """The result of `work`, or None if the time, or Ctrl-C, rules it out or cuts it short."""
+        return self._within(title, work, min(within, self.left))
+
+    def _within(self, title: str, work: Callable[[], T], seconds: float) -> T | None:
         with self.stoppable():
-            if min(within, self.left) > 0:
+            if seconds > 0:
                 self.job.stage = f"Working on {title}"
-                self.deadline.at = time.monotonic() + min(within, self.left)
+                self.deadline.at = time.monotonic() + seconds
                 self.deadline.check()
                 return work()
         self.leave_out(title)
@@ -144,7 +149,11 @@ class Budget:
     def plan(self, wishes: Sequence[Wish]) -> None:
         """The steps that query the models, the most telling first. They may run in any order."""
         self._pending, before = list(wishes), time.monotonic() - self._start
-        self._enough = lambda: before + sum(w.fewest * w.each for w in wishes) / _PLANNED
+
+        def enough() -> float:
+            return before + sum(w.fewest * max(w.each, w.unhurried or 0) for w in wishes) / _PLANNED
+
+        self._enough = enough
 
     def spend(
         self,
@@ -176,13 +185,16 @@ class Budget:
         return found
 
     def _granted(self) -> dict[Wish, int]:
-        if not self.left:
-            return dict.fromkeys(self._pending, 0)
-        return dict(zip(self._pending, allocate(self._pending, _PLANNED * self.left)))
+        order = sorted(self._pending, key=lambda wish: not self._owes(wish))
+        counts = allocate(order, _PLANNED * self.left) if self.left else [0] * len(order)
+        return {w: max(n, w.fewest * self._owes(w)) for w, n in zip(order, counts)}
+
+    def _owes(self, wish: Wish) -> bool:
+        return wish.unhurried is not None and self.seconds is None and not self.interrupted
 
     def _run(self, wish: Wish, work: Callable[[int], T], count: int) -> T | None:
         granted, start = self._granted(), time.monotonic()
-        ahead = self._pending[: self._pending.index(wish)]
+        ahead = list(granted)[: list(granted).index(wish)]
         reserved = sum(w.fewest * w.each for w in ahead if granted[w])
         # A step that is far slower than its price must not take the others' time either.
         others = sum(w.fewest * w.each for w, n in granted.items() if n and w is not wish)
@@ -190,7 +202,8 @@ class Budget:
         later = sum(n * w.each for w, n in granted.items() if w is not wish)
         expected = start + count * wish.each
         self._estimate = lambda: min(self.left, max(0, expected - time.monotonic()) + later)
-        found = self.attempt(wish.title, lambda: work(count), within)
+        within = math.inf if self._owes(wish) else min(within, self.left)
+        found = self._within(wish.title, lambda: work(count), within)
         pace = (time.monotonic() - start) / count
         wish.each = max(wish.each, 1.5 * pace) if found is None else pace
         return found

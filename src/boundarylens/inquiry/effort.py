@@ -11,6 +11,7 @@ class Effort:
     """Each measure says how many planes or samples an effort of this name takes.
 
     A slow model gets as many of those as fit in `seconds`, which start after its embedding's views.
+    Beside a test split, the model sees only so many `training_samples`, or all if that is None.
     """
 
     name: str
@@ -22,12 +23,14 @@ class Effort:
     followed_pairs: int
     feature_pairs: int
     mapped_samples: int
+    peers: int  # other samples of its class, among which an explained one is ranked
+    training_samples: int | None = None
 
 
 EFFORTS = {
-    "quick": Effort("quick", 10, 0.02, 2, 100, 64, 1, 1, 500),
-    "standard": Effort("standard", 90, 0.01, 6, 250, 96, 3, 3, 2500),
-    "paper": Effort("paper", math.inf, 0.005, 6, 500, 200, 3, 6, 10_000),
+    "quick": Effort("quick", 10, 0.02, 2, 100, 64, 1, 1, 500, 0, 3000),
+    "standard": Effort("standard", 90, 0.01, 6, 250, 96, 3, 3, 2500, 10),
+    "paper": Effort("paper", math.inf, 0.005, 6, 500, 200, 3, 6, 10_000, 10),
 }
 
 

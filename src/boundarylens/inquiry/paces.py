@@ -13,8 +13,8 @@ from boundarylens.data.samples import Samples
 from boundarylens.errors import BoundaryLensError
 from boundarylens.inquiry.effort import Effort
 from boundarylens.measures import MEASURES
-from boundarylens.planes.grids import expected_queries
 from boundarylens.planes.plane import anchors_at, blendable, require_blends
+from boundarylens.planes.refinement import expected_queries
 
 _LIGHT_SECONDS = 5e-3  # a query, where the work is not known or does not fall to a CPU
 _SPARE_QUERIES = 4000  # makes sure that the timing is of the faster copy, if there will be one

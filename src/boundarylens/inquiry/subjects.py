@@ -11,9 +11,10 @@ import numpy as np
 from boundarylens.boundaries.data_map import DataSpace
 from boundarylens.classifier import Classifier
 from boundarylens.classifier.binding import bind_all
+from boundarylens.data.arrays import Array
 from boundarylens.data.identities import Identities
 from boundarylens.data.load import load_data
-from boundarylens.data.samples import Dataset, Samples
+from boundarylens.data.samples import Dataset, Samples, stratified_order
 from boundarylens.data.unlabelled import unlabelled
 from boundarylens.deadline import Deadline
 from boundarylens.embedding.embedding import Embedding, embed
@@ -35,6 +36,8 @@ from boundarylens.runs.run import Run, is_run, names_run, open_reference
 from boundarylens.runs.traces import traced_samples
 
 MOST_SUBJECTS = 12
+_SAMPLED_A_CLASS = 20
+_WORTH_SAMPLING = 1.5  # times the sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +45,7 @@ class Subject:
     """`viewed` is what the pair views show: a run's stored samples, or else all of `measured`.
 
     Unless it `is_labelled`, the model's own predictions stand in for the labels of its data.
+    If the model has seen only a sample of the training split, `data` has that and `whole` has all.
     """
 
     name: str
@@ -54,6 +58,7 @@ class Subject:
     stated_split: str | None = None  # of a lone embedding that came as "train" or "test"
     names_checkpoint: bool = False  # as "RUN@40" does, and "RUN" does not
     is_labelled: bool = True
+    whole: Dataset | None = None
 
     @property
     def held_out_split(self) -> str:
@@ -212,8 +217,20 @@ def _subject(source: Any) -> Subject:
     return Subject(model.name, model, model.origin, names_checkpoint=is_named)
 
 
-def embedded(subject: Subject, data: Dataset | None) -> Subject:
-    """With its embeddings, from the data where there is a model and otherwise from the run."""
+def training_sample(data: Dataset | None, most: int | None, seed: int) -> Array | None:
+    """The positions of a stratified sample of the training split, or None if all are wanted."""
+    if most is None or data is None or data.test is None:
+        return None
+    most = max(most, _SAMPLED_A_CLASS * len(data.train.label_set))
+    is_worth = len(data.train) > _WORTH_SAMPLING * most
+    return np.sort(stratified_order(data.train.labels, seed)[:most]) if is_worth else None
+
+
+def embedded(subject: Subject, data: Dataset | None, sample: Array | None = None) -> Subject:
+    """With its embeddings, from the data where there is a model and otherwise from the run.
+
+    Of the training split, a model gets only the positions in `sample`.
+    """
     if subject.classifier and data and not subject.is_labelled:
         return _by_its_own_answers(subject, subject.classifier, data.train)
     data = subject.own_data(data)
@@ -221,6 +238,16 @@ def embedded(subject: Subject, data: Dataset | None) -> Subject:
     model, measured, viewed = subject.classifier, subject.measured, subject.viewed
     if model and data is not None:
         data = Dataset(*(for_showing([model], each) for each in (data.train, data.test) if each))
+        if sample is not None:
+            subject, part = replace(subject, whole=data), data.train.subset(sample)
+            part.ids = data.train.ids[sample]
+            notes.append(
+                f"At this effort the model has seen a stratified sample of {len(part):,} of the "
+                f"{len(data.train):,} training samples, and its figures on training are from "
+                "those. The search for copies covers them all, and boundarylens labels ranks "
+                "every label."
+            )
+            data = Dataset(part, data.test)
         measured = {split: embed(model, each) for split, each in vars(data).items() if each}
     if subject.run:
         run, checkpoint = subject.run

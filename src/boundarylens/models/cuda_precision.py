@@ -1,10 +1,11 @@
 """The precisions of a CUDA device: which it has, and keeping it from lowering float32."""
 
-import threading
 from contextlib import ExitStack, suppress
 from typing import Any
 
 import torch
+
+from boundarylens.environment import Shared
 
 
 def has_bfloat16(device: torch.device) -> bool:
@@ -33,23 +34,4 @@ def _turn_off_tf32(undo: ExitStack) -> None:
         kind.fp32_precision = "ieee"
 
 
-class _WithoutTF32:
-    """TF32 keeps 10 bits of each factor. Its flags are global, so the last to leave resets them."""
-
-    def __init__(self) -> None:
-        self._lock, self._users, self._undo = threading.Lock(), 0, ExitStack()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._users:
-                _turn_off_tf32(self._undo)
-            self._users += 1
-
-    def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._undo.close()
-
-
-without_tf32 = _WithoutTF32()
+without_tf32 = Shared(_turn_off_tf32)  # TF32 keeps 10 bits of each factor

@@ -37,6 +37,8 @@ _ACTIVATIONS = {"relu": lambda x: np.maximum(x, 0), "tanh": np.tanh, "logistic":
 _WIDEST_EMBEDDING = 8192
 _LARGEST_BATCH, _CELLS_AT_ONCE = 32_768, 1 << 22
 _TRIAL_ROWS, _COMPARED_ROWS = 512, 64
+_TREES = ("ForestClassifier", "BaseHistGradientBoosting", "LGBMModel", "XGBModel", "CatBoost")
+_TREES_CALL = 1500  # rows, which an ensemble of trees answers in the time that it checks its input
 
 
 def _classes_of(estimator: Any, name: str) -> tuple[str, ...]:
@@ -135,6 +137,7 @@ class EstimatorClassifier(Classifier):
         *self._transformers, self._last = steps(self.estimator)
         self._inputs = EstimatorInputs(self.estimator, self.name, samples)
         self.batch_size = int(np.clip(_CELLS_AT_ONCE // np.prod(samples.shape), 8, _LARGEST_BATCH))
+        self._call_cost = _TREES_CALL * is_a(deciders(self.estimator)[-1], *_TREES)
         given = self._given_output
         outputs = [given] if given else self._usable_outputs(self.class_count or 0)
         # A forest's predict is defined as its most probable class, and each call to it is slow.

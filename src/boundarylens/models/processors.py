@@ -83,10 +83,10 @@ class Processed(LazyInputs):
     def __init__(self, source: LazyInputs, processor: Processor) -> None:
         self.original, self._processor = source.original, processor  # type: ignore[method-assign]
         self.shape = (len(source), *processor.seen(source.original(0)).shape)
-        self.dtype = np.dtype(np.float32)
+        self.dtype, self.are_decoded = np.dtype(np.float32), source.are_decoded
 
     def __getitem__(self, indices: Array) -> Array:
-        seen = [self._processor.seen(self.original(index)) for index in indices.tolist()]
+        seen = list(self.each_of(lambda n: self._processor.seen(self.original(n)), indices))
         if any(each.shape != self.shape[1:] for each in seen):
             raise BoundaryLensError(
                 "the model's processor leaves these images of different sizes; pass a transform"

@@ -7,8 +7,9 @@ import numpy as np
 from torch import Tensor
 
 from boundarylens.data.arrays import Array
+from boundarylens.locks import held
 
-_PADDING = 0.1  # of a text's length
+_PADDING = 0.05  # of a batch's tokens
 _FULL_BATCH = 256  # tokens, from which a CPU gains little from more
 _LETTERS_A_TOKEN = 4
 
@@ -18,34 +19,48 @@ class TextEncoder:
     """A Hugging Face tokenizer as a transform. `limit` is the most tokens that the model takes."""
 
     tokenizer: Any
-    limit: int | None
+    limit: int | None = None
 
     def __call__(self, texts: Any) -> Any:
         if isinstance(texts, Tensor):
             return {"input_ids": texts, "attention_mask": texts != self.tokenizer.pad_token_id}
-        return self.tokenizer(
-            texts, padding=True, truncation=True, max_length=self.limit, return_tensors="pt"
-        )
+        with held(self.tokenizer):  # each call changes its settings
+            return self.tokenizer(
+                texts, padding=True, truncation=True, max_length=self.limit, return_tensors="pt"
+            )
 
     def lengths(self, texts: list[str]) -> Array:
-        ids = self.tokenizer(texts, truncation=True, max_length=self.limit)["input_ids"]
+        with held(self.tokenizer):
+            ids = self.tokenizer(texts, truncation=True, max_length=self.limit)["input_ids"]
         return np.array([len(each) for each in ids])
 
 
-def by_length(texts: Array, transform: Any, is_on_cpu: bool) -> list[Array]:
-    """The texts' positions, the shortest first. For a CPU, they are cut where padding would cost.
+def is_tokenizer(transform: Any) -> bool:
+    return any(kind.__name__ == "PreTrainedTokenizerBase" for kind in type(transform).__mro__)
 
-    >>> by_length(np.array(["long " * 400, "b" * 9, "a"] + ["middling " * 150], object), None, True)
-    [array([2, 1]), array([3]), array([0])]
-    """
+
+def lengths_of(texts: Array, transform: Any) -> Array:
+    """In tokens. For a transform other than a tokenizer they are guessed."""
     if isinstance(transform, TextEncoder) and all(isinstance(text, str) for text in texts):
-        lengths = transform.lengths(texts.tolist())
-    else:
-        lengths = np.array([len(str(text)) / _LETTERS_A_TOKEN for text in texts])
-    order, starts, tokens = np.argsort(lengths, kind="stable"), [0], 0.0
-    for place, length in enumerate(lengths[order] if is_on_cpu else ()):
-        padding = length * (place - starts[-1]) - tokens
-        if padding > _PADDING * max(tokens, _FULL_BATCH):
-            starts, tokens = [*starts, place], 0.0
-        tokens += length
+        return transform.lengths(texts.tolist())
+    return np.array([1 + len(str(text)) / _LETTERS_A_TOKEN for text in texts])
+
+
+def by_length(lengths: Array, tokens: float, most: int, is_on_cpu: bool) -> list[Array]:
+    """The texts' positions, the longest first, in batches of up to `tokens` and `most` texts.
+
+    Each text is padded to its batch's longest. For a CPU, a batch ends where that would cost.
+
+    >>> by_length(np.array([9, 400, 8, 300, 9, 9]), 1000, 3, True)
+    [array([1]), array([3]), array([0, 4, 5]), array([2])]
+    """
+    order, starts, padding = np.argsort(-lengths, kind="stable"), [0], 0.0
+    ordered = lengths[order].tolist()
+    for place, length in enumerate(ordered[1:], 1):
+        longest, count = ordered[starts[-1]], 1 + place - starts[-1]
+        padding += longest - length
+        is_wasteful = is_on_cpu and padding > _PADDING * max(count * longest, _FULL_BATCH)
+        if is_wasteful or count > most or count * longest > tokens:
+            starts.append(place)
+            padding = 0
     return np.split(order, starts[1:])

@@ -28,7 +28,7 @@ from boundarylens.models import torch_trials as trials
 from boundarylens.models.heads import Tap, find_head, head_name
 from boundarylens.models.outputs import widths_of
 from boundarylens.models.preprocessing import Preprocessing
-from boundarylens.models.text_batches import by_length
+from boundarylens.models.text_batches import TextEncoder, by_length, is_tokenizer, lengths_of
 from boundarylens.models.token_embeddings import text_space_of
 from boundarylens.models.torch_calling import Calling
 from boundarylens.models.weights import find_state, load_state, read_checkpoint
@@ -36,6 +36,11 @@ from boundarylens.models.workload import measure_workload
 
 _BLENDS_PER_ANCHOR = 4  # from which it pays to put only the anchors through the first layer
 _ANCHOR_BYTES = 256 << 20
+_MORE_SHORT_TEXTS = 8  # times the usual batch
+
+
+def _are_texts(inputs: Array) -> bool:
+    return inputs.dtype == object and inputs.ndim == 1
 
 
 class TorchClassifier(Classifier):
@@ -46,6 +51,7 @@ class TorchClassifier(Classifier):
     """
 
     _tap: Tap | None = None
+    _tried_length = 1.0
     _accelerator: Accelerator | None = None
     _corners: tuple[Array, Tensor] | None = None
     _no_text_space = "it gives no scores, or has no embedding layer that gets its token ids"
@@ -69,6 +75,8 @@ class TorchClassifier(Classifier):
         self.head_name = None if head is None else head_name(self.module, head)
         if isinstance(preprocessing.transform, processors.Processor):  # as a recorder is given it
             preprocessing = replace(preprocessing, transform=None, resize=preprocessing.transform)
+        if is_tokenizer(preprocessing.transform):
+            preprocessing = replace(preprocessing, transform=TextEncoder(preprocessing.transform))
         self.preprocessing, self._fixed_batch = preprocessing, fixed_batch
         self._scores_key = None if scores is None else str(scores)
         self._wanted_device, self._accelerate = device, accelerate
@@ -134,6 +142,8 @@ class TorchClassifier(Classifier):
             self._calling = calling = trials.accepted_form(calling, module, batch, widths)
             run = partial(calling, module, batch)
             self._workload = measure_workload(module, run, len(batch), 4 * np.size(batch[0]))
+        if _are_texts(batch):
+            self._tried_length = float(lengths_of(batch, self.preprocessing.transform).max())
         self.device, self.takes_tokens = str(calling.device), calling.integers
         self.multiplications = self._workload.multiplications or self._workload.weight_bytes / 4
         self.batch_size = self._fixed_batch or self._workload.batch_size(calling.device)
@@ -171,7 +181,9 @@ class TorchClassifier(Classifier):
     def _shared_accelerator(self) -> Accelerator:
         """Each binding of the same weights uses one faster copy."""
         # The user's transform is not known to be safe on threads.
-        stream = (self._fixed_batch or self._workload.stream_size) * self.preprocessing.is_affine
+        steps = self.preprocessing
+        is_safe = steps.is_affine or isinstance(steps.transform, TextEncoder)
+        stream = (self._fixed_batch or self._workload.stream_size) * is_safe
         settings: dict[str, Any] = {"tapped": self._tap and self._tap.site, "stream_size": stream}
         settings |= {"wanted": self._accelerate, "multiplications": self.multiplications}
         key = self._at, self.output, settings
@@ -212,27 +224,29 @@ class TorchClassifier(Classifier):
         parts = [self._halving(ask, module, rows[r]) for r in batches(len(rows), self.batch_size)]
         return [torch.cat(each) for each in zip(*parts)]
 
-    def _answer(self, ask: Callable[[nn.Module, Array], list[Tensor]], count: int) -> list[Tensor]:
-        """`ask(module, rows)` gives the output for some of `count` points, and maybe more."""
+    def _answer(
+        self,
+        ask: Callable[[nn.Module, Array], list[Tensor]],
+        count: int,
+        inputs: Array | None = None,
+    ) -> list[Tensor]:
+        """`ask(module, rows)` gives the output for some of `count` points, and maybe more.
+
+        If those are `inputs` of text, texts of about one length share a batch.
+        """
         assert self._accelerator is not None
+        cut = None
+        if inputs is not None and _are_texts(inputs) and count > 1:
+            cut = partial(self._by_length, lengths_of(inputs, self.preprocessing.transform))
         return self._accelerator.answer(
-            partial(self._halving, ask), count, self.batch_size, self._note_queries
+            partial(self._halving, ask), count, self.batch_size, self._note_queries, cut
         )
 
-    def _answer_for(
-        self, ask: Callable[[nn.Module, Array], list[Tensor]], inputs: Array
-    ) -> list[Tensor]:
-        """Texts of about one length share a batch, since each is padded to the longest."""
-        if inputs.dtype != object or inputs.ndim != 1 or len(inputs) < 2:
-            return self._answer(ask, len(inputs))
-
-        def among(group: Array, module: nn.Module, rows: Array) -> list[Tensor]:
-            return ask(module, group[rows])
-
-        groups = by_length(inputs, self.preprocessing.transform, self._calling.device.type == "cpu")
-        parts = [self._answer(partial(among, group), len(group)) for group in groups]
-        places = np.argsort(np.concatenate(groups))
-        return [torch.cat(each)[places] for each in zip(*parts)]
+    def _by_length(self, lengths: Array, rows: Array, size: int) -> list[Array]:
+        """`size` suits texts as long as those with which the model was tried."""
+        limits = size * self._tried_length, self._fixed_batch or _MORE_SHORT_TEXTS * size
+        is_on_cpu = self._calling.device.type == "cpu"
+        return [rows[each] for each in by_length(lengths[rows], *limits, is_on_cpu)]
 
     def _forward(self, batch: Array) -> Array:
         return to_numpy(self._calling(self._placed, batch))
@@ -242,7 +256,8 @@ class TorchClassifier(Classifier):
         return self._answer(lambda m, r: [self._calling(m, batch[r])], len(batch))[0]
 
     def _outputs(self, inputs: Array) -> Array:
-        return to_numpy(self._answer_for(lambda m, r: [self._calling(m, inputs[r])], inputs)[0])
+        found = self._answer(lambda m, r: [self._calling(m, inputs[r])], len(inputs), inputs)
+        return to_numpy(found[0])
 
     def _features(self, inputs: Array) -> tuple[Array, Array]:
         tap: Any = self._tap
@@ -254,7 +269,7 @@ class TorchClassifier(Classifier):
 
         with ExitStack() as stack:
             calls = {m: stack.enter_context(tap.listen(m)) for m in self._accelerator.modules}
-            output, features = self._answer_for(ask, inputs)
+            output, features = self._answer(ask, len(inputs), inputs)
         return to_numpy(features), to_numpy(output)
 
     def _blends(self, anchors: Array, groups: Array, weights: Array) -> Array:
@@ -294,6 +309,8 @@ class TorchClassifier(Classifier):
         return text_space_of(self._placed, self._calling, example, self._note_queries)
 
     def _gradients(self, inputs: Array, pairs: Array) -> tuple[Array, Array] | None:
+        @torch.inference_mode(False)
+        @torch.enable_grad()
         def ask(module: nn.Module, rows: Array) -> list[Tensor]:
             points = self._calling.placed(inputs[rows]).requires_grad_()
             output = self._calling(module, points.clone())
@@ -308,11 +325,11 @@ class TorchClassifier(Classifier):
 
         if self.takes_tokens or self.output == "labels":
             return None
-        pieces = batches(len(inputs), self.batch_size)
+        assert self._accelerator is not None
         try:
-            with torch.inference_mode(False), torch.enable_grad():
-                parts = [self._halving(ask, self._placed, np.r_[rows]) for rows in pieces]
+            outputs, gradients = self._accelerator.gradients(
+                partial(self._halving, ask), len(inputs), self.batch_size
+            )
         except (RuntimeError, BoundaryLensError):  # a detached, quantised or NumPy step
             return None
-        outputs, gradients = (to_numpy(torch.cat(each)) for each in zip(*parts))
-        return outputs, gradients
+        return to_numpy(outputs), to_numpy(gradients)

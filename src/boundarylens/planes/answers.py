@@ -1,5 +1,6 @@
 """The points of a grid that the model has been asked about, and the grid that results."""
 
+import math
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import TypeVar
@@ -9,6 +10,7 @@ from scipy import special
 
 from boundarylens.classifier.outputs import predictions
 from boundarylens.data.arrays import Array
+from boundarylens.deadline import Limit
 from boundarylens.planes.lattices import lattice
 from boundarylens.results.audit import Audit
 
@@ -21,17 +23,30 @@ _KEPT_VALUES = 1 << 26
 
 @dataclass(frozen=True, eq=False)
 class PlaneGrid:
+    """A finished grid has an `audit`. A rough one has the estimated share of its right points."""
+
     labels: Array
     confidence: Array | None
     queries: int
-    audit: Audit
+    audit: Audit | None
+    agreement: float | None = None
 
 
 class Answers:
-    """Every point asked so far. Scores are kept only while refinement can still use them."""
+    """Every point asked so far. Scores are kept only while refinement can still use them.
 
-    def __init__(self, resolution: int, show: Callable[[PlaneGrid], None] | None = None) -> None:
+    With `show` or a `limit`, `latest` is the best whole picture so far.
+    """
+
+    def __init__(
+        self,
+        resolution: int,
+        show: Callable[[PlaneGrid], None] | None = None,
+        limit: Limit | None = None,
+    ) -> None:
         self.resolution, self._show, self._finest = resolution, show, 0
+        self.is_watched, self._left = bool(show or limit), (limit or Limit()).started()
+        self.latest: PlaneGrid | None = None
         self.labels = np.full(resolution**2, -1, np.int32)
         self.confidence = np.zeros(resolution**2, np.float32)
         self.count, self.width = 0, 0
@@ -42,10 +57,17 @@ class Answers:
     def too_many(self) -> bool:
         return self.count * self.width > _KEPT_VALUES
 
+    @property
+    def allowed(self) -> float:
+        """How many more points the limit has room for. It holds once there is a picture."""
+        return self._left(self.count) if self.latest else math.inf
+
     def ask(self, points: Array, *, keep: bool = True) -> Asking[None]:
         new = points[self.labels[points] < 0]
-        for start in range(0, len(new), _REQUEST):
-            part = new[start : start + _REQUEST]
+        while len(new):
+            if (allowed := self.allowed) < 1:
+                raise Stopped
+            part, new = np.split(new, [int(min(allowed, _REQUEST))])
             scores = yield part
             self.labels[part] = predictions(scores)
             if scores.ndim == 2:
@@ -86,14 +108,26 @@ class Answers:
         yield from self.ask(np.concatenate([beside, points]))
         return points, int(np.sum(self.labels[points] != guess.ravel()[points]))
 
-    def sketch(self, labels: Array) -> None:
-        """Show a lattice's labels as a whole grid, unless a finer one has been shown."""
-        if self._show and len(labels) >= self._finest:
-            self._finest, line = len(labels), lattice(self.resolution, len(labels))
-            asked = self.labels[self.nodes(len(labels))]
-            labels = np.where(asked >= 0, asked, labels)
-            nearest = np.searchsorted((line[1:] + line[:-1]) / 2, np.arange(self.resolution))
-            self._show(PlaneGrid(labels[np.ix_(nearest, nearest)], None, self.count, Audit()))
+    def sketch(self, labels: Array, confidence: Array | None = None, wrong: float = 0) -> None:
+        """A lattice's labels as a whole grid, unless there has been a finer one.
+
+        `wrong` is the share of its nodes that are expected to be wrong.
+        """
+        if not self.is_watched or len(labels) < self._finest:
+            return
+        size, nodes = len(labels), self.nodes(len(labels))
+        labels = np.where(self.labels[nodes] >= 0, self.labels[nodes], labels)
+        line = lattice(self.resolution, size)
+        nearest = np.searchsorted((line[1:] + line[:-1]) / 2, np.arange(self.resolution))
+        cells = np.ix_(nearest, nearest)
+        # A boundary between two nodes is drawn halfway, which is off by a quarter of a step.
+        changes = sum(np.mean(np.diff(labels, axis=axis) != 0) for axis in (0, 1))
+        wrong += changes / 4 * (1 - size / self.resolution)
+        sure = None if confidence is None else confidence[cells]
+        self._finest = size
+        self.latest = PlaneGrid(labels[cells], sure, self.count, None, float(max(0, 1 - wrong)))
+        if self._show:
+            self._show(self.latest)
 
     def finish(self, labels: Array, confidence: Array | None, audit: Audit) -> PlaneGrid:
         shape, asked = (self.resolution,) * 2, self.labels >= 0
@@ -119,3 +153,7 @@ def audit_size_for_scores(resolution: int) -> int:
 
 class GiveUp(Exception):
     """Refinement would have to keep more scores than is worth it."""
+
+
+class Stopped(Exception):
+    """The limit is reached."""

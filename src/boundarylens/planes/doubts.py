@@ -5,6 +5,7 @@ asks about one doubtful point in each tile, so the queries gather on the boundar
 """
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 from scipy.spatial import cKDTree
 
@@ -20,42 +21,82 @@ _SURE = 1.25  # standard errors of a lead
 _WRONG_IN_A_TILE = 0.25  # points, as expected from the leads and their errors
 _TAIL = 6  # degrees of freedom: the errors have heavier tails than a normal distribution
 _CERTAIN, _SURPRISE = 8, 8  # standard errors
+_GROWTH, _LEAST_ROUND, _CHOSEN_AMONG = 0.2, 8, 4000
+_OUTLINED = 0.002  # the share of points in doubt at which an outline is done
 
 
 class Doubts:
-    """For each point: the leading class, its most likely rival, their gap, and the gap's error."""
+    """For each point: the leading class, its most likely rival, their gap, and the gap's error.
 
-    def __init__(self, answers: Answers, rounds: int) -> None:
+    With a `size`, only the nodes of that lattice count, and places are in its steps.
+    """
+
+    def __init__(self, answers: Answers, rounds: int, size: int | None = None) -> None:
         self._answers, self._caution = answers, 2 ** (rounds - 1)
         side = answers.resolution
-        self.audit_size = audit_size_for_scores(side)
-        starts = np.minimum(np.arange(0, side, _TILE), side - _TILE)  # the last ones overlap
-        corners = (starts[:, None] * side + starts).ravel()
-        self._tiles = (
-            corners[:, None] + (np.arange(_TILE)[:, None] * side + np.arange(_TILE)).ravel()
-        )
-        self._centres = self._places(corners) + (_TILE - 1) / 2
+        self.audit_size, size = audit_size_for_scores(side), size or side
+        self._nodes, self._step = answers.nodes(size), (side - 1) / (size - 1)
+        starts = np.minimum(np.arange(0, size, _TILE), size - _TILE)  # the last ones overlap
+        squares = sliding_window_view(self._nodes, (_TILE, _TILE))[np.ix_(starts, starts)]
+        self._tiles = squares.reshape(-1, _TILE**2)
+        self._centres = self._places(self._tiles).mean(axis=1)
         self.labels, self._rivals = np.zeros((2, side**2), np.int32)
         self._gaps, self._errors, self._confidence = np.zeros((3, side**2), np.float32)
 
     def _places(self, points: Array) -> Array:
-        return np.stack(np.divmod(points, self._answers.resolution), axis=-1)
+        return np.stack(np.divmod(points, self._answers.resolution), axis=-1) / self._step
+
+    def _around(self, size: int) -> Array:
+        """For each tile, the nearest nodes of a lattice."""
+        nodes = self._answers.nodes(size).ravel()
+        return nodes[cKDTree(self._places(nodes)).query(self._centres, _NODES)[1]]
+
+    def _update(self, stale: Array, nodes: Array) -> cKDTree:
+        """Interpolate these tiles again. Returns the places that have been asked about."""
+        asked = np.flatnonzero(self._answers.labels >= 0)
+        known = cKDTree(self._places(asked))
+        for rows in batches(len(stale), _TILES_AT_ONCE):
+            tiles = stale[rows]
+            nearest = asked[known.query(self._centres[tiles], _NEAREST + _NODES)[1]]
+            self._interpolate(tiles, _joined(nodes[tiles], nearest))
+        return known
+
+    def _risks(self, points: Array) -> Array:
+        """The chance that each point has the wrong class."""
+        errors = self._errors[points] * (self._answers.labels[points] < 0)
+        certainty = _in_errors(self._gaps[points], errors)
+        risks, unsure = np.zeros(points.shape), certainty < _CERTAIN
+        risks[unsure] = special.stdtr(_TAIL, -certainty[unsure])
+        return risks
+
+    def _sketch(self, risks: Array) -> None:
+        self._answers.sketch(self.labels[self._nodes], self._confidence[self._nodes], risks.mean())
+
+    def outline(self, first: int) -> Asking[None]:
+        """From the lattice of `first`, the points that do most for the picture as a whole.
+
+        Each round adds a fifth, where the risk times the area that an answer speaks for is largest.
+        """
+        answers, points, nodes = self._answers, self._nodes.ravel(), self._around(first)
+        places = self._places(points)
+        while True:
+            reach = self._update(np.arange(len(self._tiles)), nodes).query(places)[0]
+            self._sketch(risks := self._risks(points))
+            if risks.mean() < _OUTLINED:
+                return
+            count = int(np.clip(answers.allowed, 1, max(_LEAST_ROUND, _GROWTH * answers.count)))
+            yield from answers.ask(points[_spread_out(places, risks * reach**2, reach, count)])
 
     def refine(self, sizes: list[int]) -> Asking[None]:
         answers, centres = self._answers, cKDTree(self._centres)
-        nodes = answers.nodes(sizes[0]).ravel()
-        nodes = nodes[cKDTree(self._places(nodes)).query(self._centres, _NODES)[1]]
+        nodes = self._around(sizes[0])
         stale, choices = np.arange(len(self._tiles)), np.zeros(len(self._tiles), np.intp)
         worths = np.zeros(len(self._tiles))
         while True:
-            asked = np.flatnonzero(answers.labels >= 0)
-            known = cKDTree(self._places(asked))
-            for rows in batches(len(stale), _TILES_AT_ONCE):
-                tiles = stale[rows]
-                nearest = asked[known.query(self._centres[tiles], _NEAREST + _NODES)[1]]
-                self._interpolate(tiles, _joined(nodes[tiles], nearest))
-                choices[tiles], worths[tiles] = self._most_doubtful(self._tiles[tiles])
-            answers.sketch(self.labels.reshape(answers.resolution, -1))
+            known = self._update(stale, nodes)
+            choices[stale], worths[stale] = self._most_doubtful(self._tiles[stale])
+            if answers.is_watched:
+                self._sketch(self._risks(self._nodes))
             if not worths.any():
                 return
             points = choices[np.argsort(-worths)[: np.count_nonzero(worths)]]
@@ -107,10 +148,8 @@ class Doubts:
         Among doubtful points, those with a large error teach the most about their neighbours.
         """
         errors = self._errors[tiles] * (self._answers.labels[tiles] < 0)
-        certainty = _in_errors(self._gaps[tiles], errors)
-        risks, unsure = np.zeros(tiles.shape), certainty < _CERTAIN
-        risks[unsure] = special.stdtr(_TAIL, -certainty[unsure])
-        worths = errors * np.maximum(_SURE - certainty, 0)
+        risks = self._risks(tiles)
+        worths = errors * np.maximum(_SURE - _in_errors(self._gaps[tiles], errors), 0)
         # Many small risks add up where an island may lie.
         risky = ~worths.any(axis=1) & (risks.sum(axis=1) > _WRONG_IN_A_TILE)
         worths[risky] = (errors * risks)[risky]
@@ -150,3 +189,13 @@ def _apart(places: Array, reach: Array) -> Array:
     """Whether no earlier place lies within a place's reach, whose answer might settle it too."""
     around = cKDTree(places).query_ball_point(places, reach + 0.1)
     return np.array([min(each) for each in around]) == np.arange(len(places))
+
+
+def _spread_out(places: Array, worths: Array, reach: Array, count: int) -> Array:
+    """The positions of the worthiest places, where each lowers the worth of those around it."""
+    among = np.argsort(-worths, kind="stable")[: min(_CHOSEN_AMONG, np.count_nonzero(worths))]
+    places, worths, reach, chosen = places[among], worths[among], np.maximum(reach[among], 1), []
+    for _ in range(min(count, len(among))):
+        chosen.append(best := int(worths.argmax()))
+        worths *= np.minimum(1, ((places - places[best]) ** 2).sum(axis=1) / reach**2)
+    return among[chosen]

@@ -59,7 +59,7 @@ def _score(
         for grids in zip(*(grids_of(model, planes, resolution, exact) for model in models)):
             values.append(of_grids(*(shared.translate(n, g.labels) for n, g in enumerate(grids))))
             for grid in grids:
-                queries, audit = queries + grid.queries, audit + grid.audit
+                queries, audit = queries + grid.queries, audit + (grid.audit or Audit())
             bar.update()
     return Score(
         float(np.mean(values)),

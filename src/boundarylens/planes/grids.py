@@ -1,16 +1,18 @@
 """Evaluating planes' grids, with batches filled from many planes at once."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from boundarylens.classifier import Classifier
 from boundarylens.data.arrays import Array
 from boundarylens.data.samples import Samples
+from boundarylens.deadline import Limit
 from boundarylens.limits import check_resolution
 from boundarylens.planes.answers import PlaneGrid
 from boundarylens.planes.plane import Plane, Planes, anchors_at, blend_weights
-from boundarylens.planes.refinement import evaluate_grid
+from boundarylens.planes.refinement import evaluate_grid, expected_queries
 from boundarylens.progress import progress_bar
 
 _POINTS_AT_ONCE = 1 << 17
@@ -48,10 +50,11 @@ def _in_step(
     resolution: int,
     exact: bool,
     seeds: Sequence[int],
+    limit: Limit | None = None,
 ) -> list[PlaneGrid]:
     """Run one refinement a plane, answering all their requests together."""
-    costly = _is_costly(model)
-    running = [evaluate_grid(resolution, exact=exact, seed=seed, costly=costly) for seed in seeds]
+    refined = partial(evaluate_grid, resolution, exact=exact, costly=_is_costly(model), limit=limit)
+    running = [refined(seed=seed) for seed in seeds]
     requests = {plane: next(each) for plane, each in enumerate(running)}
     grids: dict[int, PlaneGrid] = {}
     total = len(running) * resolution**2 if exact else None
@@ -73,20 +76,20 @@ def _in_step(
     return [grids[plane] for plane in range(len(running))]
 
 
-def expected_queries(resolution: int, exact: bool) -> int:
-    return resolution**2 if exact else min(resolution**2, 200 + 4 * resolution)
-
-
 def _for_a_faster_copy(samples: Samples, resolution: int, exact: bool) -> int:
     return 0 if samples.kind == "text" else expected_queries(resolution, exact)
 
 
-def grid_of(model: Classifier, plane: Plane, resolution: int, exact: bool) -> PlaneGrid:
+def grids_together(
+    model: Classifier, planes: Sequence[Plane], resolution: int, exact: bool, limit: Limit | None
+) -> list[PlaneGrid]:
+    """For a few planes with the same padding."""
     check_resolution(resolution)
-    anchors = anchors_at(model.view(plane.samples), np.arange(3))
-    with model.active(anchors, _for_a_faster_copy(plane.samples, resolution, exact)):
-        layout = anchors[None], plane.shape[None], plane.padding
-        return _in_step(model, *layout, resolution, exact, [0])[0]
+    anchors = np.stack([anchors_at(model.view(each.samples), np.arange(3)) for each in planes])
+    queries = len(planes) * _for_a_faster_copy(planes[0].samples, resolution, exact)
+    with model.active(anchors[0], queries):
+        layout = anchors, np.stack([each.shape for each in planes]), planes[0].padding
+        return _in_step(model, *layout, resolution, exact, [0] * len(planes), limit)
 
 
 def grids_of(

@@ -21,6 +21,14 @@ TOWARD = ("samples", "random")
 _STEPS = 32
 _BISECTIONS = {"scores": 6, "labels": 12}  # scores allow a last linear step, labels do not
 _SAMPLES_AT_ONCE = 128
+_SMALL_REQUEST = 256  # rays; for so few, a call to a light model costs more than its points do
+
+
+def halvings_at_once(model: Classifier, rays: int, bits: int) -> int:
+    """How many halvings of a step one call settles, by asking about all the points between."""
+    if not model._call_cost:
+        return 3 if rays <= _SMALL_REQUEST and model.multiplications < 1e5 else 1
+    return min(range(1, 7), key=lambda n: -(-bits // n) * (model._call_cost + rays * (2**n - 1)))
 
 
 def crossings(model: Classifier, origins: Array, ends: Array) -> tuple[Array, int]:
@@ -45,18 +53,23 @@ def crossings(model: Classifier, origins: Array, ends: Array) -> tuple[Array, in
     own, outside = predictions(inside).copy(), inside.copy()
     near, far = np.zeros(count * rays), np.full(count * rays, np.inf)
 
-    def narrow(chosen: Array, way: Array) -> None:
-        scores = ask(chosen, way)
-        same = predictions(scores) == own[chosen]
-        near[chosen[same]], inside[chosen[same]] = way[same], scores[same]
-        far[chosen[~same]], outside[chosen[~same]] = way[~same], scores[~same]
+    def narrow(chosen: Array, ways: Array) -> None:
+        """`ways` has a row of ascending stops for each ray."""
+        scores = ask(chosen.repeat(ways.shape[1]), ways.ravel())
+        same = predictions(scores).reshape(ways.shape) == own[chosen, None]
+        first = np.c_[same, np.zeros(len(same), bool)].argmin(axis=1)
+        for ends, answers, stop in ((near, inside, first - 1), (far, outside, first)):
+            moved = np.flatnonzero((stop >= 0) & (stop < ways.shape[1]))
+            places = moved * ways.shape[1] + stop[moved]
+            ends[chosen[moved]], answers[chosen[moved]] = ways.ravel()[places], scores[places]
 
-    for step in range(1, _STEPS + 1):
-        if len(marching := np.flatnonzero(np.isinf(far))):
-            narrow(marching, np.full(len(marching), step / _STEPS))
+    stops = np.arange(1, _STEPS + 1) / _STEPS
+    while len(stops) and len(marching := np.flatnonzero(np.isinf(far))):
+        now, stops = np.split(stops, [1 + 3 * model._call_cost // len(marching)])
+        narrow(marching, np.tile(now, (len(marching), 1)))
     crossed = np.flatnonzero(np.isfinite(far))
     for _ in range(_BISECTIONS["labels" if inside.ndim == 1 else "scores"] if len(crossed) else 0):
-        narrow(crossed, (near[crossed] + far[crossed]) / 2)
+        narrow(crossed, (near + far)[crossed, None] / 2)
     share = np.full(len(crossed), 0.5)
     if inside.ndim == 2:
         rival = predictions(outside[crossed])

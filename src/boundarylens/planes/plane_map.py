@@ -7,10 +7,11 @@ import numpy as np
 
 from boundarylens.arguments import checked
 from boundarylens.classifier import Classifier
+from boundarylens.deadline import Limit
 from boundarylens.errors import BoundaryLensError
 from boundarylens.planes.alignment import SharedClasses
 from boundarylens.planes.columns import held_note
-from boundarylens.planes.grids import grid_of
+from boundarylens.planes.grids import grids_together
 from boundarylens.planes.plane import Plane
 from boundarylens.planes.sampling import planes_for
 from boundarylens.planes.texts import (
@@ -20,60 +21,73 @@ from boundarylens.planes.texts import (
     tokenizer_digest,
 )
 from boundarylens.recomputing import recomputed
-from boundarylens.results.maps import BoundaryMap, at_threshold
+from boundarylens.results.maps import BoundaryMap, at_threshold, noting_roughness
+
+
+def plane_maps(
+    models: Sequence[Classifier],
+    plane: Plane,
+    resolution: int,
+    exact: bool,
+    limit: Limit | None = None,
+) -> list[BoundaryMap]:
+    """One map a model, with the classes numbered alike. The `limit` is for each."""
+    return maps_together(models, [plane], resolution, exact, limit)[0]
 
 
 @recomputed
-def plane_maps(
-    models: Sequence[Classifier], plane: Plane, resolution: int, exact: bool
-) -> list[BoundaryMap]:
-    """One map a model, with the classes numbered alike."""
-    if plane.source is not None and plane.samples.quantities is not None:
-        plane = planes_for(models, plane.source)[0]
-    note = held_note(plane.samples)
+def maps_together(
+    models: Sequence[Classifier],
+    planes: Sequence[Plane],
+    resolution: int,
+    exact: bool,
+    limit: Limit | None = None,
+) -> list[list[BoundaryMap]]:
+    """Each plane's maps, for planes from the same data. A call to a model serves them all."""
+    planes = [
+        planes_for(models, each.source)[0]
+        if each.source is not None and each.samples.quantities is not None
+        else each
+        for each in planes
+    ]
+    first = planes[0]
     # The anchors of a control have no labels, but the data behind them still names the classes.
-    data = plane.samples if plane.source is None else plane.source.drawn_from
-    shared = SharedClasses(models, data, plane.source is not None)
-    models, own_labels = shared.models, None
-    if plane.labeled:
-        own_labels = shared.samples.labels[plane.indices]
-    grids = [grid_of(model, plane, resolution, exact) for model in models]
-    labels = [shared.translate(number, grid.labels) for number, grid in enumerate(grids)]
-    x, y = plane.axes(resolution)
-    found = [
-        BoundaryMap(
-            x=x,
-            y=y,
-            labels=own,
+    data = first.samples if first.source is None else first.source.drawn_from
+    shared = SharedClasses(models, data, first.source is not None)
+    grids = [grids_together(model, planes, resolution, exact, limit) for model in shared.models]
+    labels = [[shared.translate(n, grid.labels) for grid in own] for n, own in enumerate(grids)]
+
+    def as_map(place: int, number: int) -> BoundaryMap:
+        plane, model, grid = planes[place], shared.models[number], grids[number][place]
+        note = held_note(plane.samples)
+        found = BoundaryMap(
+            *plane.axes(resolution),
+            labels=labels[number][place],
             confidence=grid.confidence,
             queries=grid.queries,
             class_names=tuple(shared.names),
             kind="plane",
             title=model.name,
             points=plane.coordinates,
-            point_labels=own_labels,
+            point_labels=shared.samples.labels[plane.indices] if plane.labeled else None,
             images=plane.anchors if plane.samples.kind == "image" else None,
             mislabeled=plane.samples.mislabeled,
             audit=grid.audit,
+            agreement=grid.agreement,
             engine=engine_between(model, data),
             binding=model.binding,
             notes=(note,) if note else (),
         )
-        for model, grid, own in zip(models, grids, labels)
-    ]
-    if plane.samples.kind == "text":
-        found = [
-            replace(
-                each,
+        if plane.samples.kind == "text":
+            found = replace(
+                found,
                 texts=tuple(map(str, plane.anchors)),
                 tokenizer=tokenizer_digest(model, data),
                 notes=(blend_note(model, plane.anchors),),
             )
-            for model, each in zip(models, found)
-        ]
-    return [
-        at_threshold(m, models[n].threshold, shared.second_class(n)) for n, m in enumerate(found)
-    ]
+        return at_threshold(noting_roughness(found), model.threshold, shared.second_class(number))
+
+    return [[as_map(place, n) for n in range(len(models))] for place in range(len(planes))]
 
 
 @checked
@@ -104,7 +118,7 @@ def disagreement(a: BoundaryMap, b: BoundaryMap) -> BoundaryMap:
         raise BoundaryLensError("these planes pass through different texts; map one plane twice")
     if a.tokenizer != b.tokenizer:
         raise different_tokenizers(a.title, b.title)
-    theirs = b.labels
+    theirs, wrong = b.labels, [1 - each.agreement for each in (a, b) if each.agreement is not None]
     if a.class_names != b.class_names and sorted(a.class_names) == sorted(b.class_names):
         theirs = np.array([a.class_names.index(name) for name in b.class_names])[theirs]
     return replace(
@@ -115,4 +129,5 @@ def disagreement(a: BoundaryMap, b: BoundaryMap) -> BoundaryMap:
         confidence=None,
         queries=a.queries + b.queries,
         audit=a.audit + b.audit if a.audit and b.audit else None,
+        agreement=max(0, 1 - sum(wrong)) if wrong else None,
     )

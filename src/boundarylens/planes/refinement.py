@@ -5,12 +5,22 @@ sent those points' scores, so that a driver can fill one batch from many planes.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage, special
 
 from boundarylens.data.arrays import Array
-from boundarylens.planes.answers import Answers, Asking, GiveUp, PlaneGrid, audit_size_for_scores
+from boundarylens.deadline import Limit
+from boundarylens.planes.answers import (
+    Answers,
+    Asking,
+    GiveUp,
+    PlaneGrid,
+    Stopped,
+    audit_size_for_scores,
+)
 from boundarylens.planes.doubts import Doubts
 from boundarylens.planes.lattices import around, interpolate, lattice_sizes, spread
 from boundarylens.planes.regions import region_sizes
@@ -23,6 +33,9 @@ _LEAST_SHRINK = 0.3  # of the error, from one halving of the step to the next
 _RIVALS = 3  # the classes whose interpolation error matters at a point
 _FEW_CLASSES = 16
 _SPECKS = 3
+FIRST_LOOK, _OUTLINE = 7, 129  # nodes along a side
+_AMPLE = 3  # times the usual queries
+_UNASKED_WRONG = 0.002  # of a refined lattice's nodes
 
 
 def evaluate_grid(
@@ -32,6 +45,7 @@ def evaluate_grid(
     seed: int = 0,
     costly: bool = False,
     show: Callable[[PlaneGrid], None] | None = None,
+    limit: Limit | None = None,
 ) -> Asking[PlaneGrid]:
     """The class at every grid point.
 
@@ -39,15 +53,45 @@ def evaluate_grid(
     resort is to ask for every point. For a `costly` model, a large grid's points are chosen
     one by one, which takes seconds and saves about two fifths of the queries.
 
-    `show` gets a whole picture after every round, so that the work can be watched or stopped.
+    `show` gets a whole picture after every round, with its estimated agreement. At the `limit`
+    the latest picture is the result.
     """
-    answers, rng = Answers(resolution, show), np.random.default_rng(seed)
+    answers = Answers(resolution, show, limit)
+    try:
+        if not exact and resolution > FIRST_LOOK and (limit or (show and costly)):
+            yield from _outlined(answers, is_urgent=bool(show))
+        return (yield from _refined(answers, exact, costly, np.random.default_rng(seed)))
+    except Stopped:
+        assert answers.latest is not None
+        return replace(answers.latest, queries=answers.count)
+
+
+def expected_queries(resolution: int, exact: bool) -> int:
+    return resolution**2 if exact else min(resolution**2, 200 + 4 * resolution)
+
+
+def _outlined(answers: Answers, is_urgent: bool) -> Asking[None]:
+    """A first picture. If the whole refinement may not fit, it is made good with few queries."""
+    nodes = answers.nodes(FIRST_LOOK)
+    yield from answers.ask(nodes.ravel())
+    answers.sketch(answers.labels[nodes])
+    is_tight = answers.allowed < _AMPLE * expected_queries(answers.resolution, False)
+    if answers.width and (is_urgent or is_tight):
+        size = answers.resolution if answers.resolution <= _OUTLINE else _OUTLINE
+        with suppress(GiveUp):
+            yield from Doubts(answers, 1, size).outline(FIRST_LOOK)
+
+
+def _refined(
+    answers: Answers, exact: bool, costly: bool, rng: np.random.Generator
+) -> Asking[PlaneGrid]:
+    resolution = answers.resolution
     first, safety = (13, _SMALL_GRID_SAFETY) if resolution <= _SMALL_GRID else (17, _SAFETY)
     sizes, rounds = lattice_sizes(resolution, first), 1
     try:
         while not exact and len(sizes) > 1:
             nodes = answers.nodes(sizes[0])
-            for part in (nodes[::2, ::2], nodes) if show else (nodes,):  # a quarter shows sooner
+            for part in (nodes[::2, ::2], nodes) if answers.is_watched else (nodes,):
                 yield from answers.ask(part.ravel())
                 answers.sketch(answers.labels[part])
             if answers.width and costly and resolution > _SMALL_GRID:
@@ -157,7 +201,8 @@ class _Logits:
                 nearby = around(seen, np.maximum)[measured].sum()
                 shrink = float(np.clip(nearby / inherited[measured].sum(), _LEAST_SHRINK, 1))
                 error = np.maximum(shrink * inherited, around(seen, np.maximum))
-            answers.sketch(self._classes[leader])
+            if answers.is_watched:
+                answers.sketch(self._classes[leader], special.expit(lead), _UNASKED_WRONG)
         self._layers, self._lead, self.labels = layers, lead, self._classes[leader]
 
     def holds_at(self, points: Array) -> bool:
@@ -218,7 +263,7 @@ class _Labels:
                 if not (mixed & ~asked).any():
                     break
                 yield from answers.ask(nodes[mixed])
-            answers.sketch(labels)
+            answers.sketch(labels, wrong=_UNASKED_WRONG)
         self.labels = labels
 
     def holds_at(self, points: Array) -> bool:

@@ -1,10 +1,14 @@
 """A sample in words: an image's file, a text, or a row's cells."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
+from boundarylens.data.arrays import Array
 from boundarylens.data.identities import Identities
 from boundarylens.data.samples import Samples
 from boundarylens.report.privacy import shown
@@ -15,8 +19,7 @@ _FIRST_COLUMNS, MOST_COLUMNS = 12, 200
 _shown_ids: WeakKeyDictionary[Samples, Identities] = WeakKeyDictionary()
 
 
-@dataclass(frozen=True)
-class Caption:
+class Caption(NamedTuple):
     """A card shows its `start`, and unfolds to the `rest`, which `more` counts."""
 
     start: str
@@ -56,7 +59,11 @@ def captions(samples: Samples, rows: list[int], values: Any) -> list[Caption]:
     if samples.kind == "text":
         return [_of_text(str(each)) for each in values]
     columns = list(shown_columns(samples).items())
-    return [_of_row(each.ravel(), columns) for each in values]
+    if not (rows and columns):
+        return [Caption("")] * len(rows)
+    table = np.asarray(values).reshape(len(rows), -1)
+    cells = (_cells(name, table[:, place]) for name, place in columns[:MOST_COLUMNS])
+    return [_of_row(each, len(columns)) for each in zip(*cells)]
 
 
 def caption_of(samples: Samples, row: int, value: Any) -> Caption:
@@ -75,15 +82,29 @@ def _of_text(text: str) -> Caption:
     return Caption(text[:cut], counted(len(text) - cut, "character"), rest)
 
 
-def _of_row(row: Any, columns: list[tuple[str, int]]) -> Caption:
-    names, places = zip(*columns[:MOST_COLUMNS]) if columns else ((), ())
-    cells = [f"{name} = {cell_text(c)}" for name, c in zip(names, row[list(places)].tolist())]
-    cells = [each[:_LONGEST] + beyond(len(each) - _LONGEST, "character") for each in cells]
-    first = cells[:_FIRST_COLUMNS]
+def _cells(name: str, column: Array) -> list[str]:
+    """Each distinct value is put in words once."""
+
+    @lru_cache(maxsize=None, typed=True)
+    def worded(cell: Any) -> str:
+        text = f"{name} = {cell_text(cell)}"
+        return text[:_LONGEST] + beyond(len(text) - _LONGEST, "character")
+
+    try:
+        return list(map(worded, column.tolist()))
+    except TypeError:  # a cell such as a list has no hash
+        return list(map(worded.__wrapped__, column.tolist()))
+
+
+def _of_row(cells: Sequence[str], columns: int) -> Caption:
+    """`cells` are the first of so many `columns`."""
+    first = list(cells[:_FIRST_COLUMNS])
     while first[1:] and sum(map(len, first)) > _START:
         first.pop()
+    if len(first) == columns > 1:
+        return Caption(", ".join(first))
     rest = "".join(f", {each}" for each in cells[len(first) :])
-    rest += beyond(len(columns) - len(cells), "column")
+    rest += beyond(columns - len(cells), "column")
     opening = _of_text(first[0]) if len(first) == 1 else Caption(", ".join(first))
-    more = [opening.more, counted(len(columns) - len(first), "column") * bool(rest)]
+    more = [opening.more, counted(columns - len(first), "column") * bool(rest)]
     return Caption(opening.start, " and ".join(filter(None, more)), opening.rest + rest)

@@ -26,13 +26,20 @@ def thumbnail(image: Array, side: int) -> Image.Image:
     return picture if picture.size == (side, side) else picture.resize((side, side))
 
 
+def _thumbnails(images: Array, side: int) -> list[Array]:
+    is_plain = images.shape[1] in (1, 3) and images.shape[2:] == (side, side)
+    if is_plain and 0 <= images.min() <= images.max() <= 1:
+        return list(np.round(255 * images).astype(np.uint8).transpose(0, 2, 3, 1))
+    return [np.asarray(thumbnail(displayable(each[None])[0], side)) for each in images]
+
+
 class Catalog:
     """Gives out entries in the order asked, until its budget is spent."""
 
     def __init__(self) -> None:
         self._entries: dict[tuple[str, int], int] = {}
         self._fingerprints: dict[int, str] = {}
-        self._pictures: list[Image.Image] = []
+        self._pictures: list[Array] = []
         self._texts: list[str] = []
         self._rests: dict[int, tuple[str, str]] = {}
         self._room_for_rests = _RESTS
@@ -68,10 +75,10 @@ class Catalog:
 
     def _add(self, samples: Samples, source: str, rows: list[int]) -> None:
         values = samples.take(rows)
-        for row, value, caption in zip(rows, values, captions(samples, rows, values)):
+        if samples.kind == "image":
+            self._pictures += _thumbnails(values, self._side)
+        for row, caption in zip(rows, captions(samples, rows, values)):
             self._entries[source, row] = len(self._texts)
-            if samples.kind == "image":
-                self._pictures.append(thumbnail(displayable(value[None])[0], self._side))
             self._room_for_rests -= len(caption.rest)
             if caption.more:
                 absent = f" ... and {caption.more}, which boundarylens explore shows"
@@ -94,9 +101,9 @@ class Catalog:
         if not self._pictures:
             return ""
         columns, side = self.description()["columns"], self._side
-        sheet = Image.new("RGB", (columns * side, columns * side))
+        sheet = np.zeros((columns, side, columns, side, 3), np.uint8)
         for number, picture in enumerate(self._pictures):
-            sheet.paste(picture, (number % columns * side, number // columns * side))
-        buffer = io.BytesIO()
-        sheet.save(buffer, "WEBP", quality=80, method=2)
+            sheet[number // columns, :, number % columns] = picture
+        whole = Image.fromarray(sheet.reshape(columns * side, columns * side, 3))
+        whole.save(buffer := io.BytesIO(), "WEBP", quality=80, method=1)
         return base64.b64encode(buffer.getvalue()).decode()

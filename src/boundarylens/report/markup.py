@@ -11,6 +11,7 @@ import io
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from string import Template
 from typing import Any, TypedDict
@@ -32,7 +33,7 @@ _LARGEST_SIDE = 96
 _WIDE_FIGURE = 750
 _GALLERY = 1_000_000  # characters of cards
 _PLAIN_CSV, _CSV = 50_000, 8_000_000  # characters; a file that is larger than the first is packed
-_ROWS_AT_ONCE = 500
+_ROWS_AT_ONCE = 2000
 EXPLORE = "boundarylens explore"
 _fingerprints: WeakKeyDictionary[Samples, str] = WeakKeyDictionary()
 
@@ -215,7 +216,7 @@ def csv_link(
     content = text.encode(errors="backslashreplace")
     url = data_url("text/csv", content)
     if len(content) > _PLAIN_CSV:  # assets/saving.js unpacks it
-        url, name = data_url("application/gzip", gzip.compress(content, 6, mtime=0)), f"{name}.gz"
+        url, name = data_url("application/gzip", gzip.compress(content, 4, mtime=0)), f"{name}.gz"
     cut = f" The file has the first {count:,} of {total:,} rows; {more} writes them all."
     extent = tag("span", cut, class_="note") if count < total else ""
     return joined([tag("a", "Download CSV", href=url, download=name), extent])
@@ -223,8 +224,8 @@ def csv_link(
 
 def export(name: str, shared: Record, records: Iterable[Record], **extent: Any) -> Html:
     """A link to samples as CSV, under the columns that all the exports of a report have."""
-    cells = ({**shared, **record} for record in records)
-    rows = ([each.get(column) for column in COLUMNS] for each in cells)
+    blank, cells = {**dict.fromkeys(COLUMNS), **shared}, itemgetter(*COLUMNS)
+    rows = (cells({**blank, **record}) for record in records)
     return csv_link(name, COLUMNS, rows, **extent)
 
 

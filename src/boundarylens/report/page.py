@@ -23,6 +23,7 @@ from boundarylens.report.markup import (
 )
 from boundarylens.report.opening import Opening, listed, unbroken, verdicts
 from boundarylens.report.payload import Payload
+from boundarylens.threads import in_threads
 
 
 @dataclass(frozen=True)
@@ -120,6 +121,8 @@ def report_html(
     told = tag("details", tag("summary", "What the map says"), answers, class_="note")
     remarks = [f"These faults were tested for: {in_words(opening.tested)}."] * bool(opening.tested)
     remarks += [f"{each.title} {each.needs}" for each in parts if each.view is None and each.needs]
+    packings = [page.catalog.sheet, lambda: page.encoded(provenance)]
+    sheet, data = in_threads(lambda pack: pack(), packings)
     return Template(asset("report.html")).substitute(
         title=page.shortened(escape(", ".join(opening.accuracies))),
         summary=escape(opening.summary),
@@ -134,8 +137,8 @@ def report_html(
         needs_live=needs_live(provenance["command"]),
         live=asset("live.html"),
         notes=list_items(page.notes or ["Nothing was left out."]),
-        data=page.encoded(provenance),
-        sheet=page.catalog.sheet(),
+        data=data,
+        sheet=sheet,
         library=f"/*\n{asset('vendor/LICENSE')}*/\n{asset('vendor/d3.min.js')}",
         modules=_import_map(),
     )

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -36,14 +36,16 @@ def shown(ids: Identities) -> Identities:
 
 def without_input_folders(value: Any) -> Any:
     """A text, or nested lists and dicts of them, with each input called by its own name."""
+    if isinstance(value, str) and not _SEPARATOR.search(value):
+        return value
+    pattern, names = _input_names(frozenset(INPUTS.get()), Path.cwd())
 
+    @cache
     def renamed(text: str) -> str:
-        if not _SEPARATOR.search(text):
-            return text
-        pattern, names = _input_names(frozenset(INPUTS.get()), Path.cwd())
-        return pattern.sub(lambda found: names[found[0]], text) if names else text
+        is_path = names and _SEPARATOR.search(text)
+        return pattern.sub(lambda found: names[found[0]], text) if is_path else text
 
-    return with_texts(value, renamed)
+    return with_texts(value, renamed) if names or not isinstance(value, list) else value
 
 
 @lru_cache(maxsize=1)

@@ -63,6 +63,8 @@ class BoundaryMap:
         second_class: The index of the class to which the threshold applies.
         texts: A plane's anchors, if they are texts.
         tokenizer: For such a plane, a digest of how the model cuts the data's texts into tokens.
+        agreement: For a plane that was stopped at its budget, and so has no `audit`, the estimated
+            share of its points that have the model's class.
 
     Examples:
         >>> import boundarylens as bl
@@ -114,6 +116,7 @@ class BoundaryMap:
     _slice: Any = None  # the rows that a feature map stands for
     texts: tuple[str, ...] | None = None
     tokenizer: str | None = None
+    agreement: float | None = None
 
     def __repr__(self) -> str:
         return f"<BoundaryMap {self.title!r}: {self.kind}, {len(self.x)} x {len(self.y)}>"
@@ -195,6 +198,21 @@ class BoundaryMap:
             values["audit"] = values["audit"] and Audit(**values["audit"])
             values["binding"] = values.get("binding") and Binding.from_dict(values["binding"])
             return cls(**values)
+
+
+def accuracy_words(found: BoundaryMap) -> str:
+    """How far a plane's interpolated points can be trusted."""
+    if found.agreement is None:
+        return str(found.audit)
+    share = min(99.9, 100 * found.agreement)
+    return f"an estimated {share:.{1 if share > 99 else 0}f} % of the picture has the model's class"
+
+
+def noting_roughness(found: BoundaryMap) -> BoundaryMap:
+    if found.agreement is None:
+        return found
+    note = f"This is a rough picture from {found.queries:,} queries: {accuracy_words(found)}."
+    return replace(found, notes=(*found.notes, note))
 
 
 def at_threshold(found: BoundaryMap, threshold: float | None, second: int = 1) -> BoundaryMap:

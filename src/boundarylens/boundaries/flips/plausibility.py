@@ -7,9 +7,10 @@ from scipy.spatial.distance import cdist
 
 from boundarylens.boundaries.flips.levers import Levers
 from boundarylens.boundaries.flips.reference import evenly
-from boundarylens.data.arrays import Array, chunks
+from boundarylens.data.arrays import Array, batches
 
 _PEERS = 500
+_ROWS_AT_ONCE = 24  # whose distances stay in the cache
 
 
 class Plausibility:
@@ -38,7 +39,7 @@ class Plausibility:
         return self._nearest(real[evenly(len(real), _PEERS)], real, 1)
 
     def _nearest(self, coded: Array, real: Array, rank: int) -> Array:
-        parts = (self._squared(coded[part], real) for part in chunks(len(coded), len(real)))
+        parts = (self._squared(coded[part], real) for part in batches(len(coded), _ROWS_AT_ONCE))
         return np.sqrt(np.concatenate([np.partition(p, rank, axis=1)[:, rank] for p in parts]))
 
     def _squared(self, a: Array, b: Array) -> Array:
@@ -46,10 +47,13 @@ class Plausibility:
         has_gaps = ~is_category & (np.isnan(a).any(axis=0) | np.isnan(b).any(axis=0))
         plain = ~is_category & ~has_gaps
         total = cdist(*(each[:, plain] / spread[plain] for each in (a, b)), "sqeuclidean")
-        if is_category.any():
-            codes = (np.nan_to_num(each[:, is_category], nan=-2) for each in (a, b))
-            total += is_category.sum() * cdist(*codes, "hamming")
+        differing = np.zeros(total.shape, np.min_scalar_type(len(spread)))
+        for n in np.flatnonzero(is_category):
+            ours, theirs = (np.nan_to_num(each[:, n], nan=-2) for each in (a, b))
+            differing += ours[:, None] != theirs
         for n in np.flatnonzero(has_gaps):
-            total += np.fmax(((a[:, n, None] - b[:, n]) / spread[n]) ** 2, 0)
-            total += np.isnan(a[:, n, None]) != np.isnan(b[:, n])
-        return total
+            ours, theirs = a[:, n] / spread[n], b[:, n] / spread[n]
+            gaps = ours[:, None] - theirs
+            total += np.fmax(np.square(gaps, out=gaps), 0, out=gaps)
+            differing += np.isnan(ours)[:, None] != np.isnan(theirs)
+        return np.add(total, differing, out=total)

@@ -35,7 +35,10 @@ _MOST_ALTERNATIVES, _TRIES_AN_ALTERNATIVE = 20, 3
 
 @dataclass(frozen=True)
 class Request:
-    """What the caller of `nearest_boundary` asks of a table."""
+    """What the caller of `nearest_boundary` asks of a table.
+
+    `known` has the model's class for each row of the reference, if it has been asked already.
+    """
 
     toward: int | None
     steps: int | None
@@ -46,6 +49,7 @@ class Request:
     allowed: Mapping[Any, Any] = field(default_factory=dict)
     alternatives: int = 0
     time_limit: float = TIME_LIMIT
+    known: Array | None = None
 
 
 class TableSearch:
@@ -64,7 +68,10 @@ class TableSearch:
         cells, self.inputs = (blendable(each, np.arange(len(each))) for each in (real, samples))
         most = min(_COMPARED_ROWS, max(32, VALUES_AT_ONCE // samples.shape[0]))
         examples = cells[evenly(len(cells), most)]
-        self._classes = predictions(model.scores(examples))
+        if (known := request.known) is None:
+            self._classes = predictions(model.scores(examples))
+        else:
+            self._classes = known[evenly(len(known), len(cells))][evenly(len(cells), most)]
         is_enough = len(cells) >= (2 if is_given else FEWEST_FOR_A_RANGE)
         has_range = is_enough and len(np.unique(self._classes)) > 1
         if not has_range:
@@ -105,7 +112,9 @@ class TableSearch:
                 parts.append(self._flips(self.inputs[part]))
                 bar.update(part.stop - part.start)
         first, *others = (self._result(each, shared) for each in zip(*parts))
-        beforehand = len(self._real) + (self._trees.queries if self._trees else 0)
+        beforehand = len(self._real) * (self.request.known is None) + (
+            self._trees.queries if self._trees else 0
+        )
         return replace(
             first,
             alternatives=tuple(others),

@@ -12,6 +12,7 @@ from boundarylens.data.arrays import Array, chunks
 from boundarylens.data.samples import Samples
 from boundarylens.extras import imported
 from boundarylens.planes.columns import column_roles
+from boundarylens.threads import thread_count
 
 _SIDE = 16  # to which images are averaged down
 _TEXT_LENGTH = 2000
@@ -71,12 +72,15 @@ def scores_of(train: Any, labels: Array, test: Any, seed: int) -> Iterator[tuple
     yield "a kernel model", _ridge(_gaussian(train, train), _gaussian(test, train), targets)
     if train.shape[1] <= _WIDEST_FOR_TREES:
         forest = imported("sklearn.ensemble").RandomForestClassifier
-        fitted = forest(_TREES, min_samples_leaf=3, random_state=seed % 2**32).fit(train, labels)
-        yield "a random forest", fitted.predict_proba(test)
+        fitted = forest(
+            _TREES, min_samples_leaf=3, n_jobs=thread_count(), random_state=seed % 2**32
+        )
+        # Threads would add up the trees' votes in any order.
+        yield "a random forest", fitted.fit(train, labels).set_params(n_jobs=1).predict_proba(test)
 
 
 def _gaussian(rows: Array, columns: Array) -> Array:
-    kernel = 2 * rows @ columns.T
+    kernel = (2 * rows) @ columns.T
     kernel -= np.sum(rows**2, axis=1)[:, None]
     kernel -= np.sum(columns**2, axis=1)
     return np.exp(np.minimum(kernel, 0, out=kernel), out=kernel)
@@ -84,8 +88,9 @@ def _gaussian(rows: Array, columns: Array) -> Array:
 
 def _ridge(within: Array, across: Array, targets: Array) -> Array:
     within[np.diag_indices_from(within)] += _RIDGE
-    shares, factor = targets.mean(axis=0), linalg.cho_factor(within, overwrite_a=True)
-    return across @ linalg.cho_solve(factor, targets - shares) + shares
+    factor = linalg.cho_factor(within.T, lower=True, overwrite_a=True, check_finite=False)
+    shares = targets.mean(axis=0)
+    return across @ linalg.cho_solve(factor, targets - shares, check_finite=False) + shares
 
 
 def _discriminant(train: Array, targets: Array, test: Array) -> Array:

@@ -4,7 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
+from boundarylens.classifier.content import content_key
 from boundarylens.data.arrays import Array
 from boundarylens.data.samples import stratified_order
 from boundarylens.deadline import Deadline
@@ -17,6 +19,8 @@ _MOST_SAMPLES, _FEWEST_SAMPLES = 3000, 50
 _LEAST_GAIN, _LEAST_OF_THE_ERRORS = 0.05, 0.2
 _AS_GOOD, _FAR_WEAKER = 0.04, 0.1
 _MANY_ERRORS, _MOSTLY, _CURVED = 0.1, 0.55, 0.015
+
+Fitted = dict[str, list[tuple[str, Array]]]
 
 
 @dataclass(frozen=True)
@@ -73,9 +77,17 @@ def leaves_room(subject: Subject) -> bool:
 
 
 def second_model(
-    subject: Subject, predictions: Array, unfair: Array, seed: int, deadline: Deadline
+    subject: Subject,
+    predictions: Array,
+    unfair: Array,
+    seed: int,
+    deadline: Deadline,
+    fitted: Fitted,
 ) -> Second | None:
-    """None without inputs. `unfair` are the held-out samples that also stand in training."""
+    """None without inputs. `unfair` are the held-out samples that also stand in training.
+
+    `fitted` keeps the learners' answers, which another model of the same data can use.
+    """
     train, held_out = subject.measured["train"], subject.held_out
     inputs = subject.measured_samples("train"), subject.held_out_samples
     if inputs[0] is None or inputs[1] is None:
@@ -96,12 +108,16 @@ def second_model(
         return None
     own, given, found = predictions[asked], held_out.labels[asked], []
     fit = quality(train.predictions, train.labels) if is_split else _expected(subject)
-    for learner, scores in scores_of(known, labels, new, seed):
+    key = content_key([labels, *(v.data if sparse.issparse(v) else v for v in (known, new))])
+    answers = []
+    for learner, scores in fitted.get(key) or scores_of(known, labels, new, seed):
         deadline.check()
+        answers.append((learner, scores))
         said = _as_often_as(own, scores, classes, np.bincount(labels))
         shared = np.sum((own != given) & (said != given)) / max(1, np.sum(own != given))
         gain = Gain.of(own, said, given)
         found.append(Second(learner, len(shown), len(asked), gain, float(shared), fit))
+    fitted[key] = answers
     best = max(found, key=lambda each: each.gain.size, default=None)
     # If a curved boundary helps on pixels, a convolutional network would gain still more.
     if best and inputs[0].kind == "image" and best.gain.size > found[0].gain.size + _CURVED:

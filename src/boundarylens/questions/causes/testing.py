@@ -10,7 +10,7 @@ from boundarylens.inquiry import Inquiry
 from boundarylens.inquiry.subjects import Subject
 from boundarylens.questions.causes.renumbering import best_renumbering
 from boundarylens.questions.causes.result import Causes
-from boundarylens.questions.causes.second_model import leaves_room, second_model
+from boundarylens.questions.causes.second_model import Fitted, leaves_room, second_model
 from boundarylens.questions.causes.threshold import (
     Shift,
     as_threshold,
@@ -66,9 +66,10 @@ def with_second_models(inquiry: Inquiry) -> list[Causes]:
             return found
         own = found.shift.predictions if found.shift else subject.held_out.predictions
         leaked = copies.verdict.leaked[:, 0] - len(copies.ids[0]) if copies else np.zeros(0, int)
-        second = second_model(subject, own, leaked, inquiry.seed, inquiry.budget.deadline)
+        second = second_model(subject, own, leaked, inquiry.seed, inquiry.budget.deadline, fitted)
         return replace(found, second=second)
 
+    fitted: Fitted = {}
     leaks = inquiry.results.get("leaks")
     copies = leaks.models if leaks else [None] * len(inquiry.subjects)
     return list(map(compared, inquiry.subjects, inquiry.results["causes"], copies))

@@ -42,7 +42,9 @@ def _accuracy(model: ModelContent, number: int) -> Finding:
     claim = f"{model.name} is right on {percent(held.value)} of {held.count:,} {model.samples}"
     evidence = f"the 95 % interval is {between(*held.interval)}"
     if len(model.accuracy) == 2:
-        evidence += f", and in training it is right on {percent(model.accuracy['train'].value)}"
+        train = model.accuracy["train"]
+        evidence += f", and in training it is right on {percent(train.value)}"
+        evidence += f" of a sample of {train.count:,}" * model.is_training_sampled
     evidence += f".{_imbalance(model)}"
     hits, present = confusion.counts.diagonal(), np.flatnonzero(confusion.totals)
     weakest = present[np.argmin(hits[present] / confusion.totals[present])]

@@ -14,6 +14,7 @@ from boundarylens.embedding.forecast import FEWEST_CLASSES, Forecast, forecast
 from boundarylens.embedding.hard_samples import HardSamples, hard_samples, stayed_correct_from
 from boundarylens.embedding.interference import Interference, Pair, interference
 from boundarylens.embedding.pair_map import logit_gap
+from boundarylens.embedding.projection import each_pair
 from boundarylens.inquiry import Inquiry
 from boundarylens.inquiry.effort import Effort
 from boundarylens.inquiry.subjects import Subject
@@ -36,7 +37,9 @@ _FORECASTS = 8
 _HARD = 60
 
 Splits = Mapping[str, Embedding]
-History = Iterable[tuple[Checkpoint | None, Splits]]
+Moment = tuple[Checkpoint | None, Splits]
+History = Iterable[Moment]
+Frame = tuple[PairSnapshot | None, dict[str, Decisions]]
 
 
 def _counted(subject: Subject) -> ModelContent:
@@ -62,6 +65,7 @@ def _counted(subject: Subject) -> ModelContent:
         triples=[],
         hard={},
         forecasts=[],
+        is_training_sampled=subject.whole is not None,
     )
 
 
@@ -131,11 +135,15 @@ def _with_other_pairs(
     others = [pair for pair in opened if pair not in [each.classes for each in views]]
 
     def open_others() -> None:
-        with progress_bar("Mapping pairs", len(others), "pairs") as bar:
-            for pair in others:
-                budget.deadline.check()
-                views.append(pair_view(subject, pair, inquiry.effort))
+        view_of = partial(pair_view, subject, effort=inquiry.effort)
+        with (
+            progress_bar("Mapping pairs", len(others), "pairs") as bar,
+            each_pair(view_of, others, train) as found,
+        ):
+            for view in found:
+                views.append(view)
                 bar.update()
+                budget.deadline.check()
 
     triples = list(content.triples)
 
@@ -193,7 +201,7 @@ def _accuracy(subject: Subject) -> dict[str, Share]:
     }
 
 
-def _earlier(inquiry: Inquiry, subject: Subject) -> Iterator[tuple[Checkpoint | None, Splits]]:
+def _earlier(inquiry: Inquiry, subject: Subject) -> Iterator[Moment]:
     """The milestones and an even spread of the other checkpoints before the one analysed."""
     if subject.run:
         run, last = subject.run
@@ -223,13 +231,20 @@ def _follow(
     )
     can_forecast = shared >= FEWEST_CLASSES and train.features is not None
     can_forecast = can_forecast and train.require_features().shape[1] <= _WIDE_FEATURES
-    with progress_bar("Following the worst pairs", None, "checkpoints") as bar:
-        for checkpoint, splits in history:
+
+    def framed(moment: Moment) -> tuple[Moment, list[Frame]]:
+        return moment, [_frame(moment[1], pair, inquiry.effort) for pair in pairs]
+
+    with (
+        progress_bar("Following the worst pairs", None, "checkpoints") as bar,
+        each_pair(framed, history, train) as found,
+    ):
+        for (checkpoint, splits), own in found:
             bar.update()
             inquiry.budget.deadline.check()
             checkpoints += [checkpoint] if checkpoint else []
             confusions.append({split: interference(each) for split, each in splits.items()})
-            frames.append([_frame(splits, pair, inquiry.effort) for pair in pairs])
+            frames.append(own)
             is_milestone = checkpoint and checkpoint.milestone and len(forecasts) < _FORECASTS
             if test and can_forecast and (is_milestone or splits is subject.viewed):
                 forecasts.append((checkpoint, forecast(splits["train"], test, seed=inquiry.seed)))
@@ -241,9 +256,7 @@ def _present(splits: Splits, pair: Pair) -> dict[str, Embedding]:
     return {name: each for name, each in splits.items() if each.counts[list(pair)].all()}
 
 
-def _frame(
-    splits: Splits, pair: Pair, effort: Effort
-) -> tuple[PairSnapshot | None, dict[str, Decisions]]:
+def _frame(splits: Splits, pair: Pair, effort: Effort) -> Frame:
     splits, decisions = _present(splits, pair), {}
     for name, each in splits.items():
         cloud = decision_space(each, *pair)
@@ -260,7 +273,7 @@ def _view(
     pair: Pair,
     followed: bool,
     last: Splits,
-    frames: Sequence[tuple[PairSnapshot | None, dict[str, Decisions]]],
+    frames: Sequence[Frame],
 ) -> PairView:
     snapshots = [each for each, _ in frames if each]
     rows = {name: each.rows(pair) for name, each in _present(last, pair).items()}

@@ -70,6 +70,7 @@ class ModelContent:
     triples: Sequence[Cloud]
     hard: Mapping[str, HardSamples]
     forecasts: Sequence[tuple[Checkpoint | None, Forecast]]
+    is_training_sampled: bool = False
 
     @property
     def held_out(self) -> str:

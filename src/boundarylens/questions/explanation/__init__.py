@@ -2,7 +2,7 @@
 
 from boundarylens.questions.definition import LAST, Question, Step
 from boundarylens.questions.explanation.view import view
-from boundarylens.questions.explanation.worst_errors import WorstErrors, price, worst_errors
+from boundarylens.questions.explanation.worst_errors import numbers, price, worst_errors
 
 QUESTION = Question(
     name="errors",
@@ -10,7 +10,7 @@ QUESTION = Question(
     title="Why does it make its worst errors?",
     within="confusion",
     steps=[Step(worst_errors, turn=LAST, applies=lambda inquiry: inquiry.between)],
-    numbers=WorstErrors.to_dict,
+    numbers=numbers,
     view=view,
     price=price,
 )

@@ -16,6 +16,7 @@ from boundarylens.classifier.outputs import strongest_rivals
 from boundarylens.data.arrays import Array
 from boundarylens.data.classes import ClassRef, class_index
 from boundarylens.data.samples import Samples
+from boundarylens.deadline import Limit
 from boundarylens.embedding.embedding import Embedding
 from boundarylens.errors import BoundaryLensError
 from boundarylens.planes.columns import for_showing
@@ -97,6 +98,7 @@ class Asked:
     alternatives: int = 0
     rules: Mapping[str, Any] = field(default_factory=dict)
     resolution: int = 200  # of the plane around the sample
+    limit: Limit | None = None  # of that plane; a table then gets no map, which cannot stop early
 
 
 @recomputed
@@ -123,7 +125,7 @@ def gather(
     if ranking[1] is None:
         notes.append("The model gives labels only, so there are no probabilities and no runner-up.")
     aim = _aim(asked.toward, label, ranking[0], names)
-    boundary, crossing = _searched(model, samples, index, train, aim, asked, notes)
+    boundary, crossing = _searched(model, samples, index, train, embedding, aim, asked, notes)
     is_crossed = crossing is not None and crossing.found[0]
     aim = int(crossing.target[0]) if crossing and is_crossed else aim
     other = next((c for c in (ranking[0], aim, ranking[1]) if c not in (label, None)), None)
@@ -144,9 +146,10 @@ def gather(
                 f"samples of {names[aim]} that the model gets right."
             )
     if crossing and is_crossed and samples.quantities is not None:
-        flips = _flip_map(model, crossing, train, swap, notes)
+        flips = None if asked.limit else _flip_map(model, crossing, train, swap, notes)
     elif crossing and is_crossed and crossing.frame and aim is not None and len(found[aim].rows):
-        plane = crossing_plane(model, crossing, train, int(found[aim].rows[0]), asked.resolution)
+        beyond = int(found[aim].rows[0])
+        plane = crossing_plane(model, crossing, train, beyond, asked.resolution, asked.limit)
         notes += ["There is no plane, because the three points lie on a line."] * (plane is None)
     return Evidence(
         *(model.name, samples, index, train, ranking[0], ranking[1]),
@@ -185,6 +188,7 @@ def _searched(
     samples: Samples,
     index: int,
     train: Samples,
+    embedding: Embedding | None,
     aim: int | None,
     asked: Asked,
     notes: list[str],
@@ -195,6 +199,7 @@ def _searched(
     is_table = samples.quantities is not None
     options: dict[str, Any] = {"steps": asked.steps, "time_limit": _TIME_LIMIT, **asked.rules}
     options["reference"] = None if train is samples or samples.kind == "image" else train
+    options["known"] = embedding.predictions if embedding and embedding.has_scores else None
     search = partial(nearest_boundary, model, samples, **options)
     try:
         # Without peers to rank it among, only the sample's way to `aim` is needed.

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from boundarylens.data.arrays import Array
 from boundarylens.plot import canvas
 from boundarylens.plot.strips import Strip, strips
 from boundarylens.questions.explanation.evidence import Evidence
@@ -28,26 +27,13 @@ def pictures(found: Evidence, panel: Any) -> None:
         images = np.concatenate([sample, sample, found.train.take([swap.donor]), swap.result])
         donor = f"{names[swap.target]}\n#{found.train.ids.row[swap.donor]}"
         captions += ["the part\nthat decides", donor, f"swapped, it is\n{names[swap.target]}"]
-        rows = [Strip("The sample, and what carries it across", images, captions)]
+        marked = dict.fromkeys((1, 2), swap.mask[0])
+        rows = [Strip("The sample, and what carries it across", images, captions, marked)]
     for each in found.neighbors:
         title = f"The nearest training samples of {names[each.class_index]}"
         numbers = [f"#{row}" for row in found.train.ids.row[each.rows]]
         rows.append(Strip(title, found.train.take(each.rows), numbers))
     strips(rows, panel)
-    if swap and swap.stands_out:
-        for ax in panel.subfigs[0].axes[1:3]:
-            _outline(ax, swap.mask[0])
-
-
-def _outline(ax: Any, mask: Array) -> None:
-    """The rest of the image is dimmed."""
-    ax.imshow(np.dstack([np.zeros((*mask.shape, 3)), 0.45 * ~mask]), interpolation="nearest")
-    padded = np.pad(mask, 1)
-    style = {"colors": "#ffe600", "linewidths": 1.3, "capstyle": "projecting", "clip_on": False}
-    down, across = np.nonzero(padded[1:, 1:-1] != padded[:-1, 1:-1])
-    ax.hlines(down - 0.5, across - 0.5, across + 0.5, **style)
-    down, across = np.nonzero(padded[1:-1, 1:] != padded[1:-1, :-1])
-    ax.vlines(across - 0.5, down - 0.5, down + 0.5, **style)
 
 
 def table(found: Evidence, panel: Any) -> None:

@@ -55,6 +55,7 @@ class LabelHistory:
     is_blend: bool = False
     folds: int | None = None
     excused: Array | None = None
+    drawn_from: int | None = None  # the size of the split, if these are a sample of it
 
     @property
     def judge(self) -> str:
@@ -191,8 +192,10 @@ def _of_one_model(subject: Subject, data: Dataset | None, split: str) -> LabelHi
         _require_scores(subject.name, model.output != "labels")
         evidence, names, binding = evidence_of(model, given), model.names(), model.binding
     ids, steps = (samples or embeddings[split]).ids, [(Trace.of(0, 0, evidence), evidence[split])]
+    whole = len(subject.whole.train) if subject.whole and split == "train" else None
+    places = np.arange(len(ids))
     return LabelHistory(
-        subject.name, names, steps, ids, samples, np.arange(len(ids)), binding=binding
+        subject.name, names, steps, ids, samples, places, binding=binding, drawn_from=whole
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -52,6 +53,7 @@ def ranked(histories: Sequence[LabelHistory], split: str) -> Ranking:
         count=found.count,
         folds=first.folds,
         judge=first.judge,
+        drawn_from=first.drawn_from,
         epochs=np.array([trace.epoch for trace in first.traces]),
         weights=epoch_weights(first.traces),
         margins=np.column_stack([evidence.margins[order] for _, evidence in first.steps]),
@@ -216,6 +218,7 @@ def in_report(inquiry: Inquiry) -> dict[int, list[Suspects]]:
             inquiry.note("Suspect labels need scores, but the model gives labels only.", subject)
             continue
         data = None if run and subject.data is run.data else subject.data
+        data = subject.whole if run and subject.whole else data  # a run's traces are of them all
         found[number] = [_suspects(inquiry, subject, data, split) for split in subject.viewed]
         for text in found[number][0].ranking.warnings:
             inquiry.note(f"Suspect labels: {text}.", subject)
@@ -226,9 +229,10 @@ def _suspects(inquiry: Inquiry, subject: Subject, data: Dataset | None, split: s
     history = label_history(subject, data, split, stored_only=True)
     seconds = min(REFITTING_SECONDS, inquiry.effort.seconds) / len(inquiry.subjects)
     seconds = min(seconds, inquiry.budget.left / 3)
-    history = with_unseen(history, subject.classifier, split, seconds=seconds, seed=inquiry.seed)
-    ranking = ranked([history], split)
     own = subject.measured.get(split) or subject.viewed[split]
+    options: dict[str, Any] = {"seconds": seconds, "seed": inquiry.seed, "answers": own}
+    history = with_unseen(history, subject.classifier, split, **options)
+    ranking = ranked([history], split)
     predicted = dict(zip(own.indices.tolist(), np.array(own.class_names, object)[own.predictions]))
     ranking = replace(ranking, ids=shown(ranking.ids))
     return Suspects(history, ranking, predicted, subject.export_cells(split))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize
 
 from boundarylens.data.arrays import Array
 
@@ -38,10 +38,15 @@ class _Likelihood:
         if self._unlisted_share:
             self._is_rest[np.arange(len(scores)), scores.argmin(axis=1)] = True
             self._scores[self._is_rest] = np.partition(self._scores, 1, axis=1)[:, 1]
+        # Sums along such short rows are several times faster with the columns together in memory.
+        self._scores, self._is_rest = map(np.asfortranarray, (self._scores, self._is_rest))
 
     def prior(self, log_scale: float, log_tail: float) -> Array:
-        logits = np.exp(log_scale) * self._scores + log_tail * self._is_rest
-        return special.softmax(logits, axis=1)
+        odds = np.exp(log_scale) * self._scores
+        if self._unlisted_share:
+            odds += log_tail * self._is_rest
+        np.exp(odds, out=odds)  # the largest score is zero, so this cannot overflow
+        return odds / odds.sum(axis=1, keepdims=True)
 
     def of_labels(self, prior: Array, flips: Array, rate: float) -> Array:
         elsewhere = self._is_rest[:, 0] * (1 - prior[:, 0]) * rate * self._unlisted_share
@@ -63,7 +68,7 @@ def fit_noise(classes: Array, scores: Array, class_count: int, least_scale: floa
     source, given = np.divmod(pairs, class_count)
     cells, kept = cells.reshape(classes.shape), source == given
     rows = slice(None, None, -(-len(classes) // _MOST_SAMPLES))
-    used, model = cells[rows], _Likelihood(scores[rows], class_count)
+    used, model = np.asfortranarray(cells[rows]), _Likelihood(scores[rows], class_count)
 
     log_scales = np.log(least_scale), np.log(_MOST_SCALE)
 
@@ -89,7 +94,7 @@ def fit_noise(classes: Array, scores: Array, class_count: int, least_scale: floa
         prior = model.prior(best.x, tail)
         for _ in range(_STEPS):
             shares = prior * flips[used] / model.of_labels(prior, flips[used], rate)[:, None]
-            counts = np.bincount(used.ravel(), shares.ravel(), len(pairs))
+            counts = np.bincount(used.ravel("F"), shares.ravel("F"), len(pairs))
             rate = max(1 - counts[kept].sum() / len(used), _LEAST_RATE)
             sizes = np.bincount(source, counts, class_count)[source]
             flips = (counts + _PRIOR_SAMPLES * uniform(rate)) / (sizes + _PRIOR_SAMPLES)

@@ -26,6 +26,7 @@ class Ranking:
     """Every array has one entry for each sample, the most suspect first.
 
     `margins` has a column for each of `epochs`, and `weights` says how much each counted.
+    If these are only a sample of the split, `drawn_from` is the size of that.
     """
 
     name: str
@@ -46,6 +47,7 @@ class Ranking:
     bindings: tuple[Binding, ...] = ()
     folds: int | None = None
     judge: str = "the model"
+    drawn_from: int | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -74,6 +76,7 @@ class Ranking:
     def headline(self) -> str:
         count, kind = self.estimated_count, SPLIT_WORDS[self.split]
         kind = f"{kind} labels" if self.has_splits else "labels"
+        kind = f"sampled {kind}" if self.drawn_from else kind
         span, labels = "from {:,} to {:,}".format(*self.count_range), f"the {len(self):,} {kind}"
         if self.count.outcome == "cannot_tell":
             return f"The evidence cannot tell how many of {labels} are wrong, in a range {span}."
@@ -116,6 +119,8 @@ class Ranking:
         for label, suggested, times in self.commonest_changes()[:1]:
             if self.count.outcome == "found" and times >= max(3, self.estimated_count / 10):
                 yield f"Most often, {label} is given where {suggested} is likelier ({times:,})."
+        if self.drawn_from:
+            yield f"The command boundarylens labels ranks all {self.drawn_from:,}."
         accuracy = np.mean(self.margins > 0, axis=0).max()
         if self.estimated_count and accuracy < _WEAK_JUDGE:
             yield (
@@ -135,15 +140,17 @@ class Ranking:
         Args:
             count: How many of the most suspect samples to yield. By default all are yielded.
         """
-        for rank in range(len(self))[:count]:
-            yield (
-                rank + 1,
-                *self.ids.record(rank).values(),
-                self.class_names[self.labels[rank]],
-                self.class_names[self.suggested[rank]],
-                round(float(self.scores[rank]), 3),
-                rank < self.estimated_count,
-            )
+        ids, names = self.ids[:count], np.array(self.class_names, dtype=object)
+        yield from zip(
+            range(1, len(ids) + 1),
+            ids.index.tolist(),
+            ids.row.tolist(),
+            [None] * len(ids) if ids.file is None else map(str, ids.file),
+            names[self.labels[:count]],
+            names[self.suggested[:count]],
+            self.scores[:count].astype(np.float64).round(3).tolist(),
+            (np.arange(len(ids)) < self.estimated_count).tolist(),
+        )
 
     def numbers(self, count: int | None = None) -> dict[str, Any]:
         """Return the contents of the JSON file without its format and version.
@@ -155,6 +162,7 @@ class Ranking:
             "name": self.name,
             "split": self.split,
             "sample_count": len(self),
+            **({"drawn_from": self.drawn_from} if self.drawn_from else {}),
             "estimated_count": self.estimated_count,
             "count_range": list(self.count_range),
             "outcome": self.count.outcome,

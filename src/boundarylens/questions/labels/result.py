@@ -52,6 +52,7 @@ class SuspectLabels(Ranking):
         bindings: For each model that was asked, how it was called and how its answers were read.
         folds: The number of folds if an estimator was refitted, and otherwise None.
         judge: Whose disagreement with the labels was counted, in words.
+        drawn_from: None, since every label of the split is ranked.
 
     Examples:
         >>> import boundarylens as bl

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, sparse
+from scipy import sparse
 
 from boundarylens.data.arrays import Array, batches
 from boundarylens.data.samples import Samples
@@ -18,37 +18,41 @@ _MOST_CELLS, _MOST_SAMPLES, _MOST_CLASSES = 60_000_000, 100_000, 300
 _FEWEST_SAMPLES = 50
 _RIDGES = (0.03, 0.1, 0.3, 1, 3, 10)
 _CATEGORIES, _LONGEST_TEXT, _TEXT_SAMPLES = 30, 300, 20_000
-_ROWS_AT_ONCE = 4096
+_ROWS_AT_ONCE = 1024
+
+
+def suits(samples: Samples, count: int, classes: int) -> bool:
+    """Whether `count` of these are neither too many to be quick, nor too few."""
+    most = _TEXT_SAMPLES if samples.kind == "text" else _MOST_SAMPLES
+    is_large = count * np.prod(samples.shape) > _MOST_CELLS or classes > _MOST_CLASSES
+    return _FEWEST_SAMPLES <= count <= most and not is_large
 
 
 def left_out_scores(
     samples: Samples, labels: Array, classes: int, read: Array | None
 ) -> Array | None:
-    """A score for each sample and class, or None if the data is too large to be quick, or tiny.
+    """A score for each sample and class, of data that `suits`, or None if no column counts.
 
     `read` says which of a table's columns count.
     """
-    is_large = len(samples) * np.prod(samples.shape) > _MOST_CELLS or classes > _MOST_CLASSES
-    if is_large or len(samples) > (_TEXT_SAMPLES if samples.kind == "text" else _MOST_SAMPLES):
-        return None
-    if len(samples) < _FEWEST_SAMPLES:
-        return None
     points = _points(samples, read)
     if not points.shape[1]:
         return None
     basis = _basis(points)
     targets = np.eye(classes, dtype=np.float32)[labels]
     targets -= targets.mean(axis=0)
-    strengths, axes = linalg.eigh((basis.T @ basis).astype(np.float64))
-    basis = basis @ axes.astype(np.float32)
-    loadings, squares = basis.T @ targets, basis**2
+    strengths, axes = np.linalg.eigh((basis.T @ basis).astype(np.float64))
+    shrunk = (1 / (np.maximum(strengths, 0)[:, None] + _RIDGES)).astype(np.float32)
+    axes, leverages = axes.astype(np.float32), np.empty((len(basis), len(_RIDGES)), np.float32)
+    loadings = axes.T @ (basis.T @ targets)
+    for rows in batches(len(basis), _ROWS_AT_ONCE):
+        leverages[rows] = np.square(basis[rows] @ axes) @ shrunk
 
-    def left_out(ridge: float) -> Array:
-        shrunk = (1 / (np.maximum(strengths, 0) + ridge)).astype(np.float32)
-        leverage = (squares @ shrunk)[:, None]
-        return (basis @ (shrunk[:, None] * loadings) - leverage * targets) / (1 - leverage)
+    def left_out(ridge: int) -> Array:
+        fitted, leverage = basis @ (axes @ (shrunk[:, [ridge]] * loadings)), leverages[:, [ridge]]
+        return (fitted - leverage * targets) / (1 - leverage)
 
-    return min(map(left_out, _RIDGES), key=lambda found: np.mean((found - targets) ** 2))
+    return min(map(left_out, range(len(_RIDGES))), key=lambda own: np.mean((own - targets) ** 2))
 
 
 def _basis(points: Any) -> Array:
@@ -57,21 +61,28 @@ def _basis(points: Any) -> Array:
     chosen = np.random.default_rng(0).permutation(count)
     chosen = chosen[: _TEXT_LANDMARKS if is_sparse else _LANDMARKS]
     landmarks = points[chosen].T
-    norms = np.asarray((points.power(2) if is_sparse else points**2).sum(axis=1)).ravel()
+    norms = np.asarray(
+        points.power(2).sum(axis=1) if is_sparse else np.vecdot(points, points)
+    ).ravel()
 
     def distances(rows: Any) -> Array:
         products = points[rows] @ landmarks
         products = products.toarray() if is_sparse else products
-        return np.maximum(norms[rows, None] + norms[chosen] - 2 * products, 0)
+        products *= -2
+        products += norms[rows, None]
+        products += norms[chosen]
+        return np.maximum(products, 0, out=products)
 
     among = distances(chosen)
     width = np.float32(among.mean() or 1)
-    strengths, axes = linalg.eigh(np.exp(-among / width))
+    strengths, axes = np.linalg.eigh(np.exp(-among / width))
     kept = strengths > 1e-5 * strengths[-1]
     whitening = axes[:, kept] / np.sqrt(strengths[kept])
-    parts = (np.exp(-distances(rows) / width) @ whitening for rows in batches(count, _ROWS_AT_ONCE))
-    basis = np.concatenate(list(parts), dtype=np.float32)
-    return basis - basis.mean(axis=0)
+    basis = np.empty((count, whitening.shape[1]), np.float32)
+    for rows in batches(count, _ROWS_AT_ONCE):
+        basis[rows] = np.exp(distances(rows) / -width) @ whitening
+    basis -= basis.mean(axis=0)
+    return basis
 
 
 def _points(samples: Samples, read: Array | None) -> Any:
@@ -80,11 +91,12 @@ def _points(samples: Samples, read: Array | None) -> Any:
         return _letter_groups(cells.ravel())
     cells = cells.reshape(len(cells), -1)
     if samples.kind == "image":
-        return (cells - cells.mean(axis=0)).astype(np.float32)
+        cells -= cells.mean(axis=0)
+        return cells
     cells = cells if read is None else cells[:, read]
     if cells.dtype != object:
         return _standardised(cells)
-    columns = [_column(pd.Series(each)) for each in cells.T]
+    columns = [_column(each) for each in cells.T]
     return np.hstack([np.zeros((len(cells), 0)), *columns], dtype=np.float32)
 
 
@@ -103,10 +115,10 @@ def _standardised(values: Array) -> Array:
     return np.arcsinh(scaled.filled(0)).astype(np.float32)
 
 
-def _column(cells: pd.Series) -> Array:
-    is_word = cells.map(lambda cell: isinstance(cell, str))
-    numbers = pd.to_numeric(cells.mask(is_word), errors="coerce")
-    if numbers.count() == cells.count():
-        return _standardised(numbers.to_numpy(np.float32, na_value=np.nan)[:, None])
-    words = cells.map(str)
-    return words.to_numpy()[:, None] == words.value_counts().index[:_CATEGORIES].to_numpy()
+def _column(cells: Array) -> Array:
+    places, distinct = pd.factorize(cells, use_na_sentinel=False)
+    values = pd.Series(distinct, dtype=object)
+    numbers = pd.to_numeric(values.mask(values.map(lambda v: isinstance(v, str))), errors="coerce")
+    if numbers.count() == values.count():
+        return _standardised(numbers.to_numpy(np.float32, na_value=np.nan)[places, None])
+    return places[:, None] == np.argsort(-np.bincount(places), kind="stable")[:_CATEGORIES]

@@ -12,7 +12,7 @@ from boundarylens.errors import BoundaryLensError
 from boundarylens.models.refitting import NotRefitted, can_refit, out_of_fold, smoothed
 from boundarylens.questions.labels.counting import tied_share
 from boundarylens.questions.labels.history import LabelHistory
-from boundarylens.questions.labels.second_model import left_out_scores
+from boundarylens.questions.labels.second_model import left_out_scores, suits
 from boundarylens.questions.labels.stacking import stacked
 from boundarylens.runs.evidence import Evidence
 from boundarylens.runs.traces import Trace
@@ -31,8 +31,12 @@ def with_unseen(
     refit: bool | None = None,
     seconds: float = REFITTING_SECONDS,
     seed: int = 0,
+    answers: Embedding | None = None,
 ) -> LabelHistory:
-    """Unless `refit` says otherwise, an estimator is refitted if that takes under `seconds`."""
+    """Unless `refit` says otherwise, an estimator is refitted if that takes under `seconds`.
+
+    `answers` are the model's for these samples, if they are known.
+    """
     is_estimator = history.binding is not None and can_refit(model)
     if refit and not is_estimator:
         raise BoundaryLensError(
@@ -42,7 +46,7 @@ def with_unseen(
         return history
     model = model.bind(history.samples) if model and is_estimator else None
     if model and split == "test":
-        logits = smoothed(model, embed(model, history.samples).own_logits)
+        logits = smoothed(model, (answers or embed(model, history.samples)).own_logits)
         return _judged_by(history, model, logits, None)
     if model and refit is not False:
         try:
@@ -100,6 +104,8 @@ def _is_doubtful(history: LabelHistory, split: str) -> bool:
 
 def _second_opinion(history: LabelHistory, model: Classifier | None) -> Array | None:
     assert history.samples is not None
+    if not suits(history.samples, len(history.places), len(history.class_names)):
+        return None
     samples = history.samples.subset(history.places)
     samples = model.complete(samples) if model else samples
     read = model.column_use(samples.shape[0])[0] if model and samples.columns else None

@@ -5,6 +5,7 @@ decide.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from boundarylens.data.copies import digests, numbered
 from boundarylens.questions.leaks.closeness import NEIGHBORS, discoveries, neighbors_within
 from boundarylens.questions.leaks.hashing import Index, unit
 from boundarylens.questions.leaks.twins import Pool, Twins, examined, firsts
+from boundarylens.threads import side_by_side
 
 _WAVES = 7  # along each side
 _SKETCH_GAP, _PIXEL_GAP = 0.25, 0.2  # between patterns of length one
@@ -88,19 +90,31 @@ def _searched(pool: Pool, sketch: _Sketcher) -> tuple[Array, Array, list[Array]]
     """
     size, is_small = 4 * max(math.prod(pool.train.shape), 2000), len(pool.train) <= _ALL_SHIFTED
     keys, parts, proposed = [], [], []
-    for start, batch in pool.batches(size, splits=slice(1)):
-        keys += digests(batch)
-        parts.append((start, sketch(batch, shifted=is_small)))
+
+    def sketched(part: tuple[int, Array]) -> tuple[int, list[bytes], Array]:
+        start, batch = part
+        return start, digests(batch), sketch(batch, shifted=is_small or start >= len(pool.train))
+
+    with side_by_side(sketched, pool.batches(size, splits=slice(1))) as found:
+        for start, digested, own in found:
+            keys += digested
+            parts.append((start, own))
     known = numbered(keys)
     sketches = np.concatenate([own[:, own.shape[1] // 2] for _, own in parts])[firsts(known)]
-    index = Index(sketches)
-    for start, own in parts:
-        pool.check()
-        proposed.append(_proposals(index, start, own, known[start:][: len(own)], sketch.steps**2))
-    for start, batch in pool.batches(size, splits=slice(1, None)):
-        keys += digests(batch)
-        own, barred = sketch(batch, shifted=True), np.full(len(batch), -1)
-        proposed.append(_proposals(index, start, own, barred, sketch.steps**2))
+    proposals = partial(_proposals, Index(sketches), shifts=sketch.steps**2)
+
+    def of_test(part: tuple[int, Array]) -> tuple[list[bytes], tuple[Array, ...]]:
+        start, digested, own = sketched(part)
+        return digested, proposals(start, own, np.full(len(own), -1))
+
+    with side_by_side(lambda p: proposals(*p, known[p[0] :][: len(p[1])]), parts) as among_own:
+        for each in among_own:
+            pool.check()
+            proposed.append(each)
+    with side_by_side(of_test, pool.batches(size, splits=slice(1, None))) as tested:
+        for digested, each in tested:
+            keys += digested
+            proposed.append(each)
     return numbered(keys), sketches, list(map(np.concatenate, zip(*proposed)))
 
 

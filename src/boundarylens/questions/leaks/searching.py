@@ -20,6 +20,7 @@ from boundarylens.questions.leaks.texts import text_twins
 from boundarylens.questions.leaks.twins import Pool, Twins
 from boundarylens.report.captions import caption_of
 from boundarylens.report.catalog import thumbnail
+from boundarylens.report.privacy import shown
 from boundarylens.results.shares import Share
 
 _SIDE = 96
@@ -53,6 +54,8 @@ def in_report(inquiry: Inquiry) -> Leaks:
 
 def _splits(subject: Subject) -> list[Samples]:
     """A run may have kept the inputs of only the first of its samples."""
+    if subject.whole:
+        return [subject.whole.train, subject.whole.held_out]
     read = subject.samples if subject.measured is subject.viewed else subject.measured_samples
     splits = [read(split) for split in ("train", "test") if split in subject.measured]
     return [each for each in splits if each is not None] if splits[0] is not None else []
@@ -74,6 +77,7 @@ def _search(inquiry: Inquiry, subject: Subject, pool: Pool) -> tuple[Twins | Non
     if len(features) == 2:
         # A pair is two images, and a likely one is read twice.
         rows = likest(features[0], features[1], int(allowed / each / 4))
+        rows = (subject.measured["train"].indices[rows[0]], rows[1]) if subject.whole else rows
         twins = twins_among(pool, rows) if len(rows[1]) else None
         done = f"covered only the {len(rows[1]):,} test images that the model finds most familiar"
     enough = 10 * math.ceil(1.5 * each * len(pool) / _TIME_SHARE / 10)
@@ -100,21 +104,25 @@ def _has_most_inputs(inquiry: Inquiry, subject: Subject, pool: Pool) -> bool:
 
 def _copies(subject: Subject, pool: Pool, twins: Twins, is_whole: bool) -> Copies:
     sizes = dict(zip(("train", "test"), map(len, pool.splits)))
-    labels = np.concatenate([subject.measured[k].labels[:size] for k, size in sizes.items()])
+    own = [subject.measured[split].labels[:size] for split, size in sizes.items()]
+    ids = [subject.shown_ids(split, measured=True)[:size] for split, size in sizes.items()]
+    if subject.whole and subject.classifier:  # the model has not seen them all, nor need it
+        own[0], ids[0] = subject.classifier.match(pool.train).labels, shown(pool.train.ids)
+    labels = np.concatenate(own)
     verdict, training = judged(twins, labels, sizes["train"]), sizes["train"]
     verdict = verdict if is_whole else replace(verdict, tested=verdict.faults)
     answers, tests = subject.held_out, sizes.get("test", 0)
     is_right = (answers.predictions == answers.labels)[:tests]
     is_leaked = np.isin(np.arange(tests), verdict.leaked[:, 0] - training)
-    shown = np.unique([*verdict.leaked[:SHOWN_PAIRS], *verdict.conflicts[:SHOWN_PAIRS]]).tolist()
+    seen = np.unique([*verdict.leaked[:SHOWN_PAIRS], *verdict.conflicts[:SHOWN_PAIRS]]).tolist()
     return Copies(
         subject.name,
         verdict,
-        [subject.shown_ids(split, measured=True)[:size] for split, size in sizes.items()],
+        ids,
         labels,
         max((each.class_names for each in subject.measured.values()), key=len),
         twins.inputs,
-        {n: _excerpt(pool.splits[n >= training], n - training * (n >= training)) for n in shown},
+        {n: _excerpt(pool.splits[n >= training], n - training * (n >= training)) for n in seen},
         Share.of(is_right[is_leaked]),
         Share.of(is_right[~is_leaked]),
         is_split=not subject.is_unsplit(subject.measured),

@@ -15,8 +15,9 @@ from boundarylens.questions.overview.result import Outline, Overview
 from boundarylens.results.maps import BoundaryMap
 
 _WIDEST_TABLE = 200  # two of more columns than this, such as pixels, show next to nothing
-_LAYOUT_START, _LAYOUT_SECONDS = 1.0, 0.002  # seconds, and seconds a sample
+_LAYOUT_START, _LAYOUT_SECONDS = 1.0, 0.001  # seconds, and seconds a sample
 _FEWEST_MAPPED = 200
+_FEATURE_MAPS = 3  # times an effort's seconds, which a slow model may take for them
 
 
 def with_maps(inquiry: Inquiry) -> list[Outline]:
@@ -32,35 +33,43 @@ def _in_time(inquiry: Inquiry, number: int, seconds: float) -> list[Overview]:
     """t-SNE cannot be stopped, so it gets as many samples as it has the seconds for."""
     subject, fitting = inquiry.subjects[number], (seconds - _LAYOUT_START) / _LAYOUT_SECONDS
     count = int(np.clip(fitting, _FEWEST_MAPPED, inquiry.effort.mapped_samples))
-    work = partial(maps_of, inquiry, subject, count)
+    budget, effort = inquiry.budget, inquiry.effort
+    found = []
+    if _is_narrow_table(subject):
+        within = _FEATURE_MAPS * effort.seconds if budget.seconds is None else seconds
+        work = partial(_feature_maps, inquiry, subject)
+        found = budget.attempt("the feature maps", work, within) or []
     # Every report opens with a map, and the least one asks no model.
-    found = inquiry.budget.attempt("the full overview maps", work)
-    found = found or maps_of(inquiry, replace(subject, classifier=None), _FEWEST_MAPPED)
-    inquiry.placers[number] = found[-1].place
-    return [overview_of(subject, each) for each in found]
+    whole = budget.attempt("the full overview maps", partial(_data_map, inquiry, subject, count))
+    whole = whole or _data_map(inquiry, replace(subject, classifier=None), _FEWEST_MAPPED)
+    inquiry.placers[number] = whole.place
+    return [overview_of(subject, each) for each in (*found, whole)]
 
 
-def maps_of(inquiry: Inquiry, subject: Subject, count: int) -> list[BoundaryMap]:
-    effort = inquiry.effort
-    split = subject.held_out_split
-    samples = subject.held_out_samples
+def _is_narrow_table(subject: Subject) -> bool:
+    model, samples = subject.classifier, subject.held_out_samples
+    if model is None or samples is None or samples.quantities is None:
+        return False
+    return samples.shape[0] <= _WIDEST_TABLE and not model.takes_tokens
+
+
+def _feature_maps(inquiry: Inquiry, subject: Subject) -> list[BoundaryMap]:
+    model, samples, effort = subject.classifier, subject.held_out_samples, inquiry.effort
+    assert model is not None and samples is not None
     found: list[BoundaryMap] = []
-    model, is_table = subject.classifier, samples is not None and samples.quantities is not None
-    if (
-        model
-        and samples
-        and is_table
-        and samples.shape[0] <= _WIDEST_TABLE
-        and not model.takes_tokens
-    ):
-        try:
-            space = FeatureSpace([model], samples, labeled=True)
-            for pair in space.leading_pairs(effort.feature_pairs):
-                found += space.maps(pair, None, effort.plane_resolution, exact=False)
-        except BoundaryLensError as error:
-            inquiry.note(f"There is no feature map: {error}.", subject)
-    spaces = [data_space(subject, split)]
-    return found + data_maps(spaces, inquiry.seed, min(300, 2 * effort.map_resolution), count)
+    try:
+        known = [subject.held_out.logits] * subject.held_out.has_scores
+        space = FeatureSpace([model], samples, labeled=True, known=known)
+        for pair in space.leading_pairs(effort.feature_pairs):
+            found += space.maps(pair, None, effort.plane_resolution, exact=False)
+    except BoundaryLensError as error:
+        inquiry.note(f"There is no feature map: {error}.", subject)
+    return found
+
+
+def _data_map(inquiry: Inquiry, subject: Subject, count: int) -> BoundaryMap:
+    spaces = [data_space(subject, subject.held_out_split)]
+    return data_maps(spaces, inquiry.seed, min(300, 2 * inquiry.effort.map_resolution), count)[0]
 
 
 def overview_of(subject: Subject, found: BoundaryMap) -> Overview:

@@ -2,15 +2,17 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import groupby, islice
 
 import numpy as np
 
 from boundarylens.classifier import Classifier
 from boundarylens.data.samples import Dataset
+from boundarylens.deadline import Limit
 from boundarylens.errors import BoundaryLensError
 from boundarylens.inquiry import Inquiry
 from boundarylens.inquiry.budget import Wish
@@ -19,8 +21,9 @@ from boundarylens.measures import MEASURES
 from boundarylens.measures.definition import Measure, Sampling
 from boundarylens.planes.columns import held_note
 from boundarylens.planes.comparison import Comparison, compare
-from boundarylens.planes.grids import expected_queries
-from boundarylens.planes.plane_map import disagreement, plane_maps
+from boundarylens.planes.plane import Plane
+from boundarylens.planes.plane_map import disagreement, maps_together
+from boundarylens.planes.refinement import expected_queries
 from boundarylens.planes.sampling import sample_planes
 from boundarylens.planes.texts import require_one_tokenizer
 from boundarylens.questions.regions.findings import observations
@@ -30,6 +33,8 @@ from boundarylens.results.scores import Score
 _AGREEMENT = 0.76  # queries a model, times the square of the precision that they reach
 _ROUGHEST = 0.03
 _SMALL_PLANE = 100
+_PICTURE_SHARE = 1 / 5  # of the time that is left, after which a plane stops with what it has
+_ROUGH_PICTURE = 150  # queries, which get about 94 % of an ImageNet network's plane right
 
 # By a model's name and the reason: the measures that it has no score for.
 Missing = dict[tuple[str, str], list[str]]
@@ -50,9 +55,10 @@ def price(inquiry: Inquiry) -> dict[str, Wish]:
     roughest, finest = (round(_AGREEMENT / each**2) for each in (_ROUGHEST, depth.precision))
     agreement = Wish("the models' agreement on planes", roughest, finest, plain)
     picture = on_planes * expected_queries(_resolution(inquiry), False)
+    rough = min(picture, max(_PICTURE_SHARE * inquiry.budget.left, _ROUGH_PICTURE * plain))
     return {
         **({"agreement": agreement} if paces[1:] else {}),
-        "planes": Wish("the pictures of planes", 1, effort.planes, picture),
+        "planes": Wish("the pictures of planes", 1, effort.planes, rough, picture),
         **dict(sorted(scores.items(), key=lambda item: item[1].fewest * item[1].each)),
     }
 
@@ -96,7 +102,8 @@ def _asked(inquiry: Inquiry, data: Dataset, found: Regions) -> Regions:
                 missing[name, str(error)].append(key)
         return scores
 
-    resolution = _resolution(inquiry)
+    resolution, seconds = _resolution(inquiry), _PICTURE_SHARE * budget.left / len(models)
+    limit = Limit(seconds, fewest=_ROUGH_PICTURE) if seconds < math.inf else None
     scores = {k: budget.spend(wishes[k], partial(scores_of, k), trial=True) or {} for k in MEASURES}
     for (name, why), keys in missing.items():
         measures = [MEASURES[key] for key in dict.fromkeys(keys)]
@@ -108,7 +115,8 @@ def _asked(inquiry: Inquiry, data: Dataset, found: Regions) -> Regions:
 
     def pictures(count: int) -> list[PlaneView]:
         # They are added one by one, so those that were finished in time are kept.
-        planes.extend(islice(_plane_views(blended, data, resolution, seed, are_alike), count))
+        chosen = list(islice(_chosen_planes(data, seed), count))
+        planes.extend(_plane_views(blended, chosen, resolution, are_alike, limit))
         return planes
 
     def compared(queries: int) -> Comparison:
@@ -136,19 +144,31 @@ def _asked(inquiry: Inquiry, data: Dataset, found: Regions) -> Regions:
     return replace(found, planes=planes, scores=scores, comparison=comparison)
 
 
-def _plane_views(
-    models: Mapping[str, Classifier], data: Dataset, resolution: int, seed: int, compared: bool
-) -> Iterator[PlaneView]:
+def _chosen_planes(data: Dataset, seed: int) -> Iterator[tuple[str, Plane]]:
     samples = data.held_out
     first = "distinct" if len(np.unique(samples.labels)) > 2 else "any"
     kinds = [first, first, "mislabeled", "same", "shuffled", "noise", first, first]
     for position, kind in enumerate(kinds, 1):
-        try:
-            source = data.train if kind == "mislabeled" else samples
-            plane = sample_planes(source, kinds[:position].count(kind), kind=kind, seed=seed)[-1]
-        except BoundaryLensError:
-            continue  # this data has no triplet of that kind
-        maps = plane_maps(list(models.values()), plane, resolution, exact=False)
-        maps = [replace(each, title=name, tokenizer=None) for each, name in zip(maps, models)]
-        disputed = [disagreement(maps[0], each) for each in maps[1:] if compared]
-        yield PlaneView(kind, plane, [*maps, *disputed])
+        source = data.train if kind == "mislabeled" else samples
+        with suppress(BoundaryLensError):  # this data has no triplet of that kind
+            yield (
+                kind,
+                sample_planes(source, kinds[:position].count(kind), kind=kind, seed=seed)[-1],
+            )
+
+
+def _plane_views(
+    models: Mapping[str, Classifier],
+    chosen: Sequence[tuple[str, Plane]],
+    resolution: int,
+    compared: bool,
+    limit: Limit | None,
+) -> Iterator[PlaneView]:
+    """Without a limit, the planes of one split are refined together, in fewer calls."""
+    groups = groupby(chosen, lambda each: each[1] if limit else each[0] == "mislabeled")
+    for kinds, planes in (zip(*group) for _, group in groups):
+        found = maps_together(list(models.values()), planes, resolution, False, limit)
+        for kind, plane, own in zip(kinds, planes, found):
+            maps = [replace(each, title=name, tokenizer=None) for each, name in zip(own, models)]
+            disputed = [disagreement(maps[0], each) for each in maps[1:] if compared]
+            yield PlaneView(kind, plane, [*maps, *disputed])

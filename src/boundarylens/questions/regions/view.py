@@ -18,7 +18,7 @@ from boundarylens.report.catalog import thumbnail
 from boundarylens.report.markup import Html
 from boundarylens.report.packing import Packer, grid_edges
 from boundarylens.report.payload import Payload
-from boundarylens.results.maps import BoundaryMap
+from boundarylens.results.maps import BoundaryMap, accuracy_words
 from boundarylens.results.scores import Score
 from boundarylens.results.wording import cell_text
 
@@ -100,7 +100,7 @@ def _rows(plane: Plane) -> dict[str, Any]:
 
 def _regions(packer: Packer, result: BoundaryMap) -> dict[str, Any]:
     regions: dict[str, Any] = {"title": result.title, "queries": result.queries}
-    regions["audit"] = str(result.audit)
+    regions["audit"] = accuracy_words(result)
     regions["labels"] = packer.array(result.labels, "uint16")
     if result.sureness is not None:
         regions["confidence"] = packer.array(np.round(100 * result.sureness), "uint8")

@@ -159,7 +159,7 @@ function showPicture(answer) {
     const { queries, audit } = plane.maps[n];
     caption.textContent = isFinal
       ? `${zoom}The model was asked at ${whole(queries)} points; ${audit}.`
-      : `${zoom}This is a rough picture, from ${whole(queries)} points so far.`;
+      : `${zoom}This is a rough picture, from ${whole(queries)} points so far: ${audit}.`;
   });
   const seen = d3.sort(d3.union(...plane.maps.map((e) => e.labels), plane.anchorLabels ?? []));
   byId("ask-plane-legend").replaceChildren(
