@@ -37,7 +37,7 @@ def run(*, out: Out = Path("demo"), device: str = "auto", json: Json = False) ->
         label_noise=_WRONG_LABELS,
         epochs=15,
         batch_size=64,
-        record_every=2,
+        record_every=3,
         record_train=4000,
         record_test=2000,
         device=device,

@@ -96,13 +96,13 @@ def as_frame(
 def _typed(cells: Array, dtype: Any) -> Any:
     """An array where that says enough, since a Series takes longer to make than a small batch."""
     if isinstance(dtype, np.dtype) and dtype.kind == "O":
-        return pd.Series(cells, dtype=object)
+        return pd.Series(cells, dtype=object, copy=True)
     if isinstance(dtype, pd.CategoricalDtype):
         return _categories(cells, dtype)
     if isinstance(dtype, np.dtype) and dtype.kind in "iuf" and cells.dtype.kind in "fO":
         with suppress(ValueError, TypeError), np.errstate(invalid="ignore"):
             return _numbers(cells, dtype)
-    column = pd.Series(cells).infer_objects()
+    column = pd.Series(cells, copy=True).infer_objects()
     if dtype is None:
         return column
     if dtype.kind in "biu" and column.dtype != dtype:

@@ -69,7 +69,8 @@ def scores_of(train: Any, labels: Array, test: Any, seed: int) -> Iterator[tuple
         return
     train, test = train / spread, test / spread
     yield "a linear discriminant", _discriminant(train, targets, test)
-    yield "a kernel model", _ridge(_gaussian(train, train), _gaussian(test, train), targets)
+    known, new = train.astype(np.float32, copy=False), test.astype(np.float32, copy=False)
+    yield "a kernel model", _ridge(_gaussian(known, known), _gaussian(new, known), targets)
     if train.shape[1] <= _WIDEST_FOR_TREES:
         forest = imported("sklearn.ensemble").RandomForestClassifier
         fitted = forest(

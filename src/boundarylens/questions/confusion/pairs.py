@@ -31,6 +31,7 @@ from boundarylens.runs.checkpoint import Checkpoint
 _RANKED = 200
 _OPENED = 45  # every pair of ten classes
 _WIDE_FEATURES, _OPENED_IF_WIDE = 1024, 6
+_MINOR_RESOLUTION = 64  # of the less confused pairs' maps, which few readers open
 _TRIPLES, _THIRDS = 24, 8  # for a model, and for one of its pairs
 _FRAMES = 64
 _FORECASTS = 8
@@ -135,7 +136,8 @@ def _with_other_pairs(
     others = [pair for pair in opened if pair not in [each.classes for each in views]]
 
     def open_others() -> None:
-        view_of = partial(pair_view, subject, effort=inquiry.effort)
+        side = min(inquiry.effort.map_resolution, _MINOR_RESOLUTION)
+        view_of = partial(pair_view, subject, effort=replace(inquiry.effort, map_resolution=side))
         with (
             progress_bar("Mapping pairs", len(others), "pairs") as bar,
             each_pair(view_of, others, train) as found,
