@@ -51,7 +51,8 @@ def stopped(model: Any, plane: bl.Plane, weights: Array, scores: Array) -> list[
 
 def main() -> None:
     model, rows, lattices = bl.load_model("timm:resnet18.a1_in1k", device="cpu"), [], []
-    for plane in bl.sample_planes(cifar10().test, _TRIPLETS, kind="distinct"):
+    for drawn in bl.sample_planes(cifar10().test, _TRIPLETS, kind="distinct"):
+        plane = bl.Plane(*drawn.anchors)  # without the labels, which are not ImageNet's
         weights, scores = dense_answers(model, plane)
         truth = scores.argmax(axis=1).reshape(_SIDE, _SIDE)
         maps = stopped(model, plane, weights, scores)

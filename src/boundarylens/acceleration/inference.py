@@ -120,20 +120,20 @@ class Accelerator:
         note: Callable[[int], None],
         cut: Cut | None = None,
         *,
-        decides: bool = True,
+        for_gradients: bool = False,
     ) -> list[Tensor]:
         """`ask(module, rows)` gives tensors for some of `count` points, the output first.
 
         `note` is told the number of points before each round. For points of unlike sizes,
-        `cut(rows, size)` makes the batches, in any order. Unless the answer `decides` the points'
-        classes, the copy's stands at near ties too.
+        `cut(rows, size)` makes the batches, in any order. Gradients decide no class, so the copy's
+        stand at near ties too; and their many calls into Python would hold up a second stream.
         """
-        run = partial(self._run, ask, batch_size, note, cut)
+        run = partial(self._run, ask, batch_size, note, cut, not for_gradients)
         everything, reason = np.arange(count), None
         if self._fused is not None:
             try:
                 found = self._checked(
-                    run(self._fused, everything), partial(run, self._module), decides
+                    run(self._fused, everything), partial(run, self._module), not for_gradients
                 )
                 if attempt := ATTEMPT.get():
                     attempt.copies.add(self)
@@ -162,8 +162,10 @@ class Accelerator:
             except Exception:  # a layer of the copy has no gradient
                 self._has_gradients = False
         if self._has_gradients:
-            return self.answer(ask, count, batch_size, lambda _: None, decides=False)
-        return self._run(ask, batch_size, lambda _: None, None, self._module, np.arange(count))
+            return self.answer(ask, count, batch_size, lambda _: None, for_gradients=True)
+        return self._run(
+            ask, batch_size, lambda _: None, None, False, self._module, np.arange(count)
+        )
 
     def _run(
         self,
@@ -171,10 +173,11 @@ class Accelerator:
         batch_size: int,
         note: Callable[[int], None],
         cut: Cut | None,
+        may_stream: bool,
         module: nn.Module,
         rows: Array,
     ) -> list[Tensor]:
-        size = 0 if module is self._module else min(self._stream_size, batch_size)
+        size = min(self._stream_size, batch_size) * (may_stream and module is not self._module)
         if cut is None:
             shared = shared_batches(rows, size)
         else:

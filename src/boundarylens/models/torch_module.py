@@ -36,7 +36,7 @@ from boundarylens.models.workload import measure_workload
 
 _BLENDS_PER_ANCHOR = 4  # from which it pays to put only the anchors through the first layer
 _ANCHOR_BYTES = 256 << 20
-_MORE_SHORT_TEXTS = 8  # times the usual batch
+_MORE_SHORT_TEXTS, _GRADIENT_BATCHES = 8, 4  # times the usual batch
 
 
 def _are_texts(inputs: Array) -> bool:
@@ -242,9 +242,13 @@ class TorchClassifier(Classifier):
             partial(self._halving, ask), count, self.batch_size, self._note_queries, cut
         )
 
+    def _larger(self, size: int, times: int) -> int:
+        """Unless its batch is fixed, or its answers depend on that, so that it gets one input."""
+        return size if self._fixed_batch or self.batch_size == 1 else size * times
+
     def _by_length(self, lengths: Array, rows: Array, size: int) -> list[Array]:
         """`size` suits texts as long as those with which the model was tried."""
-        limits = size * self._tried_length, self._fixed_batch or _MORE_SHORT_TEXTS * size
+        limits = size * self._tried_length, self._larger(size, _MORE_SHORT_TEXTS)
         is_on_cpu = self._calling.device.type == "cpu"
         return [rows[each] for each in by_length(lengths[rows], *limits, is_on_cpu)]
 
@@ -326,9 +330,12 @@ class TorchClassifier(Classifier):
         if self.takes_tokens or self.output == "labels":
             return None
         assert self._accelerator is not None
+        # A backward pass leaves the cache anyway, so a light model gains from fewer calls.
+        is_small = self._workload.is_light and self.device == "cpu"
+        size = self._larger(self.batch_size, _GRADIENT_BATCHES if is_small else 1)
         try:
             outputs, gradients = self._accelerator.gradients(
-                partial(self._halving, ask), len(inputs), self.batch_size
+                partial(self._halving, ask), len(inputs), size
             )
         except (RuntimeError, BoundaryLensError):  # a detached, quantised or NumPy step
             return None

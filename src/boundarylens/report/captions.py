@@ -1,7 +1,7 @@
 """A sample in words: an image's file, a text, or a row's cells."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -40,7 +40,7 @@ def counted(count: int, unit: str) -> str:
 
 def beyond(count: int, unit: str) -> str:
     """The end of an input that is too long for a page."""
-    return f" ... and {counted(count, unit)}, which only your data has" * (count > 0)
+    return f" ... and {counted(count, unit)}, which only your data has" if count > 0 else ""
 
 
 def shown_columns(samples: Samples) -> dict[str, int]:
@@ -58,12 +58,24 @@ def captions(samples: Samples, rows: list[int], values: Any) -> list[Caption]:
         return [Caption((_shown_ids[samples].record(n)["file"] or "")[-_START:]) for n in rows]
     if samples.kind == "text":
         return [_of_text(str(each)) for each in values]
-    columns = list(shown_columns(samples).items())
-    if not (rows and columns):
-        return [Caption("")] * len(rows)
-    table = np.asarray(values).reshape(len(rows), -1)
-    cells = (_cells(name, table[:, place]) for name, place in columns[:MOST_COLUMNS])
-    return [_of_row(each, len(columns)) for each in zip(*cells)]
+    columns = len(shown_columns(samples))
+    return [_of_row(each, columns) for each in _rows_of_cells(samples, values)]
+
+
+def whole_inputs(samples: Samples, rows: list[int], values: Any) -> list[str]:
+    """The `whole` of each caption, which for a table's many rows is made without one."""
+    if samples.kind in ("image", "text") or (columns := len(shown_columns(samples))) < 2:
+        return [each.whole for each in captions(samples, rows, values)]
+    end = beyond(columns - MOST_COLUMNS, "column")
+    return [", ".join(each) + end for each in _rows_of_cells(samples, values)]
+
+
+def _rows_of_cells(samples: Samples, values: Any) -> Iterable[Sequence[str]]:
+    columns = list(shown_columns(samples).items())[:MOST_COLUMNS]
+    if not (len(values) and columns):
+        return [()] * len(values)
+    table = np.asarray(values).reshape(len(values), -1)
+    return zip(*(_cells(name, table[:, place]) for name, place in columns))
 
 
 def caption_of(samples: Samples, row: int, value: Any) -> Caption:
@@ -101,10 +113,7 @@ def _of_row(cells: Sequence[str], columns: int) -> Caption:
     first = list(cells[:_FIRST_COLUMNS])
     while first[1:] and sum(map(len, first)) > _START:
         first.pop()
-    if len(first) == columns > 1:
-        return Caption(", ".join(first))
-    rest = "".join(f", {each}" for each in cells[len(first) :])
-    rest += beyond(columns - len(cells), "column")
+    rest = ", ".join(["", *cells[len(first) :]]) + beyond(columns - len(cells), "column")
     opening = _of_text(first[0]) if len(first) == 1 else Caption(", ".join(first))
     more = [opening.more, counted(columns - len(first), "column") * bool(rest)]
     return Caption(opening.start, " and ".join(filter(None, more)), opening.rest + rest)

@@ -23,7 +23,7 @@ from boundarylens.files import csv_text
 from boundarylens.plot import canvas, saving
 from boundarylens.plot.regions import displayable
 from boundarylens.plot.themes import in_both_themes
-from boundarylens.report.captions import Caption, caption_of, captions
+from boundarylens.report.captions import Caption, caption_of, whole_inputs
 from boundarylens.report.catalog import thumbnail
 from boundarylens.report.exports import COLUMNS, Record
 from boundarylens.report.privacy import without_input_folders
@@ -239,8 +239,8 @@ def with_inputs(
     pairs = zip(records, places)
     while part := list(islice(pairs, _ROWS_AT_ONCE)):
         rows = [int(place) for _, place in part if 0 <= place < len(samples)]
-        found = dict(zip(rows, captions(samples, rows, samples.take(rows))))
-        yield from ({**own, "input": found[n].whole} if n in found else own for own, n in part)
+        found = dict(zip(rows, whole_inputs(samples, rows, samples.take(rows))))
+        yield from ({**own, "input": found[n]} if n in found else own for own, n in part)
 
 
 def scoped(variants: Iterable[tuple[Scope, Html]]) -> Html:

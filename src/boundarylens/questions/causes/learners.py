@@ -1,6 +1,6 @@
 """Quick models of several families, which show how well the inputs can be classified at least."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ from scipy import linalg
 
 from boundarylens.boundaries.vectors import InputVectors
 from boundarylens.classifier import Classifier
-from boundarylens.data.arrays import Array, chunks
+from boundarylens.data.arrays import Array, batches, chunks
 from boundarylens.data.samples import Samples
 from boundarylens.extras import imported
 from boundarylens.planes.columns import column_roles
@@ -18,7 +18,7 @@ _SIDE = 16  # to which images are averaged down
 _TEXT_LENGTH = 2000
 _TREES = 50
 _WIDEST_FOR_TREES = 300
-_RIDGE = 0.3
+_RIDGE, _ROWS_AT_ONCE = 0.3, 64
 
 
 def vectors_of(train: Samples, test: Samples, model: Classifier | None) -> tuple[Any, Any]:
@@ -60,8 +60,8 @@ def scores_of(train: Any, labels: Array, test: Any, seed: int) -> Iterator[tuple
     """Each learner's name, and its estimates of the probabilities of the labels 0, 1 and so on."""
     targets = np.eye(labels.max() + 1, dtype=np.float32)[labels]
     if not isinstance(train, np.ndarray):
-        kernels = ((each @ train.T).toarray().astype(np.float32) for each in (train, test))
-        yield "a linear model of word counts", _ridge(*kernels, targets)  # type: ignore[call-arg]
+        within, words = ((each @ train.T).toarray().astype(np.float32) for each in (train, test))
+        yield "a linear model of word counts", _ridge(within, [words], targets)
         return
     centre = train.mean(axis=0)
     train, test = train - centre, test - centre
@@ -70,7 +70,8 @@ def scores_of(train: Any, labels: Array, test: Any, seed: int) -> Iterator[tuple
     train, test = train / spread, test / spread
     yield "a linear discriminant", _discriminant(train, targets, test)
     known, new = train.astype(np.float32, copy=False), test.astype(np.float32, copy=False)
-    yield "a kernel model", _ridge(_gaussian(known, known), _gaussian(new, known), targets)
+    across = (_gaussian(new[rows], known) for rows in batches(len(new), _ROWS_AT_ONCE))
+    yield "a kernel model", _ridge(_gaussian(known, known), across, targets)
     if train.shape[1] <= _WIDEST_FOR_TREES:
         forest = imported("sklearn.ensemble").RandomForestClassifier
         fitted = forest(
@@ -87,11 +88,13 @@ def _gaussian(rows: Array, columns: Array) -> Array:
     return np.exp(np.minimum(kernel, 0, out=kernel), out=kernel)
 
 
-def _ridge(within: Array, across: Array, targets: Array) -> Array:
+def _ridge(within: Array, across: Iterable[Array], targets: Array) -> Array:
+    """`across` has the kernel of the test samples, some rows at a time."""
     within[np.diag_indices_from(within)] += _RIDGE
     factor = linalg.cho_factor(within.T, lower=True, overwrite_a=True, check_finite=False)
     shares = targets.mean(axis=0)
-    return across @ linalg.cho_solve(factor, targets - shares, check_finite=False) + shares
+    weights = linalg.cho_solve(factor, targets - shares, check_finite=False)
+    return np.concatenate([each @ weights for each in across]) + shares
 
 
 def _discriminant(train: Array, targets: Array, test: Array) -> Array:
