@@ -116,7 +116,8 @@ def test_a_clicked_or_found_sample_is_explained(browser, cases, kind):
         page.press("#ask-query", "Enter")
         extent_is(page, "1 to 1 of 1")
         click(page, "Explain", "#ask-cards")
-        page.get_by_text(f"Test sample 17 is labelled {case.labels[17]}").wait_for()
+        sentence = f"Test sample 17 is labelled {case.labels[17]}"
+        page.locator("#ask-findings").get_by_text(sentence).wait_for()
         page.wait_for_selector("#ask-figure img")
         assert verdicts(page, "#ask-answers")[0] == case.predicted[17]
         expected = bl.explain(case.model, case.data, 17).to_dict()

@@ -33,7 +33,7 @@ _LARGEST_SIDE = 96
 _WIDE_FIGURE = 750
 _GALLERY = 1_000_000  # characters of cards
 _PLAIN_CSV, _CSV = 50_000, 8_000_000  # characters; a file that is larger than the first is packed
-_ROWS_AT_ONCE = 2000
+_ROWS_AT_ONCE = 500
 EXPLORE = "boundarylens explore"
 _fingerprints: WeakKeyDictionary[Samples, str] = WeakKeyDictionary()
 
