@@ -51,7 +51,7 @@ def main() -> None:
             new = bl.load_model(source, mean=MEAN, std=STD, name=name, device="cpu")
 
             def numbers(new: Any = new) -> Any:
-                found = bl.diff(old, new, data.test)
+                found = bl.diff(old, new, data.test, planes=False)
                 return found, found.to_dict(found.gate(0.01, 0.04))
 
             inference = partial(lambda models: [each.scores(inputs) for each in models], [old, new])

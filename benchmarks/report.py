@@ -1,5 +1,6 @@
 """The main job and the demo from a cold start, and their reports in Chromium."""
 
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,11 @@ import torch
 import boundarylens as bl
 from benchmarks.growth import gaussian
 from benchmarks.timing import MEAN, STD, folder, in_new_process
-from tests.full.browser import chromium, opened
+
+sys.path.append(
+    str(Path(__file__).parents[1] / "tests" / "full")
+)  # other packages install a `tests`
+from browser import chromium, opened, unfold
 
 # A new checkpoint on every frame, which is more than Play asks for.
 FRAMES_A_SECOND = """async () => {
@@ -39,6 +44,7 @@ def crowded_report(points: int, scratch: Path) -> Path:
 def describe(browser: Any, name: str, file: Path) -> None:
     with opened(browser, file.as_uri()) as page:
         ready = int(page.get_attribute("html", "data-ready")) / 1000
+        unfold(page)
         playing = (
             f", {page.evaluate(FRAMES_A_SECOND):.0f} frames a second"
             if page.is_visible("#frame")

@@ -60,7 +60,8 @@ def seconds_of(arguments: Sequence[object], source: Path) -> float:
     return float(printed) if arguments[0] == "-c" else seconds
 
 
-def main() -> None:
+def main(*only: str) -> None:
+    """`only` names some of the jobs."""
     with tempfile.TemporaryDirectory() as name:
         sources = source_of(_RELEASE, Path(name)), Path(__file__).parents[1].resolve() / "src"
         subprocess.run([sys.executable, "-m", "compileall", "-q", *sources], check=True)
@@ -76,6 +77,8 @@ def main() -> None:
             "the demo": ["-m", "boundarylens", "demo"],
         }
         for title, arguments in jobs.items():
+            if only and title not in only:
+                continue
             rounds = [[seconds_of(arguments, each) for each in sources] for _ in range(_ROUNDS)]
             ratios = sorted(ours / theirs for theirs, ours in rounds)
             theirs, ours = map(median, zip(*rounds))

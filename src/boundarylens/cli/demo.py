@@ -43,7 +43,7 @@ def run(*, out: Out = Path("demo"), device: str = "auto", json: Json = False) ->
         device=device,
     )
     models = {}
-    for wanted in (plain, plain.replace(seed=1, crop=2, flip=True)):
+    for wanted in (plain, plain.replace(seed=1, crop=2, flip=True, epochs=9)):
         folder = out / f"seed-{wanted.seed}"
         # The folder of another release's demo keeps its own recipe.
         recipe = stored_recipe(Run(folder)).replace(device=device) if is_run(folder) else wanted

@@ -17,7 +17,7 @@ from boundarylens.threads import thread_count
 _SIDE = 16  # to which images are averaged down
 _TEXT_LENGTH = 2000
 _TREES = 50
-_WIDEST_FOR_TREES = 300
+_WIDEST_FOR_TREES, _MOST_CLASSES_FOR_TREES = 300, 100
 _RIDGE, _ROWS_AT_ONCE = 0.3, 64
 
 
@@ -72,13 +72,18 @@ def scores_of(train: Any, labels: Array, test: Any, seed: int) -> Iterator[tuple
     known, new = train.astype(np.float32, copy=False), test.astype(np.float32, copy=False)
     across = (_gaussian(new[rows], known) for rows in batches(len(new), _ROWS_AT_ONCE))
     yield "a kernel model", _ridge(_gaussian(known, known), across, targets)
-    if train.shape[1] <= _WIDEST_FOR_TREES:
+    if train.shape[1] <= _WIDEST_FOR_TREES and targets.shape[1] <= _classes_for_trees(len(labels)):
         forest = imported("sklearn.ensemble").RandomForestClassifier
         fitted = forest(
             _TREES, min_samples_leaf=3, n_jobs=thread_count(), random_state=seed % 2**32
         )
         # Threads would add up the trees' votes in any order.
         yield "a random forest", fitted.fit(train, labels).set_params(n_jobs=1).predict_proba(test)
+
+
+def _classes_for_trees(samples: int) -> int:
+    """With more, a forest is slow, and has too few samples of a class to fill a leaf."""
+    return min(_MOST_CLASSES_FOR_TREES, samples // 4)
 
 
 def _gaussian(rows: Array, columns: Array) -> Array:
